@@ -1,0 +1,46 @@
+# PROFILE is a profile of settings.ini; DATA the folder of public data sets; ONLY part of an experiment's name.
+PROFILE ?= paper
+DATA ?= data/external
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.ready
+
+.PHONY: reproduce test lint export refresh lab data ship
+
+reproduce: $(READY)
+	$(BIN)/python tools/reproduce.py $(PROFILE) --data "$(DATA)" $(if $(ONLY),--only "$(ONLY)")
+
+test: lint
+	DATA="$(abspath $(DATA))" $(BIN)/python -m pytest -q -n 2
+	$(BIN)/python tools/reproduce.py smoke --data "$(DATA)"
+
+lint: $(READY)
+	$(BIN)/python tools/export.py --check
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check -q odgr llmplan tests tools
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+export: $(READY)
+	$(BIN)/python tools/export.py
+
+# Rerun a notebook and save its outputs: make refresh NB=nbs/odgr/core/trace.ipynb
+refresh: export
+	$(BIN)/python tools/refresh.py $(NB)
+
+lab: $(READY)
+	$(BIN)/pip install -q -c constraints.txt -e ".[lab]"
+	$(BIN)/jupyter lab nbs
+
+data: $(READY)
+	$(BIN)/llmplan fetch --to "$(DATA)"
+
+# After PROFILE=scratch: ship its agents, networks and traces in the package.
+ship: $(READY)
+	$(BIN)/python tools/ship.py
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -c constraints.txt -e ".[all,dev]"
+	touch $@
