@@ -5,13 +5,24 @@
 # %% auto #0
 __all__ = [
     "Board",
+    "Comparison",
+    "Fit",
     "InputError",
     "LlmplanError",
+    "Reply",
+    "SimulatedPlayer",
+    "Solution",
     "Tree",
     "Turn",
+    "agreement",
+    "compare_models",
     "extract_tree",
+    "fit_model",
     "parse_reply",
     "plot_board",
+    "plot_tree",
+    "read_turns",
+    "simulate_turns",
     "solve",
     "write_turns",
 ]
@@ -24,22 +35,39 @@ if TYPE_CHECKING:
     from llmplan.core.errors import InputError, LlmplanError
     from llmplan.game.board import Board
     from llmplan.game.drawing import plot_board
-    from llmplan.game.solver import solve
-    from llmplan.llm.replies import parse_reply
+    from llmplan.game.solver import Solution, solve
+    from llmplan.llm.replies import Reply, parse_reply
+    from llmplan.models.compare import Comparison, compare_models
+    from llmplan.models.fit import Fit, fit_model
+    from llmplan.models.players import SimulatedPlayer, simulate_turns
+    from llmplan.trees.agreement import agreement
+    from llmplan.trees.drawing import plot_tree
     from llmplan.trees.extract import extract_tree
+    from llmplan.trees.readers import read_turns
     from llmplan.trees.tree import Tree
     from llmplan.trees.turn import Turn, write_turns
 
 __version__ = "0.1.0"
 _MODULES = {
     "Board": "game.board",
+    "Comparison": "models.compare",
+    "Fit": "models.fit",
     "InputError": "core.errors",
     "LlmplanError": "core.errors",
+    "Reply": "llm.replies",
+    "SimulatedPlayer": "models.players",
+    "Solution": "game.solver",
     "Tree": "trees.tree",
     "Turn": "trees.turn",
+    "agreement": "trees.agreement",
+    "compare_models": "models.compare",
     "extract_tree": "trees.extract",
+    "fit_model": "models.fit",
     "parse_reply": "llm.replies",
     "plot_board": "game.drawing",
+    "plot_tree": "trees.drawing",
+    "read_turns": "trees.readers",
+    "simulate_turns": "models.players",
     "solve": "game.solver",
     "write_turns": "trees.turn",
 }
@@ -58,13 +86,24 @@ def __dir__() -> list[str]:
 # %% ../nbs/llmplan/index.ipynb #ff48c643
 _all_ = [
     "Board",
+    "Comparison",
+    "Fit",
     "InputError",
     "LlmplanError",
+    "Reply",
+    "SimulatedPlayer",
+    "Solution",
     "Tree",
     "Turn",
+    "agreement",
+    "compare_models",
     "extract_tree",
+    "fit_model",
     "parse_reply",
     "plot_board",
+    "plot_tree",
+    "read_turns",
+    "simulate_turns",
     "solve",
     "write_turns",
 ]
