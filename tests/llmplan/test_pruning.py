@@ -1,0 +1,218 @@
+"""`llmplan prune`: the edits, the ways to continue, and what the simulated readers show."""
+
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import llmplan
+from llmplan.cli.app import main
+from llmplan.llm.continuation import ChatTemplate, Continuation
+from llmplan.llm.prompts import move_tag
+from llmplan.llm.replies import Reply
+from llmplan.llm.standin import StandIn, completion
+from llmplan.models.players import simulate_turns
+from llmplan.studies.edits import CONDITIONS, FINAL, RANDOM, SPARED, removals, without
+from llmplan.studies.pruning import prune_turn, trial_table
+from llmplan.studies.simulated_readers import READERS, prune_simulated, simulated_boards
+from llmplan.trees.paragraphs import LABELS, Mention, Paragraph, split_paragraphs
+from llmplan.trees.tree import parse_cell
+
+BOARD = llmplan.Board.from_fen("9/4W4/4B4/9")
+CELLS = st.sampled_from([(1, 3), (0, 4), (2, 2)])
+MENTIONS = st.lists(st.builds(Mention, CELLS, st.integers(1, 3)), max_size=3).map(tuple)
+
+
+def prune(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(["prune", *map(str, arguments)])
+    return stop.value.code
+
+
+def labelled(items):
+    text = "\n\n".join(words for words, *_ in items)
+    return text, [
+        Paragraph(*span, *rest) for span, (_, *rest) in zip(split_paragraphs(text), items, strict=True)
+    ]
+
+
+@given(st.lists(st.tuples(st.text("ab", min_size=1), st.sampled_from(LABELS), CELLS, MENTIONS), min_size=1))
+def test_edits_nest_and_cut_whole_paragraphs(items):
+    text, paragraphs = labelled(items)
+    cuts = removals(paragraphs, (1, 3), np.random.default_rng(0))
+    assert tuple(cuts) == CONDITIONS and without(text, paragraphs, cuts["unedited", "none"]) == text
+    for target in ("chosen", "control"):
+        whole, shallow, both, no_verdict = (cuts[edit, target] for edit in SPARED)
+        assert whole is None or cuts[FINAL] <= both <= shallow <= no_verdict <= whole
+    if cuts[RANDOM]:
+        assert cuts[RANDOM] & cuts["branch", "chosen"] == cuts[FINAL]
+        drawn, branch = (
+            sum(len(items[i][0]) for i in cuts[c] - cuts[FINAL]) for c in (RANDOM, ("branch", "chosen"))
+        )
+        assert abs(drawn - branch) <= 0.2 * branch
+    for cut in filter(None, cuts.values()):
+        assert without(text, paragraphs, cut).split() == [
+            w for i, (w, *_) in enumerate(items) if i not in cut
+        ]
+
+
+def test_the_authors_labelled_trace(data):
+    record = json.loads(data("fiar/labelled_trace.json").read_text())
+    paragraphs = [
+        Paragraph(
+            span["start"],
+            span["end"],
+            label["type"],
+            label["branch_root"] and parse_cell(label["branch_root"]),
+        )
+        for span, label in zip(record["paragraphs"], record["labels"], strict=True)
+    ]
+    cuts = removals(paragraphs, (3, 4), np.random.default_rng(0))
+    assert cuts[FINAL] == {8, 10, 11, 12}
+    assert cuts["branch", "chosen"] - cuts[FINAL] == {2, 5, 7} and cuts["branch", "control"] - cuts[
+        FINAL
+    ] == {3, 4}
+    assert "<next_move> m 3 4" not in without(record["original_reasoning"], paragraphs, cuts[FINAL])
+
+
+def test_special_cases_are_reported_apart():
+    text, paragraphs = labelled(
+        [
+            ("Hm.", "PREAMBLE"),
+            ("x" * 200, "BRANCH_START", (1, 3), (Mention((1, 3), 1),)),
+            ("Go.", "FINAL_DECISION"),
+        ]
+    )
+    turn = llmplan.Turn(BOARD, (1, 3), trace=text)
+    rows = prune_turn(
+        turn, paragraphs, lambda _, t: Reply("", "", (1, 3) if "Go" in t else None, True, False), 0
+    )
+    rates = llmplan.change_rates(trial_table([turn], [rows])).set_index(["edit", "target"])
+    assert rates.loc[("branch", "chosen"), ["n", "too_much", "rate_as_paper"]].tolist() == [0, 1, 0]
+    assert rates.loc[FINAL, ["n", "unreadable", "rate_as_paper"]].tolist() == [0, 1, 1]
+    assert rates.loc[("branch", "control"), "no_target"] == 1
+
+
+def test_only_the_added_edit_exposes_a_deep_reader_of_verdicts():
+    rates = llmplan.change_rates(prune_simulated(simulated_boards(60)))
+    chosen = rates[rates["target"] == "chosen"].pivot(index="edit", columns="model", values="rate")
+    myopic, deep, verdict = (chosen[f"simulated-{name}"] for name in READERS)
+    keep, no_verdict = "branch_keep_depth_1", "branch_keep_depth_1_no_verdict"
+    assert myopic[keep] == myopic[no_verdict] == 0 and verdict[keep] < 0.05
+    assert deep[keep] > 0.1 and verdict[no_verdict] > 0.1
+
+
+def reader(request):
+    """The deep simulated reader, behind any of the four ways to continue."""
+    last = request.get("messages", [{}])[-1]
+    text = request.get("prompt") or "".join(message["content"] for message in request["messages"])
+    if text.endswith("maple river"):
+        said = " stone cloud."
+    else:
+        thought = last.get("reasoning_content") or re.search(r"<think>\n(.*)\n</think>\n\n\Z", text, re.S)[1]
+        said = move_tag(
+            READERS["deep"](llmplan.Board.from_fen(re.findall(r"FEN: (\S+/\S+)", text)[-1]), thought).move
+        )
+    return (200, {"response": said, "done": True, "done_reason": "stop"}) if request.get("raw") else said
+
+
+@pytest.fixture(scope="module")
+def turns():
+    return simulate_turns(READERS["deep"].player, 7)[4:]
+
+
+@pytest.mark.parametrize(
+    ("way", "path"),
+    [
+        ("raw", "/v1/completions"),
+        ("ollama", "/api/generate"),
+        *((w, "/v1/chat/completions") for w in ("prefill", "prefix")),
+    ],
+)
+def test_each_way_to_continue(way, path, turns, tmp_path):
+    with StandIn(reader) as server, llmplan.Client(tmp_path / "r") as client:
+        service = llmplan.Service(base_url=server.url, model="m", continuation=way, chat_template="chatml")
+        trials = llmplan.prune_turns([*turns, replace(turns[0], summary=True)], client, service)
+    outcomes = trials.groupby(["edit", "target"])["outcome"].agg(list)
+    assert outcomes["unedited", "none"] == ["same"] * 3 and outcomes["branch", "chosen"] == ["changed"] * 3
+    assert {seen for seen, _ in server.seen} == {path}
+    assert all(request.get("options", request)["temperature"] == 0 for request in server.answered)
+    assert len({json.dumps(request) for request in server.answered}) == len(server.answered)
+
+
+@pytest.mark.parametrize(
+    ("settings", "answer", "cause"),
+    [
+        ({}, "", "cannot be pruned"),
+        ({"continuation": "raw"}, "", "needs the model's chat_template"),
+        ({"chat_template": "chatml"}, (404, {}), "cannot continue reasoning by 'raw'"),
+        ({"continuation": "prefill"}, (400, {"error": "No prefill"}), "No prefill"),
+        ({"continuation": "prefill"}, "The code words are maple river stone cloud.", "does not go on"),
+        ({"continuation": "prefill"}, " apple house.", "does not go on"),  # the reasoning was stripped
+    ],
+)
+def test_refusals_come_before_the_study(settings, answer, cause, turns, tmp_path):
+    with StandIn(lambda _: answer) as server, llmplan.Client(tmp_path / "r") as client:
+        service = llmplan.Service(base_url=server.url, model="m", **settings)
+        with pytest.raises(llmplan.LlmplanError, match=cause):
+            llmplan.prune_turns(turns, client, service)
+    assert len(server.seen) <= 1
+
+
+def test_a_move_is_read_though_the_model_runs_on(tmp_path):
+    answer = 200, completion(move_tag((1, 3)) + " because" * 20, "length", raw=True)
+    with StandIn(lambda _: answer) as server, llmplan.Client(tmp_path / "r") as client:
+        service = llmplan.Service(base_url=server.url, model="m", chat_template="chatml", max_tokens=40)
+        assert Continuation(client, service)(BOARD, "Hm.").move == (1, 3)
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"),
+    [
+        ("A:", "A:<think>\nHm.\n</think>\n\n"),
+        ("A:<think>\n{{ '' }}", "A:<think>\nHm.\n</think>\n\n"),
+        ("A:<think></think>", "A:<think>\nHm.\n</think>\n\n"),
+        (
+            "{# <|channel|> #}",
+            "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>",
+        ),
+    ],
+)
+def test_templates_open_the_reasoning_once(ending, expected, tmp_path):
+    source = "{{ bos_token }}{% for m in messages %}{{ m['content'] + eos_token }}{% endfor %}" + ending
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps({"chat_template": source, "eos_token": "$"}))
+    assert ChatTemplate(str(tmp_path)).render([{"role": "user", "content": "Go"}], "Hm.") == f"Go${expected}"
+
+
+@pytest.mark.parametrize(
+    "source", ["{% for", "Hello", "{{ messages.pop() }}", "{{ raise_exception('No system') }}"]
+)
+def test_bad_templates(source, tmp_path):
+    (tmp_path / "t.jinja").write_text(source)
+    with pytest.raises(llmplan.InputError, match="not a usable chat template"):
+        ChatTemplate(str(tmp_path / "t.jinja"))
+
+
+def test_the_command_with_a_judge_estimates_stops_and_resumes(turns, tmp_path, capsys):
+    def answer(request):
+        if "prompt" in request:
+            return reader(request)
+        count = len(re.findall(r"^\[\d+\] ", request["messages"][1]["content"], re.M))
+        labels = ["META"] * (count - 1) + ["FINAL_DECISION"]
+        return json.dumps({"paragraphs": [{"index": i, "label": label} for i, label in enumerate(labels)]})
+
+    llmplan.write_turns(turns, tmp_path / "turns.jsonl")
+    with StandIn(answer) as server:
+        flags = f"--base-url {server.url} --model simulated-deep --judge j --chat-template chatml --turns 2 --json"
+        flags = [tmp_path, *flags.split(), "--out", tmp_path / "p"]
+        assert prune(*flags, "--dry-run") == 0 and not server.seen
+        assert 7 <= json.loads(capsys.readouterr().out)["estimate"]["requests"] <= 1 + 2 * 12
+        assert prune(*flags, "--max-requests", 4) == 2
+        assert prune(*flags) == 0
+    assert len(server.seen) == 1 + 2 * 3  # the probe; and each turn's labels, rerun and one edit
+    assert pd.read_csv(tmp_path / "p/rates.csv")["n"].tolist() == [2, 2] + [0] * 9

@@ -1,0 +1,206 @@
+"""`llmplan play`: the rules, faults, a kill, and the ratings."""
+
+import json
+import signal
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import llmplan
+from llmplan.cli.app import main
+from llmplan.llm.standin import FAULTS, StandIn, any_free_cell
+from llmplan.studies.ratings import ELO
+
+KEY = "sk-test-0123456789abcdef"
+# The real command, but with short waits between tries.
+COMMAND = """
+import openai._base_client as sdk, llmplan.llm.client as client, llmplan.cli.app as app, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+sdk.INITIAL_RETRY_DELAY = client.FIRST_WAIT = 0.001
+app.main()
+"""
+
+
+def play(*arguments):
+    with pytest.raises(SystemExit) as stop:
+        main(["play", *map(str, arguments)])
+    return stop.value.code
+
+
+def recorded(folder):
+    lines = (folder / "replies.jsonl").read_text().split("\n")[:-1]
+    return [entry["request"] for entry in map(json.loads, lines) if "fault" not in entry]
+
+
+def start(*arguments):
+    command = [sys.executable, "-c", COMMAND, "play", *map(str, arguments)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def stop_after(server, count, action):
+    """Call `action` while request number `count` is under way."""
+    calls = iter(range(1, 100_000))
+
+    def answer(request):
+        if next(calls) == count:
+            action()
+        return any_free_cell(request)
+
+    server.answer = answer
+
+
+def test_faults_and_a_kill_leave_the_same_games(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("MY_KEY", KEY)
+    monkeypatch.setattr("llmplan.llm.client.FIRST_WAIT", 0.001)
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
+    clean, rough = tmp_path / "clean", tmp_path / "rough"
+    with StandIn() as server:
+        flags = f"--base-url {server.url} --key-env MY_KEY --model a --model b --simulated myopic --games 2"
+        flags = [*flags.split(), "--max-tokens", 500, "--retries", 12, "--out"]
+        assert play(*flags, clean) == 0
+        needed = len(server.answered)
+
+        server.fault_rate = 0.3
+        stop_after(server, needed // 2, lambda: child.kill())
+        output = (child := start(*flags, rough)).communicate(timeout=120)[0]
+        before = recorded(rough)
+        assert child.returncode == -signal.SIGKILL and 0 < len(before) < needed
+
+        assert play(*flags, rough, "--json") == 0
+        assert set(server.injected) == set(FAULTS)
+        # Only what was under way at the kill, and so not yet recorded, was answered twice.
+        assert len(recorded(rough)) == needed and len(server.answered) <= 2 * needed + 6
+        for request in before:
+            assert server.answered.count(request) == 2 * recorded(clean).count(request)
+        sent = len(server.seen)
+        assert play(*flags, rough) == 0 and len(server.seen) == sent
+    monkeypatch.delenv("MY_KEY")
+    assert play(*flags, rough, "--offline") == 0
+    for name in ("games.csv", "turns.jsonl", "ratings.csv"):
+        assert (clean / name).read_bytes() == (rough / name).read_bytes()
+    assert KEY not in "".join([output, *capsys.readouterr(), *(path.read_text() for path in rough.iterdir())])
+    turns = llmplan.read_turns(rough)
+    assert {turn.model for turn in turns if turn.simulated} == {"myopic (simulated)"}
+    assert all(turn.trace and turn.is_legal and turn.outcome is not None for turn in turns)
+
+
+def test_ctrl_c_records_the_replies_under_way(tmp_path):
+    def interrupt():
+        child.send_signal(signal.SIGINT)
+        assert "under way" in child.stdout.readline()
+        heard.set()
+
+    heard = threading.Event()
+    with StandIn() as server:
+        stop_after(server, 5, interrupt)
+        child = start("--base-url", server.url, "--model", "a", "--model", "b", "--out", tmp_path)
+        assert heard.wait(120)
+        assert "Traceback" not in child.communicate(timeout=120)[0] and child.returncode
+    assert len(recorded(tmp_path)) == len(server.seen) >= 5
+
+
+def test_a_failing_service_loses_no_game(tmp_path, capsys):
+    with StandIn(fault_rate=1, faults=["500"]) as server:
+        flags = f"--base-url {server.url} --model a --simulated myopic --simulated deep --games 2 --retries 0"
+        assert play(*flags.split(), "--out", tmp_path) == 2
+    assert "unscored: 4. The commonest cause: a: HTTP 500" in capsys.readouterr().err
+    ratings = pd.read_csv(tmp_path / "ratings.csv", index_col="player")
+    assert ratings.loc["a", ["games", "lost", "unfinished"]].tolist() == [0, 0, 4]
+    assert np.isnan(ratings.loc["a", "rating"]) and ratings["games"].sum() == 4
+
+
+def test_a_model_is_told_its_fault_and_forfeits_after_its_tries(tmp_path):
+    with (
+        StandIn(lambda _: "<next_move>m 0 0</next_move>") as server,
+        llmplan.Client(tmp_path / "r") as client,
+    ):
+        service = llmplan.Service(base_url=server.url, model="stubborn")
+        result = llmplan.play_tournament({"a": service, "b": service}, client, games=1, attempts=2)
+    assert result.games.loc[0, ["white_score", "ending", "moves"]].tolist() == [1, "forfeit", 1]
+    assert [(t.model, t.is_legal, t.outcome) for t in result.turns] == [
+        ("a", True, 1),
+        *[("b", False, 0)] * 2,
+    ]
+    assert "Row 0, column 0 is taken" in server.answered[-1]["messages"][-1]["content"]
+
+
+def test_a_dry_run_is_near_the_truth_and_a_capped_run_resumes(tmp_path, capsys):
+    with StandIn() as server:
+        flags = [
+            *f"--base-url {server.url} --model a --model b --max-tokens 60 --json --out".split(),
+            tmp_path / "t",
+        ]
+        assert play(*flags, "--dry-run") == 0 and not server.seen and not (tmp_path / "t").exists()
+        estimate = json.loads(capsys.readouterr().out)["estimate"]
+        assert estimate["requests"] == 4 * 20 and estimate["reply_tokens"] == 80 * 60
+        assert play(*flags, "--max-requests", 10) == 2 and len(server.seen) == 10
+        assert play(*flags) == 0
+    assert len(server.seen) == pd.read_csv(tmp_path / "t/games.csv")["moves"].sum()
+    assert 0.5 < estimate["requests"] / len(server.seen) < 2
+
+
+def test_more_players_and_games_keep_the_earlier_games():
+    few = llmplan.play_tournament({"m": "myopic", "s": "shallow"}, games=1)
+    more = llmplan.play_tournament({"x": "shallow", "s": "shallow", "m": "myopic"}, games=2)
+    assert set(few.turns) < set(more.turns)
+    assert more.games["white"].value_counts().tolist() == [2, 2, 2]
+
+
+def test_a_file_of_format_1_and_a_key_stays_with_its_address(tmp_path, monkeypatch):
+    monkeypatch.setenv("MY_KEY", KEY)
+    text = (Path(__file__).parent / "fixtures" / "tournament-1.toml").read_text()
+    with StandIn() as first, StandIn() as second:
+        text = text.replace("FIRST", first.url).replace("SECOND", second.url)
+        (tmp_path / "t.toml").write_text(text, "utf-8-sig", newline="\r\n")
+        assert play(tmp_path / "t.toml", "--games", 1, "--out", tmp_path) == 0
+    assert len(pd.read_csv(tmp_path / "games.csv")) == 3
+    assert {(r["model"], r["max_tokens"], r["reasoning_effort"]) for r in first.answered} == {
+        ("big", 900, "high")
+    }
+    assert KEY in str(first.seen) and KEY not in str(second.seen)
+
+
+@pytest.mark.parametrize(
+    ("toml", "flags", "cause"),
+    [
+        ("", "--simulated deep", "two players"),
+        ("", "--simulated deep --simulated myopc", "Did you mean 'myopic'"),
+        ("", "--model a --model b", "no default"),
+        ("", "--model a --model b --base-url URL --key-env NO_SUCH_KEY", "NO_SUCH_KEY"),
+        ("", "--model a --model b --base-url URL --extra {oops", "JSON"),
+        ("", "--simulated deep --simulated deep --concurrency 0", "concurrency"),
+        ("games = 0", "", "games"),
+        ("games = ", "", "line 1"),
+        ("[players.a]\nmaxtokens = 5", "--base-url URL", "player a: maxtokens: no such setting"),
+    ],
+)
+def test_bad_input(toml, flags, cause, tmp_path, capsys):
+    (tmp_path / "t.toml").write_text(toml + "\n")
+    with StandIn() as server:
+        assert play(tmp_path / "t.toml", *flags.replace("URL", server.url).split(), "--out", tmp_path) == 2
+    assert cause in capsys.readouterr().err and not server.seen
+
+
+def test_rating_intervals_cover_the_truth():
+    rng, strength = np.random.default_rng(0), np.array([-1.2, -0.2, 0.4, 1.0])
+    white, black = np.repeat(np.nonzero(~np.eye(4, dtype=bool)), 5, axis=1)
+    covered = []
+    for _ in range(60):
+        won = rng.random(len(white)) < 1 / (1 + np.exp(strength[black] - strength[white]))
+        games = pd.DataFrame({"white": white, "black": black, "white_score": won * 1.0, "ending": "four"})
+        table = llmplan.rate_players(games).sort_values("player")
+        covered += [(table["rating_low"] < ELO * strength) & (ELO * strength < table["rating_high"])]
+    assert 0.9 < np.mean(covered) < 0.99
+
+
+def test_a_perfect_score_has_a_finite_rating():
+    table = llmplan.rate_players(
+        pd.DataFrame({"white": "a", "black": "b", "white_score": [0.0] * 4, "ending": "forfeit"})
+    )
+    assert table["player"].tolist() == ["b", "a"] and table["forfeits"].tolist() == [0, 4]
+    assert 0 < table["rating"][0] < table["rating_high"][0] < 1000
