@@ -1,0 +1,189 @@
+"""The offline extractor and the paragraph labels. All text here is self-written or simulated."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from llmplan.core.errors import InputError
+from llmplan.game.board import Board
+from llmplan.models.players import SimulatedPlayer
+from llmplan.trees.agreement import agreement
+from llmplan.trees.coordinates import split_paragraphs
+from llmplan.trees.extract import extract_tree, find_moves, plain_scan
+from llmplan.trees.paragraphs import label_paragraphs
+from llmplan.trees.readers import read_trees, read_turns
+
+BOARD = Board.from_fen("9/4W4/4B4/9")
+PAIRS = Board.from_fen("9/3WW4/3BB4/9")
+DRAWING = "```\n. . . . . . . . .\n. . . W W W . . .\n. . . B B . . . .\n. . . . . . . . .\n```\n"
+
+
+def short(nodes):
+    """`13(12 15) 04` for candidates (1,3), with two replies, and (0,4)."""
+    return " ".join(
+        f"{n.cell[0]}{n.cell[1]}" + (f"({short(n.children)})" if n.children else "") for n in nodes
+    )
+
+
+@pytest.mark.parametrize(
+    "notation",
+    ["({},{})", "({}, {})", "m {} {}", "row {}, column {}", "row{} col{}", "col{1} row{0}", "row{},{}", "(R{},C{})",
+     "{},{}", "**({},{})**", "`m {} {}`", "[{}, {}]", "Row {}, Col {}", "column {1} in row {0}", "r{}c{}"],
+)  # fmt: skip
+def test_notations(notation):
+    a, b, c = (notation.format(*cell) for cell in [(1, 3), (1, 2), (2, 2)])
+    assert (
+        short(extract_tree(f"If I play {a}, they block at {b}, then I play {c}.", BOARD).candidates)
+        == "13(12(22))"
+    )
+
+
+CASES = [
+    ("", ""),
+    ("I could play (1,3). I could also play (1,5), or maybe (0,4).", "13 15 04"),
+    ("Row 2 is open, so I could play column 2 or 5.", "22 25"),
+    ("I can place at row 0, column 3 or 5.", "03 05"),
+    ("Candidates: (1,3), (2,5) and (0,4).", "13 25 04"),
+    ("My candidate moves are (1,3), (1,5), (0,3).", "13 15 03"),
+    ("Possible moves:\n- (1,3): a pair\n- (0,3) starts a diagonal\n\nThe cells (3,0) and (3,1) are empty.", "13 03"),
+    ("Option 1: (1,3). Black replies (1,2).\nOption 2: (1,5). Black replies (1,6).", "13(12) 15(16)"),
+    ("The diagonal (0,3), (1,4), (2,5), (3,6) is open. (0,0) is empty. I have a piece at (1,4).", ""),
+    ("From (1,4) the line could go to (2,5) and (3,6).", ""),
+    ("I could play (2,4), but it is taken. I could play (7,7).", ""),
+    ("I cannot play (0,0) usefully. I play (1,3).", "13"),
+    ("The format says that m 0 0 is the top left corner. So m 1 3.", "13"),
+    ("<next_move>m 1 3</next_move>", "13"),
+    ("(1,3) is free. If I play there, Black blocks at (1,2).", "13(12)"),
+    ("If Black plays (2,3), they have a pair. So I should play (2,3).", "23"),
+    ("If I play (1,3), I can later extend to (1,2), and then play (1,1).", "13"),
+    ("If I play (1,3) and Black doesn't block, I play (1,2).", "13"),
+    ("If I play (1,3), they block at (1,2). If I play (1,5), they block at (1,6).", "13(12) 15(16)"),
+    ("If I play (1,3), they block at (1,2); if I play (1,5), they block at (1,6).", "13(12) 15(16)"),
+    ("If I play (1,3), they block at (1,2), then I play (2,2). Alternatively, I could play (0,4).", "13(12(22)) 04"),
+    ("If I play (1,3), they block at (1,2), then I play (2,2). I could also play (0,4).", "13(12(22)) 04"),
+    ("If I play (1,3), they block at (1,2). I could also play (0,4).", "13(12) 04"),
+    ("If I play (1,3), they block at (1,2). Or I could play (0,4).", "13(12) 04"),
+    ("If I play (1,3), they block at (1,2). So I will play (1,5).", "13(12) 15"),
+    ("If I play (1,3), they block at (1,2). I'll play (1,5).", "13(12) 15"),
+    ("If I play (1,3), they block at (1,2). I then play (2,2) or (0,3).", "13(12(22 03))"),
+    ("If I play (1,3), Black plays (1,2), I play (1,5), Black plays (1,6), and I play (0,4).", "13(12(15(16(04))))"),
+    ("I play (1,3). If Black takes (1,2), I take (1,5). If Black takes (1,5), I take (1,2).", "13(12(15) 15(12))"),
+    ("After (1,3), my opponent might respond with (1,2). Then my best move is (1,5).", "13(12(15))"),
+    ("Suppose White plays (1,3). Then they have a pair. Black would answer at (1,5).", "13(15)"),
+    ("Playing (1,3) forces Black to block at (1,2), after which we continue with (2,2).", "13(12(22))"),
+    ("Try (1,3).\nBlack's possible replies:\n- (1,2)\n- (1,5)", "13(12 15)"),
+    ("1. Me (W): `m 1 3`\n2. Opponent (B): `m 1 2`\n3. Me (W): `m 1 5`\n\n1. Me (W): `m 0 4`", "13(12(15)) 04"),
+    ("1. m 1 3 (my move)\n2. m 1 2 (Black's reply)\n3. m 1 5 (my move)", "13(12(15))"),
+    ("1. I could play (1,3). Black blocks at (1,2).\n2. I could play (1,5). Black blocks at (1,6).", "13(12) 15(16)"),
+    ("After W (1,3), B (1,2), W (1,5) I stand well.", "13(12(15))"),
+    ("I play (1,3), they play (1,2), I play (2,2), they play (3,1).", "13(12(22(31)))"),
+    ("Let me consider (1,3). The opponent could reply (1,5), and I would answer (1,2).", "13(15(12))"),
+    ("I could play (1,3), and they would block at (1,2). Now let me consider (0,4). Next, consider (0,3).", "13(12) 04 03"),
+    ("I could play (1,3). Next, I could try (0,4). Finally there is the move (2,5).", "13 04 25"),
+    ("If I play (1,3), Black could block at (1,2). Black could also block at (1,5).", "13(12 15)"),
+    ("If I play (1,3), Black blocks at (1,2), then I play (0,4). If Black instead blocks at (1,5), I play (1,2).", "13(12(04) 15(12))"),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize(("text", "expected"), CASES)
+def test_plain_prose(text, expected):
+    assert short(extract_tree(text, BOARD).candidates) == expected
+    assert short(extract_tree(text.replace("\n", "\r\n"), BOARD).candidates) == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("I play (1,5). That threatens (1,6), which Black must block.", "15(16)"),
+        ("I play (1,5), forcing a block at (1,6).", "15(16)"),
+        ("I play (1,5). I threaten to win by playing (1,6).", "15"),
+        (
+            f"If I play (1,5):\n\n{DRAWING * 12}\nBlack must block at (1,6).\n\nNow I can play (1,2).",
+            "15(16(12))",
+        ),
+        ("If I play (0,0), Black plays (2,5).\n\nThat is three.\n\nI must block at (2,6).", "00(25(26))"),
+        ("If I play (0,0), it doesn't stop anything and Black plays (2,5).", "00(25)"),
+        ("I could play (0,0). " + "The rules are simple enough. " * 40 + "Black could play (2,5).", "00"),
+    ],
+    ids=range(7),
+)
+def test_the_board_settles_what_words_leave_open(text, expected):
+    assert short(extract_tree(text, PAIRS).candidates) == expected
+
+
+def test_colours_follow_the_side_to_move():
+    text = "If Black plays (1,3), White blocks at (1,5)."
+    assert short(extract_tree(text, Board.from_fen("9/4W4/9/9")).candidates) == "13(15)"
+    assert short(extract_tree("If Black plays (1,3), that is a pair.", BOARD).candidates) == ""
+
+
+def test_the_played_move_is_a_candidate():
+    assert short(extract_tree("I could play (1,3).", BOARD, played="m 0 0").candidates) == "13 00"
+    assert short(extract_tree("I could play (0,0) or (1,3).", BOARD, played=(0, 0)).candidates) == "00 13"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [((None, BOARD), "is text"), (("", "9/9/9/9"), "not a Board"), (("", BOARD, "left"), "not a move"),
+     (("x" * 2_000_001, BOARD), "limit is 2,000,000")],
+)  # fmt: skip
+def test_bad_input(arguments, cause):
+    with pytest.raises(InputError, match=cause):
+        extract_tree(*arguments)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (4, 3, 2), (3, 6, 3), (8, 2, 1)])
+def test_simulated_players_are_read_exactly(shape):
+    player, rng, board = SimulatedPlayer("test", *shape), np.random.default_rng(0), Board()
+    for _ in range(40):
+        thought = player.think(board, rng)
+        assert short(extract_tree(thought.text, board, thought.move).candidates) == short(
+            thought.tree.candidates
+        )
+        labelled = label_paragraphs(thought.text, board, thought.move)
+        assert [p.label for p in labelled] == [p.label for p in thought.paragraphs]
+        for ours, truth in zip(labelled, thought.paragraphs, strict=True):
+            assert set(ours.mentions) == {(line[-1], len(line)) for line in truth.lines}
+            assert ours.candidate == (truth.candidate if ours.label.startswith("BRANCH") else None)
+        board = Board() if board.play(thought.move).is_over else board.play(thought.move)
+
+
+def test_saying_it_all_again_adds_no_node():
+    rest = "\n\n" + "Nothing happens in this sentence. " * 30 + "\n\n"
+    text = rest.join(text for text, _ in CASES)
+    assert extract_tree(rest.join([text] * 5), BOARD) == extract_tree(text, BOARD)
+
+
+WORDS = "If I play|they block at|then|or|Black|White:|what about|there|row 1|column 3|or 5|m|\n|\n\n|.|:|(|-|İ|٣|\r|OR"
+PIECES = st.sampled_from(WORDS.split("|")) | st.builds("({},{})".format, st.integers(0, 4), st.integers(0, 9))
+
+
+@given(st.lists(PIECES | st.text(max_size=3), max_size=80).map(" ".join))
+def test_any_text_gives_a_legal_tree_and_a_label_for_each_paragraph(text):
+    tree = extract_tree(text, BOARD, played=(1, 3))
+    assert (1, 3) in [node.cell for node in tree.candidates] and "illegal" not in tree.marks(BOARD)
+    assert all(m.sentence[0] <= m.span[0] < m.span[1] <= m.sentence[1] for m in find_moves(text, BOARD))
+    assert [(p.start, p.end) for p in label_paragraphs(text, BOARD)] == split_paragraphs(text)
+
+
+def test_agreement_with_the_human_trees(data):
+    turns = [turn for turn in read_turns(data("fiar/traces.jsonl")) if turn.trace]
+    human = read_trees(data("fiar/human_trees.json"))
+
+    def f1(extract):
+        trees = [extract(turn.trace, turn.board, turn.move) for turn in turns]
+        return agreement(trees, [human[turn.key] for turn in turns])["f1"]
+
+    assert f1(extract_tree)[0] >= 0.85 and f1(extract_tree)[1] >= 0.5
+    assert f1(plain_scan)[0] < 0.7
+
+
+def test_paragraphs_are_split_as_the_authors_split_them(data):
+    record = json.loads(data("fiar/labelled_trace.json").read_text())
+    labelled = label_paragraphs(record["original_reasoning"], Board(), record["original_move"])
+    assert [(p.start, p.end) for p in labelled] == [(p["start"], p["end"]) for p in record["paragraphs"]]
+    final = {label["para"] for label in record["labels"] if label["type"] == "FINAL_DECISION"}
+    assert final <= {n for n, p in enumerate(labelled) if p.label == "FINAL_DECISION"}
