@@ -24,7 +24,6 @@ def fetch(
     ] = False,
     revision: Annotated[str, Option(help="The commit or branch of the logs.")] = "main",
     mirror: Annotated[str, Option(help="Where GitHub's raw files are served.")] = GITHUB,
-    hub: Annotated[str | None, Option(help="Another address for the Hugging Face Hub.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Download the public data sets of LLM and human play.
@@ -36,7 +35,7 @@ def fetch(
         states[name] = state
         print(f"{state:10} {to / name}", file=stream, flush=True)
     if logs:
-        folder = fetch_logs(to, revision, hub)
+        folder = fetch_logs(to, revision)
         states[folder.name] = "downloaded"
         print(f"downloaded {folder}", file=stream)
     if as_json:

@@ -89,12 +89,12 @@ def fetch_data(folder: Path, mirror: str = GITHUB) -> Iterator[tuple[str, str]]:
         )
 
 
-def fetch_logs(folder: Path, revision: str = "main", endpoint: str | None = None) -> Path:
-    """Download the tournament's game logs from the Hugging Face Hub, and return their folder."""
+def fetch_logs(folder: Path, revision: str = "main") -> Path:
+    """Download the tournament's game logs from the Hugging Face Hub (or `HF_ENDPOINT`), and return their folder."""
     require("huggingface_hub", "hub", "Downloading the game logs")
     from huggingface_hub import HfApi
 
-    hub, target = HfApi(endpoint=endpoint, token=False), folder / "fiar_logs"
+    hub, target = HfApi(token=False), folder / "fiar_logs"
     try:
         commit = hub.dataset_info(
             LOGS, revision=revision

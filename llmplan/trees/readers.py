@@ -72,9 +72,7 @@ def _pickled_rows(path: Path, allow_pickle: bool) -> Located:
 def _path_rows(path: Path, allow_pickle: bool) -> Located:
     if not path.exists():
         raise InputError(f"cannot read {path}: there is no such file or folder")
-    files = (
-        sorted(path.rglob("game_log.json")) or sorted(path.glob("turns.jsonl")) if path.is_dir() else [path]
-    )
+    files = [*path.glob("turns.jsonl")] or sorted(path.rglob("game_log.json")) if path.is_dir() else [path]
     if not files:
         raise InputError(f"{path} holds no game_log.json and no turns.jsonl: name a file of turns")
     for file in files:
