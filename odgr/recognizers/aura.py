@@ -50,7 +50,7 @@ class Adaptation:
     adapt_s: float  # the time spent now; a cached policy is only loaded
 
 
-# %% ../../nbs/odgr/recognizers/aura.ipynb #3d071e62
+# %% ../../nbs/odgr/recognizers/aura.ipynb #e643bdcc
 class GcAura(Draco):
     """`subspace` is a Region or a list of goals. `strategy` is one for all goals, or a dict by goal.
 
@@ -113,8 +113,8 @@ class GcAura(Draco):
         if goal not in self._success:
             rng = seeded("zero-shot", self.seed, repr(goal))
             self._success[goal] = measure_success(self.domain, self._policy.act, [goal], rng, real=False)
-        success = self._success[goal]
-        return "zero-shot" if success >= self._training.min_success else "few-shot", success
+        success, enough = self._success[goal], self._policy.info["recipe"]["training"]["min_success"]
+        return "zero-shot" if success >= enough else "few-shot", success
 
     def _policies(self, goals: list[Goal]) -> Sequence[Policy]:
         policies, adaptations = [], {}

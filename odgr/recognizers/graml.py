@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from odgr.agents.library import get_agent
+from odgr.agents.policy import Policy
 from odgr.agents.rollout import Actor
 from odgr.agents.settings import Training, positive, whole_number
 from odgr.core.errors import InputError, UnsupportedError, choose, require
@@ -26,11 +27,19 @@ from odgr.recognizers.base import Recognizer, Tally, need_states
 from odgr.recognizers.draco import seeded_training
 from odgr.recognizers.embedding import Encoder, log_mean_similarity, step_inputs
 from odgr.recognizers.mcts import TreeSearch
-from odgr.recognizers.pairs import demonstrate, make_pairs, spare_goals, spread_goals, trace_inputs, views
+from odgr.recognizers.pairs import (
+    demonstrate,
+    make_pairs,
+    restyled,
+    spare_goals,
+    spread_goals,
+    trace_inputs,
+    views,
+)
 
 BASE_GOALS = 8
 EXAMPLES, VIEWS = 32, 256  # for each new goal
-EPISODES, BATCHES, TEMPERATURE = 2048, 600, 0.25
+EPISODES, BATCHES, ANCHOR, TEMPERATURE = 2048, 400, 2.0, 0.25
 
 
 # %% ../../nbs/odgr/recognizers/graml.ipynb #5ad578f9
@@ -56,7 +65,10 @@ class _Similarity(Tally):
 
 # %% ../../nbs/odgr/recognizers/graml.ipynb #c23c04ec
 class Graml(Recognizer):
-    """`episodes` is the size of the pair data, and `batches` the network's budget. `training` is for the agents."""
+    """`episodes` is the size of the pair data, and `batches` the network's budget. `training` is for the agents.
+
+    `anchor` weighs the loss's term for the last place; 0 gives the original loss.
+    """
 
     base_goals: list[Goal]
 
@@ -67,6 +79,7 @@ class Graml(Recognizer):
         seed: int = 0,
         episodes: int = EPISODES,
         batches: int = BATCHES,
+        anchor: float = ANCHOR,
         temperature: float = TEMPERATURE,
         training: Training | None = None,
     ) -> None:
@@ -76,6 +89,7 @@ class Graml(Recognizer):
             whole_number("episodes", episodes, 1),
             whole_number("batches", batches, 1),
         )
+        self._anchor = 0.0 if anchor == 0 else positive("anchor", anchor)
         self._training = self._base_training = seeded_training(training, self.seed)
         self._embedded: dict[Goal, dict[bool, Array]] = {}
 
@@ -87,8 +101,8 @@ class Graml(Recognizer):
             )
 
     @abstractmethod
-    def _base_actors(self) -> dict[Goal, Actor]:
-        """An actor for each base goal."""
+    def _base_agents(self) -> dict[Goal, Policy]:
+        """An agent for each base goal."""
 
     @abstractmethod
     def _examples(self, goal: Goal, rng: np.random.Generator) -> Sequence[Trace]:
@@ -106,18 +120,27 @@ class Graml(Recognizer):
         }
 
         def draw() -> Artifact:
-            return make_pairs(self.domain, self._base_actors(), self._episodes, seeded("pairs", self.seed))
+            agents, began = self._base_agents(), time.process_time()
+            actors: dict[Goal, Actor] = {goal: agent.act for goal, agent in agents.items()}
+            pairs = make_pairs(self.domain, actors, self._episodes, seeded("pairs", self.seed))
+            seconds = (
+                time.process_time() - began + sum(agent.info["seconds"] for agent in set(agents.values()))
+            )
+            return Artifact(pairs.arrays, pairs.info | {"seconds": round(seconds, 1)})
 
         def fit() -> Artifact:
             require("stable_baselines3", "train", f"Training a network for {label}")
             from odgr.recognizers.siamese import fit_network
 
             pairs, began = stored("pairs", label, data, draw), time.process_time()
-            network = fit_network(pairs, self._batches, seeded("network", self.seed))
+            network = fit_network(pairs, self._batches, self._anchor, seeded("network", self.seed))
             facts = {"label": label, "seconds": round(time.process_time() - began, 1)}
+            facts["data_seconds"] = pairs.info["seconds"]  # the pairs, and the agents behind them
             return Artifact(network.arrays, network.info | facts)
 
-        self._encoder = Encoder(stored("networks", label, data | {"batches": self._batches}, fit))
+        self._encoder = Encoder(
+            stored("networks", label, data | {"batches": self._batches, "anchor": self._anchor}, fit)
+        )
 
     def embed(self, traces: Iterable[Trace]) -> Array:
         """A row for each trace: its place in the embedding space."""
@@ -132,7 +155,8 @@ class Graml(Recognizer):
         for with_actions in (False, True):
             if not with_actions or all(trace.actions is not None for trace in traces):
                 inputs = [trace_inputs(self.domain, trace, with_actions) for trace in traces]
-                found[with_actions] = self._encoder.embed(list(views(inputs, VIEWS, rng))).T
+                parts = [restyled(self.domain, rows, rng) for rows in views(inputs, VIEWS, rng)]
+                found[with_actions] = self._encoder.embed(parts).T
         return found
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
@@ -163,11 +187,18 @@ class GcGraml(Graml):
         base_goals: Iterable[object] | None = None,
         episodes: int = EPISODES,
         batches: int = BATCHES,
+        anchor: float = ANCHOR,
         temperature: float = TEMPERATURE,
         training: Training | None = None,
     ) -> None:
         super().__init__(
-            domain, seed=seed, episodes=episodes, batches=batches, temperature=temperature, training=training
+            domain,
+            seed=seed,
+            episodes=episodes,
+            batches=batches,
+            anchor=anchor,
+            temperature=temperature,
+            training=training,
         )
         if base_goals is None:
             spare = spare_goals(domain)
@@ -178,8 +209,8 @@ class GcGraml(Graml):
         self._policy = get_agent(self.domain, None, self._training)
         super()._learn()
 
-    def _base_actors(self) -> dict[Goal, Actor]:
-        return dict.fromkeys(self.base_goals, self._policy.act)
+    def _base_agents(self) -> dict[Goal, Policy]:
+        return dict.fromkeys(self.base_goals, self._policy)
 
     def _examples(self, goal: Goal, rng: np.random.Generator) -> Sequence[Trace]:
         return demonstrate(self.domain, self._policy.act, goal, EXAMPLES, rng)
@@ -201,11 +232,18 @@ class BgGraml(Graml):
         examples: str | Mapping[Any, Trace | Iterable[Trace]] = "expert",
         episodes: int = EPISODES,
         batches: int = BATCHES,
+        anchor: float = ANCHOR,
         temperature: float = TEMPERATURE,
         training: Training | None = None,
     ) -> None:
         super().__init__(
-            domain, seed=seed, episodes=episodes, batches=batches, temperature=temperature, training=training
+            domain,
+            seed=seed,
+            episodes=episodes,
+            batches=batches,
+            anchor=anchor,
+            temperature=temperature,
+            training=training,
         )
         self._set_base_goals(
             spread_goals(domain, spare_goals(domain), BASE_GOALS) if base_goals is None else base_goals
@@ -250,8 +288,8 @@ class BgGraml(Graml):
         self._given |= given
         self._embedded = {goal: found for goal, found in self._embedded.items() if goal not in given}
 
-    def _base_actors(self) -> dict[Goal, Actor]:
-        return {goal: get_agent(self.domain, [goal], self._base_training).act for goal in self.base_goals}
+    def _base_agents(self) -> dict[Goal, Policy]:
+        return {goal: get_agent(self.domain, [goal], self._base_training) for goal in self.base_goals}
 
     def _examples(self, goal: Goal, rng: np.random.Generator) -> Sequence[Trace]:
         if goal in self.base_goals:

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 from odgr.agents.rollout import Actor, run_episodes
 from odgr.core.store import Artifact, seeded
 from odgr.core.trace import Array, Trace
-from odgr.domains.base import Domain, Goal
+from odgr.domains.base import Domain, Goal, is_discrete
 from odgr.recognizers.embedding import block_means, step_inputs
 
 NOISE = (0.5, 3.0)  # the range of an episode's noise level; the benchmark's is 1
@@ -71,22 +71,36 @@ def views(traces: Sequence[Array], count: int, rng: np.random.Generator) -> Iter
         yield rows[np.sort(rng.permutation(len(rows))[:seen])] if i % 2 else rows[:seen]
 
 
-def trace_inputs(domain: Domain, trace: Trace, with_actions: bool = True) -> Array:
+def trace_inputs(domain: Domain, trace: Trace, with_actions: bool) -> Array:
     assert trace.states is not None
     return step_inputs(domain, trace.states, trace.actions if with_actions else None)
+
+
+def restyled(domain: Domain, rows: Array, rng: np.random.Generator) -> Array:
+    """The rows with continuous actions scaled and shifted: another actor may push harder, or lean on a wall."""
+    if is_discrete(domain) or not rows[0, -1]:
+        return rows
+    rows = rows.copy()
+    actions = rows[:, len(domain.state_names) : -1]
+    actions *= rng.uniform(0.3, 1.1, actions.shape[1])
+    actions += rng.normal(0, 0.3, actions.shape[1])
+    return rows
 
 
 def make_pairs(
     domain: Domain, actors: dict[Goal, Actor], episodes: int, rng: np.random.Generator
 ) -> Artifact:
-    """Six views for each of about `episodes`, a third of them without actions, labelled by goal."""
-    each, parts, labels = max(2, episodes // len(actors)), [], []
+    """Six views for each of about `episodes`, a third of them without actions, with their goals and last places."""
+    each, parts, labels, lasts = max(2, episodes // len(actors)), [], [], []
     for label, (goal, actor) in enumerate(actors.items()):
         traces = demonstrate(domain, actor, goal, each, rng, anywhere=0.2)
         for with_actions, count in ((True, 4 * each), (False, 2 * each)):
             inputs = [trace_inputs(domain, trace, with_actions) for trace in traces]
-            parts += [block_means(rows, domain.action_repeat) for rows in views(inputs, count, rng)]
+            for rows in views(inputs, count, rng):
+                parts.append(block_means(restyled(domain, rows, rng), domain.action_repeat))
+                lasts.append(rows[-1, : len(domain.state_names)])
             labels += [label] * count
     ends = np.cumsum([len(part) for part in parts])
     arrays = {"rows": np.vstack(parts), "ends": ends, "goals": np.array(labels)}
+    arrays["places"] = domain.place(domain.achieved(np.array(lasts))).astype(np.float32)
     return Artifact(arrays, {"block": domain.action_repeat})

@@ -14,7 +14,7 @@ from odgr.core.parallel import progress_bar
 from odgr.core.store import Artifact
 from odgr.core.trace import Array
 
-HIDDEN, DIMENSIONS = 32, 8
+HIDDEN, FREE = 32, 6  # units of the LSTM; dimensions of the embedding beside the anchored ones
 BATCH, GOALS_A_BATCH, LEARNING_RATE = 128, 16, 0.01
 
 
@@ -26,16 +26,18 @@ def pair_loss(embeddings: torch.Tensor, goals: torch.Tensor) -> torch.Tensor:
 
 
 # %% ../../nbs/odgr/recognizers/siamese.ipynb #cb3ce3c2
-def fit_network(pairs: Artifact, steps: int, rng: np.random.Generator) -> Artifact:
-    """The arrays of an `Encoder`. `pairs` has the `rows` of all partial traces, their `ends` and their `goals`."""
+def fit_network(pairs: Artifact, steps: int, anchor: float, rng: np.random.Generator) -> Artifact:
+    """The arrays of an `Encoder`. `pairs` has the `rows` of all partial traces, their `ends`, `goals` and last `places`."""
     rows, ends, goals = (pairs.arrays[name] for name in ("rows", "ends", "goals"))
     centre, scale = rows.mean(axis=0), rows.std(axis=0)
     scale[scale < 1e-6] = 1
     inputs, lengths = torch.tensor((rows - centre) / scale), np.diff(ends, prepend=0)
     members = [np.flatnonzero(goals == goal) for goal in np.unique(goals)]
     count, losses = min(len(members), GOALS_A_BATCH), []
+    lasts = pairs.arrays["places"] - pairs.arrays["places"].mean(axis=0)
+    anchors = torch.tensor(lasts / (lasts.std() + 1e-9))
     with borrowed_torch(int(rng.integers(2**31))), progress_bar(steps, "training a network", "batch") as bar:
-        lstm, head = torch.nn.LSTM(rows.shape[1], HIDDEN), torch.nn.Linear(HIDDEN, DIMENSIONS)
+        lstm, head = torch.nn.LSTM(rows.shape[1], HIDDEN), torch.nn.Linear(HIDDEN, lasts.shape[1] + FREE)
         optimizer = torch.optim.Adam([*lstm.parameters(), *head.parameters()], fused=True)
         for step in range(steps):
             chosen = rng.choice(len(members), count, replace=False)
@@ -43,8 +45,9 @@ def fit_network(pairs: Artifact, steps: int, rng: np.random.Generator) -> Artifa
             # A short trace repeats its last row, after the step at which its embedding is read.
             places = np.minimum(np.arange(lengths[batch].max())[:, None] - lengths[batch], -1) + ends[batch]
             hidden, _ = lstm(inputs[torch.tensor(places)])
-            last = hidden[torch.tensor(lengths[batch] - 1), torch.arange(len(batch))]
-            loss = pair_loss(head(last), torch.tensor(goals[batch]))
+            embeddings = head(hidden[torch.tensor(lengths[batch] - 1), torch.arange(len(batch))])
+            loss = pair_loss(embeddings, torch.tensor(goals[batch]))
+            loss += anchor * (embeddings[:, :-FREE] - anchors[torch.tensor(batch)]).square().mean()
             optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / steps)
             optimizer.zero_grad()
             loss.backward()
