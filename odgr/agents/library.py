@@ -76,6 +76,11 @@ def _train(
     raise TrainingError(
         f"the agent for {label} reached its goal in {rate:.0%} of real episodes after {model.num_timesteps:,} "
         f"steps, and needs {training.min_success:.0%}. Raise Training(steps=...), or check that the goal can be reached."
+        + (
+            ""
+            if isinstance(domain, SimulatedDomain)
+            else " domain_from_env takes `training_steps`, `cost` and, for a random environment, `min_success`."
+        )
     )
 
 
@@ -90,9 +95,12 @@ def get_agent(
         )
     goals = sorted(goals, key=repr) if isinstance(goals, list) else goals
     single = isinstance(goals, list) and len(goals) == 1
+    if training.min_success == Training.min_success:
+        training = dataclasses.replace(training, min_success=domain.min_success)
     if training.steps is None:
         # An off-policy learner reuses each step many times.
-        steps = domain.training_steps[0 if single else 1] // (1 if training.algorithm == "ppo" else 10)
+        reuse = 1 if training.algorithm == "ppo" else 10 if isinstance(domain, SimulatedDomain) else 3
+        steps = max(1, domain.training_steps[0 if single else 1] // reuse)
         training = dataclasses.replace(training, steps=steps)
     aim = f"goal {goals[0]}" if isinstance(goals, list) and single else "some goals" if goals else "all goals"
     recipe = {

@@ -7,15 +7,16 @@ __all__ = ["Policy"]
 
 # %% ../../nbs/odgr/agents/policy.ipynb #f8dc2372
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from odgr.core.belief import softmax
+from odgr.core.errors import InputError
 from odgr.core.store import Artifact
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, from_unit
+from odgr.domains.base import Domain, Goal, from_unit
 
 
 # %% ../../nbs/odgr/agents/policy.ipynb #a22d5999
@@ -24,6 +25,7 @@ class Policy(ABC):
 
     domain: Domain
     info: Mapping[str, Any]
+    _goals: frozenset[Goal] | None = None  # where it serves only some
 
     @abstractmethod
     def distribution(self, states: Array, vectors: Array) -> tuple[Array, Array]:
@@ -32,6 +34,22 @@ class Policy(ABC):
     def act(self, states: Array, vectors: Array, rng: np.random.Generator | None = None) -> Array:
         """The most likely actions."""
         return from_unit(self.domain, self.distribution(states, vectors)[0])
+
+
+# %% ../../nbs/odgr/agents/policy.ipynb #48d47c6d
+def check_policy(policy: object, domain: Domain, goals: Iterable[Goal] = ()) -> Policy:
+    """A user's policy, if it belongs to the domain and serves the goals."""
+    if not isinstance(policy, Policy):
+        raise InputError(
+            f"expected an odgr.Policy, not {policy!r:.80}; odgr.policy_from_sb3 makes one from a model"
+        )
+    if policy.domain.recipe() != domain.recipe():
+        raise InputError(
+            f"the policy was made for another domain ({policy.domain.name}) than this {domain.name}"
+        )
+    if policy._goals is not None and (missing := [goal for goal in goals if goal not in policy._goals]):
+        raise InputError(f"the policy has no model for the goal {missing[0]}")
+    return policy
 
 
 # %% ../../nbs/odgr/agents/policy.ipynb #49883472

@@ -11,10 +11,12 @@ import numpy as np
 from gymnasium import spaces
 
 from odgr.agents.rollout import run_episodes
-from odgr.core.errors import TrainingError
+from odgr.core.errors import TrainingError, UnsupportedError
 from odgr.core.store import seeded
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain
+from odgr.domains.finite import Experience
+from odgr.domains.wrapped import FiniteDomain
 
 ALPHA, GAMMA, REWARD = 0.5, 0.9, 100.0
 
@@ -42,10 +44,24 @@ def _q_learning(
 
 
 # %% ../../nbs/odgr/agents/tabular.ipynb #e3707476
+def _replayed_q_table(domain: Domain, goal: Goal, episodes: int | None, seed: int) -> Array:
+    if not isinstance(domain, FiniteDomain):
+        raise UnsupportedError(f"{domain.name} has no finite states to keep a table of")
+    experience = domain.experience if (episodes, seed) == (None, 0) else Experience(domain, episodes, seed)
+    vector = domain.goal_vectors([goal])[0]
+    if not experience.has_reached(vector):
+        raise TrainingError(
+            f"{experience.steps:,} steps of exploration found no way to {goal}: raise `episodes`, "
+            "or see what odgr.check_domain says"
+        )
+    return REWARD * experience.q_values(vector, GAMMA)
+
+
 def learn_q_table(domain: Domain, goal: Goal, episodes: int | None = None, seed: int = 0) -> Array:
     """Q by state index and action. By default there are 50 episodes for each state."""
-    assert isinstance(domain, SimulatedDomain) and isinstance(domain.action_space, spaces.Discrete)
-    assert domain.all_states is not None
+    if not isinstance(domain, SimulatedDomain):
+        return _replayed_q_table(domain, goal, episodes, seed)
+    assert domain.all_states is not None and isinstance(domain.action_space, spaces.Discrete)
     rng, count, width = (
         seeded("q-learning", seed, repr(goal)),
         len(domain.all_states),

@@ -31,7 +31,7 @@ class World(ABC):
 
     @abstractmethod
     def step(self, which: Array, actions: Array) -> tuple[Array, Array]:
-        """Advance those episodes; which have reached their goal, and which have failed."""
+        """Advance those episodes; which have reached their goal, and which have failed. The caller keeps the time."""
 
     def close(self) -> None:  # noqa: B027
         """Release the simulators."""
@@ -67,9 +67,9 @@ class RealWorld(World):
     def step(self, which: Array, actions: Array) -> tuple[Array, Array]:
         reached, failed = np.zeros((2, len(which)), bool)
         for i, slot in enumerate(which):
-            seen, _, terminated, truncated, info = self._envs[slot].step(actions[i])
+            seen, _, terminated, _, info = self._envs[slot].step(actions[i])
             self.states[slot], reached[i] = seen["observation"], info["is_success"]
-            failed[i] = (terminated or truncated) and not reached[i]
+            failed[i] = terminated and not reached[i]
         return reached, failed
 
     def close(self) -> None:

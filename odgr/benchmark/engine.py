@@ -6,8 +6,10 @@
 __all__ = ["run_benchmark"]
 
 # %% ../../nbs/odgr/benchmark/engine.ipynb #95b35d5b
+import copy
 import functools
 import hashlib
+import inspect
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,14 +19,25 @@ import numpy as np
 import pandas as pd
 
 from odgr.agents.settings import whole_number
-from odgr.benchmark.traces import ACTORS, TRACES_PER_GOAL, TraceSet, get_traces, observed_steps
+from odgr.benchmark.traces import (
+    ACTORS,
+    TRACES_PER_GOAL,
+    OwnActor,
+    TraceSet,
+    get_traces,
+    observed_steps,
+    resolve_actor,
+    task_goals,
+)
 from odgr.core.belief import Belief, leading
 from odgr.core.errors import InputError, UnsupportedError, choose
+from odgr.core.fingerprint import fingerprint
 from odgr.core.parallel import run_jobs
-from odgr.core.store import Artifact, package_data, seeded, shipped_folder, stored
+from odgr.core.store import Artifact, package_data, seeded, stored, uses_package_data
 from odgr.core.trace import Trace
-from odgr.domains.base import Domain
+from odgr.domains.base import Domain, parse_goals
 from odgr.domains.catalog import definitions, make_domain
+from odgr.recognizers.base import Recognizer
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer, recognizer_class
 
 
@@ -58,20 +71,56 @@ def package_hash() -> str:
 @dataclass(frozen=True)
 class Job:
     domain: Domain
-    recognizer: str
+    recognizer: str | type[Recognizer] = field(repr=False)
     task: str
-    actor: str
-    options: Mapping[str, Any] = field(default_factory=dict)
+    actor: str | OwnActor
+    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
     traces: int = TRACES_PER_GOAL
     noise: float = 1.0
     observe: str = "both"
     seed: int = 0
     trace_seed: int = 0
+    identity: str = field(init=False)  # of the recognizer and its options, taken before the job travels
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "identity", fingerprint(self.recognizer, sorted(self.options.items())))
+
+
+def _class_of(recognizer: Any) -> type[Recognizer]:
+    if isinstance(recognizer, str):
+        return recognizer_class(recognizer)
+    if not (isinstance(recognizer, type) and issubclass(recognizer, Recognizer)):
+        raise InputError(
+            f"a recognizer is a name, or a subclass of odgr.SimpleRecognizer (the class itself), not {recognizer!r}"
+        )
+    if inspect.isabstract(recognizer):
+        raise InputError(
+            f"{recognizer.__name__} lacks the method {', '.join(sorted(recognizer.__abstractmethods__))}"
+        )
+    return recognizer
+
+
+def _name_of(recognizer: str | type[Recognizer]) -> str:
+    return (
+        recognizer if isinstance(recognizer, str) else str(vars(recognizer).get("name", recognizer.__name__))
+    )
+
+
+def _make(job: Job) -> Recognizer:
+    if isinstance(job.recognizer, str):
+        return make_recognizer(job.recognizer, job.domain, job.seed, **job.options)
+    try:
+        inspect.signature(job.recognizer).bind(job.domain, seed=job.seed, **job.options)
+    except TypeError as error:
+        raise InputError(
+            f"cannot call {job.recognizer.__name__}(domain, seed=..., **options): {error}"
+        ) from None
+    return job.recognizer(job.domain, seed=job.seed, **job.options)
 
 
 def _trials(job: Job, traces: TraceSet) -> Artifact:
     goals, rows = job.domain.tasks[job.task], []
-    recognizer = make_recognizer(job.recognizer, job.domain, job.seed, **job.options)
+    recognizer = _make(job)
     began = time.perf_counter()
     recognizer.learn()
     learned = time.perf_counter()
@@ -99,21 +148,19 @@ def _trials(job: Job, traces: TraceSet) -> Artifact:
 
 
 def run_job(job: Job) -> pd.DataFrame:
-    goals = job.domain.tasks[job.task]
+    goals, name = job.domain.tasks[job.task], _name_of(job.recognizer)
     traces = get_traces(job.domain, job.actor, count=job.traces, noise=job.noise, seed=job.trace_seed)
     recipe = {
         "job": repr(job),
-        "domain": job.domain.recipe(),
+        "domain": [job.domain.recipe(), job.domain.training_steps, job.domain.min_success],
         "goals": repr(goals),
         "traces": traces.checksum,
-        "package": [package_hash(), shipped_folder() == package_data()],
+        "package": [package_hash(), uses_package_data()],
     }
-    found = stored(
-        "trials", f"{job.domain.name} {job.recognizer} {job.task}", recipe, lambda: _trials(job, traces)
-    )
+    found = stored("trials", f"{job.domain.name} {name} {job.task}", recipe, lambda: _trials(job, traces))
     names, columns = np.array([str(goal) for goal in goals], dtype=object), found.arrays
     return pd.DataFrame(
-        {"env": job.domain.name, "recognizer": job.recognizer, "actor": job.actor, "task": job.task}
+        {"env": job.domain.name, "recognizer": name, "actor": str(job.actor), "task": job.task}
         | {"goal": names[columns["goal"]], "trace": columns["trace"]}
         | {"trace_type": np.where(columns["consecutive"], "consecutive", "non_consecutive")}
         | {key: columns[key] for key in ("observability", "steps")}
@@ -143,12 +190,45 @@ def resolve_domains(domains: Any) -> list[Domain]:
     ]
 
 
+def _with_tasks(domain: Domain, tasks: Any) -> tuple[Domain, list[str]]:
+    """The domain, or a copy with the user's own tasks, and the names of those to run."""
+    if isinstance(tasks, Mapping):
+        domain = copy.copy(domain)
+        domain.tasks = {str(name): tuple(parse_goals(domain, goals)) for name, goals in tasks.items()}
+        tasks = None
+    if not domain.tasks or not all(
+        isinstance(task, str) for task in (tasks if isinstance(tasks, list | tuple) else ())
+    ):
+        raise InputError(
+            f'name the goal sets to test in {domain.name}: tasks={{"my task": [goal, goal, ...]}}'
+        )
+    return domain, [choose("task", task, domain.tasks) for task in listed(tasks, domain.tasks)]
+
+
+def _actors(domain: Domain, actors: Any) -> list[str | OwnActor]:
+    named = (
+        actors.items() if isinstance(actors, Mapping) else [(None, each) for each in listed(actors, ACTORS)]
+    )
+    if not all(isinstance(name, str | None) for name, _ in named):
+        raise InputError("the keys of `actors` are names; for a model per goal, use odgr.policy_from_sb3")
+    found = [resolve_actor(domain, actor, task_goals(domain), name) for name, actor in named]
+    _distinct("actors", listed([str(actor) for actor in found], ()), len(found))
+    return found
+
+
+def _distinct(what: str, names: Sequence[str], count: int) -> None:
+    if len(set(names)) < count:
+        raise InputError(
+            f"two {what} have the same name, so their rows could not be told apart: {', '.join(names)}"
+        )
+
+
 # %% ../../nbs/odgr/benchmark/engine.ipynb #a9d2a8bf
 def run_benchmark(
     domains: Sequence[str | Domain] | str | Domain | None = None,
-    recognizers: Sequence[str] | str | None = None,
-    actors: Sequence[str] | str = "independent",
-    tasks: Sequence[str] | str | None = None,
+    recognizers: Sequence[str | type[Recognizer]] | str | type[Recognizer] | None = None,
+    actors: Any = "independent",
+    tasks: Sequence[str] | str | Mapping[str, Iterable[object]] | None = None,
     *,
     options: Mapping[str, Any] | None = None,
     traces: int = TRACES_PER_GOAL,
@@ -157,32 +237,30 @@ def run_benchmark(
     seed: int = 0,
     trace_seed: int = 0,
     n_jobs: int = -1,
+    scheduler: str | None = None,
 ) -> pd.DataFrame:
     """A row for each trial. None selects all; a recognizer is left out where it cannot serve the domain.
 
+    A recognizer is a name or a class. An actor is a name, a policy, an SB3 model or a function; a dictionary gives
+    the user's own their names. `tasks` names the domain's goal sets, or is a dictionary of new ones.
+
     `options` go to every recognizer, and `seed` seeds them. `traces` counts traces a goal, and `trace_seed` 0
-    selects the frozen ones. `observe` is "both", "states" or "actions".
+    selects the frozen ones. `observe` is "both", "states" or "actions". Jobs run in `n_jobs` local processes,
+    or on the Dask cluster whose `scheduler` has that address.
     """
     chosen, names = resolve_domains(domains), listed(recognizers, RECOGNIZERS)
     settings = (dict(options or {}), whole_number("traces", traces, 1), float(noise))
     choose("value of observe", observe, ("both", "states", "actions"))
-    served = [(d, name) for name in names for d in chosen if recognizer_class(name).refusal(d) is None]
+    served = [(d, name) for name in names for d in chosen if _class_of(name).refusal(d) is None]
     if not served:
-        reason = recognizer_class(names[0]).refusal(chosen[0])
-        raise UnsupportedError(f"{names[0]} cannot serve {chosen[0].name}: {reason}")
-    jobs = [
-        Job(
-            domain,
-            name,
-            choose("task", task, domain.tasks),
-            choose("actor", actor, ACTORS),
-            *settings,
-            observe,
-            seed,
-            trace_seed,
-        )
-        for domain, name in served
-        for actor in listed(actors, ACTORS)
-        for task in listed(tasks, domain.tasks)
-    ]
-    return pd.concat(run_jobs(run_job, jobs, "trials", n_jobs), ignore_index=True)
+        reason = _class_of(names[0]).refusal(chosen[0])
+        raise UnsupportedError(f"{_name_of(names[0])} cannot serve {chosen[0].name}: {reason}")
+    _distinct("domains", [domain.name for domain in chosen], len(chosen))
+    _distinct("recognizers", [_name_of(name) for name in names], len(names))
+    seeds = whole_number("seed", seed, 0), whole_number("trace_seed", trace_seed, 0)
+    jobs = []
+    for given, name in served:
+        domain, task_names = _with_tasks(given, tasks)
+        for actor in _actors(domain, actors):
+            jobs += [Job(domain, name, task, actor, *settings, observe, *seeds) for task in task_names]
+    return pd.concat(run_jobs(run_job, jobs, "trials", n_jobs, scheduler), ignore_index=True)

@@ -28,14 +28,18 @@ def _call(job: Callable[[], object]) -> None:
 
 
 def prepare(
-    domains: Sequence[Domain], recognizers: Sequence[str], actors: Sequence[str], n_jobs: int = -1
+    domains: Sequence[Domain],
+    recognizers: Sequence[str],
+    actors: Sequence[str],
+    n_jobs: int = -1,
+    scheduler: str | None = None,
 ) -> None:
     """Neighbouring jobs are in different domains, so that workers seldom wait for the same agent."""
     jobs: list[Callable[[], object]] = [
         partial(get_traces, domain, actor) for actor in actors for domain in domains
     ]
     jobs += [partial(_adapt_to_tasks, d, name) for name in recognizers for d in domains if name in serving(d)]
-    list(run_jobs(_call, jobs, "preparing", n_jobs))
+    list(run_jobs(_call, jobs, "preparing", n_jobs, scheduler))
 
 
 def training_costs(kinds: Sequence[str] = ("agents", "networks")) -> pd.DataFrame:

@@ -9,16 +9,21 @@ __all__ = ["benchmark_traces"]
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from odgr.agents.library import get_agent
+from odgr.agents.policy import Policy, check_policy
 from odgr.agents.rollout import Actor, run_episodes
+from odgr.agents.sb3 import is_sb3_model, policy_from_sb3
 from odgr.agents.settings import Training
 from odgr.core.errors import InputError, TrainingError, choose
+from odgr.core.fingerprint import fingerprint
 from odgr.core.store import Artifact, seeded, stored
 from odgr.core.trace import Array, Trace
-from odgr.domains.base import Domain, Goal
+from odgr.domains.base import Domain, Goal, SimulatedDomain
 
 ACTORS = ("independent", "planner", "matched")
 OBSERVABILITY = (0.3, 0.5, 0.7, 1.0)
@@ -41,7 +46,66 @@ POLICIES = {
 
 
 # %% ../../nbs/odgr/benchmark/traces.ipynb #95486914
-def get_actor(domain: Domain, name: str) -> Actor:
+@dataclass(frozen=True)
+class OwnActor:
+    """A user's actor. `identity` stands for it in cache keys."""
+
+    name: str
+    identity: str
+    act: Actor = dataclasses.field(repr=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def _checked_actions(
+    domain: Domain, act: Actor, states: Array, vectors: Array, rng: np.random.Generator
+) -> Array:
+    actions, shape = np.asarray(act(states, vectors, rng)), (len(states), *(domain.action_space.shape or ()))
+    if actions.shape != shape:
+        raise InputError(
+            f"an actor returns an action for each row of states: shape {shape}, not {actions.shape}"
+        )
+    return actions
+
+
+def resolve_actor(
+    domain: Domain, actor: Any, goals: Sequence[Goal], name: str | None = None
+) -> str | OwnActor:
+    """One of the benchmark's actors by name, or the user's own."""
+    if isinstance(actor, str):
+        return choose("actor", actor, ACTORS)
+    actor = policy_from_sb3(actor, domain) if is_sb3_model(actor) else actor
+    if isinstance(actor, Policy):
+        return OwnActor(name or "own", fingerprint(actor), check_policy(actor, domain, goals).act)
+    if not callable(actor):
+        raise InputError(
+            f"an actor is one of {', '.join(ACTORS)}, a policy, an SB3 model or a function, not {actor!r:.80}"
+        )
+    return OwnActor(
+        name or str(getattr(actor, "__name__", "own")),
+        fingerprint(actor),
+        partial(_checked_actions, domain, actor),
+    )
+
+
+def _actor_recipe(domain: Domain, actor: str | OwnActor) -> object:
+    if isinstance(actor, OwnActor):
+        return actor.identity
+    if choose("actor", actor, ACTORS) not in POLICIES:
+        return actor
+    # The six domains' budgets are constants; a user's are not.
+    budget = (
+        {}
+        if isinstance(domain, SimulatedDomain)
+        else {"steps": domain.training_steps[1], "min_success": domain.min_success}
+    )
+    return dataclasses.asdict(POLICIES[actor]) | budget
+
+
+def get_actor(domain: Domain, name: str | OwnActor) -> Actor:
+    if isinstance(name, OwnActor):
+        return name.act
     return (
         domain.plan
         if choose("actor", name, ACTORS) == "planner"
@@ -92,7 +156,7 @@ class TraceSet:
 
 def get_traces(
     domain: Domain,
-    actor: str = "independent",
+    actor: str | OwnActor = "independent",
     *,
     goals: Sequence[Goal] | None = None,
     count: int = TRACES_PER_GOAL,
@@ -100,16 +164,16 @@ def get_traces(
     seed: int = 0,
 ) -> TraceSet:
     """`count` traces for each canonical goal (default: the tasks' goals). A part of the frozen set is cut from it."""
-    choose("actor", actor, ACTORS)
     if not 0 <= noise <= 10:
         raise InputError(f"noise must be between 0 and 10, not {noise}")
     wanted = task_goals(domain) if goals is None else sorted(goals, key=repr)
     frozen = set(wanted) <= set(task_goals(domain)) and count <= TRACES_PER_GOAL and seed == 0
+    frozen = frozen and not isinstance(actor, OwnActor)  # which may serve only the wanted goals
     drawn, each = (task_goals(domain), TRACES_PER_GOAL) if frozen else (wanted, count)
     recipe = {
         "revision": 1,
         "domain": domain.recipe() | domain.variant(),
-        "actor": dataclasses.asdict(POLICIES[actor]) if actor in POLICIES else actor,
+        "actor": _actor_recipe(domain, actor),
         "goals": repr(drawn),
         "count": each,
         "noise": float(noise),
@@ -139,10 +203,11 @@ def get_traces(
 
 # %% ../../nbs/odgr/benchmark/traces.ipynb #5a191d83
 def benchmark_traces(
-    domain: Domain, goal: object, actor: str = "independent", noise: float = 1.0, seed: int = 0
+    domain: Domain, goal: object, actor: Any = "independent", noise: float = 1.0, seed: int = 0
 ) -> list[Trace]:
     """30 whole traces toward a goal. For the tasks' goals at seed 0 they are the frozen ones; others are drawn now."""
     parsed = domain.parse_goal(goal)
+    actor = resolve_actor(domain, actor, [parsed])
     return get_traces(domain, actor, goals=[parsed], noise=noise, seed=seed).by_goal[parsed]
 
 

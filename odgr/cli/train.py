@@ -7,14 +7,25 @@ __all__ = []
 
 # %% ../../nbs/odgr/cli/train.ipynb #fb62dfb0
 import json
-from typing import Annotated
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
 import odgr
+from odgr.core.parallel import run_jobs
 
 
 # %% ../../nbs/odgr/cli/train.ipynb #3b42cf0a
+def _train_one(
+    domain: odgr.Domain, training: odgr.Training, goals: Sequence[object] | None
+) -> dict[str, Any]:
+    info = odgr.train_agent(domain, goals, training).info
+    return {key: info[key] for key in ("label", "steps", "success", "seconds")}
+
+
 def train(
     domain: Annotated[str, typer.Option(help="The domain's name.")],
     goal: Annotated[
@@ -25,6 +36,13 @@ def train(
     her: Annotated[bool, typer.Option("--her", help="Hindsight replay, with sac or td3.")] = False,
     steps: Annotated[int | None, typer.Option(help="The training budget. Default: the domain's.")] = None,
     seed: int = 0,
+    map_file: Annotated[
+        Path | None, typer.Option("--map", help="An ASCII map, for the domains grid and maze.")
+    ] = None,
+    jobs: Annotated[int, typer.Option(help="Local processes; -1 is one a core.")] = -1,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Train on the workers of this Dask scheduler.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Train an agent, test it in the real environment, and cache it.
@@ -32,14 +50,13 @@ def train(
     Example: odgr train --domain four-rooms --goal 8,8
     """
     world, training = (
-        odgr.make_domain(domain),
+        odgr.make_domain(domain, **({"map": map_file} if map_file else {})),
         odgr.Training(algorithm=algorithm, her=her, steps=steps, seed=seed),
     )
-    aims = [[world.parse_goal(text)] for text in goal] if goal else [None]
+    aims: list[list[Any] | None] = [[world.parse_goal(text)] for text in goal] if goal else [None]
     results = []
-    for goals in aims:
-        info = odgr.train_agent(world, goals, training).info
-        results.append({key: info[key] for key in ("label", "steps", "success", "seconds")})
+    for info in run_jobs(partial(_train_one, world, training), aims, "agents", jobs, scheduler):
+        results.append(info)
         if not as_json:
             print(
                 "{label}: {success:.0%} success in the real environment, after {steps:,} steps in {seconds} s".format(

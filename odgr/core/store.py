@@ -12,11 +12,13 @@ import logging
 import os
 import re
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import platformdirs
@@ -110,7 +112,23 @@ def entry_name(kind: str, label: str, recipe: Mapping[str, object]) -> Path:
     )
 
 
-def _find(path: Path) -> Artifact | None:
+class RemoteStore(Protocol):
+    uses_package_data: bool
+
+    def get(self, name: Path, build: Callable[[Path], None]) -> Artifact:
+        """The entry. If there is none, `build` writes it to the path that it is given."""
+
+
+remote_store: ContextVar[RemoteStore | None] = ContextVar("remote_store", default=None)
+
+
+def uses_package_data() -> bool:
+    """Whether shipped entries are the package's own."""
+    remote = remote_store.get()
+    return remote.uses_package_data if remote else shipped_folder() == package_data()
+
+
+def find(path: Path) -> Artifact | None:
     try:
         return load_artifact(path) if path.exists() else None
     except NewerFormatError:
@@ -120,16 +138,43 @@ def _find(path: Path) -> Artifact | None:
         return None
 
 
-def stored(kind: str, label: str, recipe: Mapping[str, object], build: Callable[[], Artifact]) -> Artifact:
-    """The artifact of `recipe`: shipped, cached, or built now and cached."""
-    name = entry_name(kind, label, recipe)
-    if found := _find(shipped_folder() / name):
+def _find_or_build(name: Path, recipe: Mapping[str, object], build: Callable[[], Artifact]) -> Artifact:
+
+    def write(path: Path) -> None:
+        built = build()
+        Artifact(built.arrays, {**built.info, "recipe": dict(recipe)}).save(path)
+
+    if remote := remote_store.get():
+        return remote.get(name, write)
+    if found := find(shipped_folder() / name):
         return found
     path = cache_folder() / name
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_suffix(".lock")):
-        if found := _find(path):
+        if found := find(path):
             return found
-        built = build()
-        Artifact(built.arrays, {**built.info, "recipe": dict(recipe)}).save(path)
+        write(path)
     return load_artifact(path)  # so that the first use sees exactly what later ones will
+
+
+_ledgers: ContextVar[tuple[dict[str, dict[str, Any]], ...]] = ContextVar("ledgers", default=())
+
+
+@contextmanager
+def ledger() -> Iterator[dict[str, dict[str, Any]]]:
+    """The facts of every entry that this thread uses within the block, by name, such as "agents/....safetensors"."""
+    used: dict[str, dict[str, Any]] = {}
+    token = _ledgers.set((*_ledgers.get(), used))
+    try:
+        yield used
+    finally:
+        _ledgers.reset(token)
+
+
+def stored(kind: str, label: str, recipe: Mapping[str, object], build: Callable[[], Artifact]) -> Artifact:
+    """The artifact of `recipe`: shipped, cached, or built now and cached."""
+    name = entry_name(kind, label, recipe)
+    artifact = _find_or_build(name, recipe, build)
+    for used in _ledgers.get():
+        used[name.as_posix()] = artifact.info
+    return artifact

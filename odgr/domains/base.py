@@ -66,7 +66,7 @@ def coordinates(goal: object, count: int, form: str, whole: bool = False) -> tup
 
 # %% ../../nbs/odgr/domains/base.ipynb #1cb0ac24
 class Domain(ABC):
-    """An environment with controllable goals. Get one from `make_domain`."""
+    """An environment with controllable goals. Get one from `make_domain` or `domain_from_env`."""
 
     name: str
     state_names: tuple[str, ...]
@@ -77,6 +77,7 @@ class Domain(ABC):
     stride: float  # the cost that a good actor gains in a step
     action_repeat: int = 1  # steps for which a learner holds an action
     training_steps: tuple[int, int]  # default budgets: an agent for one goal, a goal-conditioned agent
+    min_success: float = 0.95  # at which an agent is accepted, unless its settings name another rate
     start: Array | None = None  # the usual first state
     all_goals: tuple[Goal, ...] | None = None  # None where goals are continuous
     all_states: Array | None = None  # None where states are continuous

@@ -17,6 +17,7 @@ import gymnasium
 from odgr.core.errors import InputError, choose
 from odgr.core.store import package_data
 from odgr.domains.base import Domain
+from odgr.domains.maps import BUILDERS
 
 MODELS = {
     "grid": "odgr.domains.grid:Grid",
@@ -37,8 +38,17 @@ def make_domain(name: str, **options: Any) -> Domain:
     """One of simple-crossing, lava-crossing, four-rooms, obstacle-maze, parking and panda-reach.
 
     Parking takes `start="fixed"` or `"random"`, and `parked`, the spots that hold a car.
+    Outside the benchmark: "grid" and "maze" take an ASCII `map` and a `label`, "minigrid-four-rooms" the `seed` of
+    its doors, and "minigrid-empty" a `size`.
     """
-    definition = definitions()[choose("domain", name, definitions())]
+    if choose("domain", name, [*definitions(), *BUILDERS]) in BUILDERS:
+        try:
+            inspect.signature(BUILDERS[name]).bind(**options)
+        except TypeError as error:
+            raise InputError(f"cannot make the domain {name}: {error}") from None
+        built: Domain = BUILDERS[name](**options)
+        return built
+    definition = definitions()[name]
     model, arguments = pkgutil.resolve_name(MODELS[definition["model"]]), definition.get("arguments", {})
     if unknown := options.keys() - (inspect.signature(model).parameters.keys() - {"name", *arguments}):
         raise InputError(f"{name} has no option {', '.join(sorted(unknown))}")

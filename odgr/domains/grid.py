@@ -44,7 +44,7 @@ class Grid(SimulatedDomain):
         self.name, self.layout = name, Layout(rows)
         width, height = self.layout.width, self.layout.height
         self.action_space = spaces.Discrete(3)
-        self.max_steps, self.horizon = 4 * width * height, 3 * (width + height)
+        self.max_steps, self.horizon = 4 * width * height, 3 * max(width + height, self.layout.farthest())
         self.start = np.array([*self.layout.start, 0.0])
         self.state_scale = np.array([width / 4, height / 4, 1.0])
         self.all_goals = self.layout.goals
@@ -59,8 +59,19 @@ class Grid(SimulatedDomain):
         self._free = np.flatnonzero(self.layout.reachable.ravel().repeat(4))
         edges = (self._next[self._free].ravel(), self._free.repeat(3))
         self._backward = csr_array((np.ones(len(edges[0])), edges), shape=(len(states),) * 2)
-        self._costs = np.zeros((width * height, len(states)), np.int16)  # filled as goals come up
-        self._known = np.zeros(width * height, bool)
+        self._forget_costs()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key not in ("_costs", "_known")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._forget_costs()
+
+    def _forget_costs(self) -> None:
+        cells = self.layout.walls.size
+        self._costs = np.zeros((cells, 4 * cells), np.int16)  # filled as goals come up
+        self._known = np.zeros(cells, bool)
 
     def recipe(self) -> dict[str, object]:
         return {"model": "grid", "revision": 1, "rows": self.layout.rows}

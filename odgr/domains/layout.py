@@ -46,6 +46,14 @@ class Layout:
         if not self.goals:
             raise InputError("no cell of the map can be reached from the start")
 
+    def farthest(self) -> int:
+        """The number of moves from the start to the farthest cell."""
+        flooded, moves = np.zeros_like(self.reachable), 0
+        flooded[self.start] = True
+        while (flooded != self.reachable).any():
+            flooded, moves = ndimage.binary_dilation(flooded, mask=self.reachable), moves + 1
+        return moves
+
     def parse_goal(self, goal: object) -> tuple[int, int]:
         """A cell that can be reached from the start."""
         x, y = coordinates(goal, 2, "a cell (x, y) of whole numbers", whole=True)

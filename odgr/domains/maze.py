@@ -55,7 +55,7 @@ class Maze(SimulatedDomain):
     """A PointMaze map."""
 
     state_names = ("x", "y", "vx", "vy")
-    max_steps, horizon, stride, action_repeat = 900, 480, 0.05, 4
+    stride, action_repeat = 0.05, 4
     training_steps = (300_000, 1_500_000)
     facts = MappingProxyType(
         {
@@ -71,6 +71,8 @@ class Maze(SimulatedDomain):
         if self.layout.lava.any():
             raise InputError("a maze cannot hold lava (L)")
         self.action_space = spaces.Box(-1.0, 1.0, (2,), np.float32)
+        self.horizon = 30 * max(16, self.layout.farthest())
+        self.max_steps = self.horizon + 420
         self.all_goals = self.layout.goals
         self._middle = (np.array([self.layout.width, self.layout.height]) - 1) / 2
         self.state_scale = np.array([*self._middle / 2, 2.5, 2.5])

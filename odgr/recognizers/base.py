@@ -94,7 +94,10 @@ class Stream:
         size = max(1, CHUNK // len(adapted.goals))
         for first in range(0, len(trace), size):
             self._tally.add(*(None if part is None else part[first : first + size] for part in parts))
-        probabilities = softmax(self._tally.scores() + adapted.log_priors)
+        scores = self._tally.scores() + adapted.log_priors
+        if scores.max() == -np.inf:
+            raise InputError("the trace rules out every goal whose prior is above 0")
+        probabilities = softmax(scores)
         return Belief(
             adapted.goals, probabilities[adapted.places], self._tally.none_of_these(adapted.log_priors)
         )

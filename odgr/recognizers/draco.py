@@ -14,7 +14,7 @@ from functools import partial
 import numpy as np
 
 from odgr.agents.library import get_agent
-from odgr.agents.policy import Policy
+from odgr.agents.policy import Policy, check_policy
 from odgr.agents.settings import Training, positive
 from odgr.core.errors import InputError, UnsupportedError, choose
 from odgr.core.trace import Array
@@ -83,7 +83,7 @@ def seeded_training(training: Training | None, seed: int) -> Training:
 
 
 class Draco(Recognizer):
-    """`measure` is "wasserstein" or "z-score"; `training` says how agents are trained."""
+    """`measure` is "wasserstein" or "z-score"; `training` says how agents are trained; a `policy` takes their place."""
 
     name = "draco"
     _trains_per_goal = True
@@ -96,6 +96,7 @@ class Draco(Recognizer):
         measure: str = "wasserstein",
         temperature: float | None = None,
         training: Training | None = None,
+        policy: Policy | None = None,
     ) -> None:
         super().__init__(domain, seed=seed)
         self.measure = choose("measure", measure, TEMPERATURES)
@@ -103,9 +104,12 @@ class Draco(Recognizer):
             TEMPERATURES[measure] if temperature is None else positive("temperature", temperature)
         )
         self._training = seeded_training(training, self.seed)
+        self._given = None if policy is None else check_policy(policy, domain)
 
     def _policies(self, goals: list[Goal]) -> Sequence[Policy]:
         """A policy for each goal."""
+        if self._given:
+            return [check_policy(self._given, self.domain, goals)] * len(goals)
         return [get_agent(self.domain, [goal], self._training) for goal in goals]
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
@@ -123,7 +127,7 @@ class GcDraco(Draco):
     _trains_per_goal, _goal_conditioned = False, True
 
     def _learn(self) -> None:
-        self._policy: Policy = get_agent(self.domain, None, self._training)
+        self._policy: Policy = self._given or get_agent(self.domain, None, self._training)
 
     def _policies(self, goals: list[Goal]) -> Sequence[Policy]:
-        return [self._policy] * len(goals)
+        return super()._policies(goals) if self._given else [self._policy] * len(goals)
