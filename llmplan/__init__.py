@@ -4,26 +4,44 @@
 
 # %% auto #0
 __all__ = [
+    "BestFirstPlayer",
     "Board",
+    "Client",
     "Comparison",
     "Fit",
     "InputError",
+    "Judge",
     "LlmplanError",
+    "Mention",
+    "Paragraph",
     "Reply",
+    "Service",
+    "ServiceError",
     "SimulatedPlayer",
     "Solution",
+    "Tournament",
     "Tree",
     "Turn",
     "agreement",
+    "best_first_nll",
+    "change_rates",
     "compare_models",
     "extract_tree",
     "fit_model",
+    "label_paragraphs",
+    "move_quality",
+    "paired_tests",
     "parse_reply",
+    "play_tournament",
     "plot_board",
     "plot_tree",
+    "prune_turns",
+    "rate_players",
+    "read_human_moves",
     "read_turns",
     "simulate_turns",
     "solve",
+    "view_turns",
     "write_turns",
 ]
 
@@ -36,39 +54,70 @@ if TYPE_CHECKING:
     from llmplan.game.board import Board
     from llmplan.game.drawing import plot_board
     from llmplan.game.solver import Solution, solve
+    from llmplan.llm.client import Client
+    from llmplan.llm.judge import Judge
     from llmplan.llm.replies import Reply, parse_reply
+    from llmplan.llm.service import Service, ServiceError
+    from llmplan.models.bestfirst import BestFirstPlayer
     from llmplan.models.compare import Comparison, compare_models
     from llmplan.models.fit import Fit, fit_model
     from llmplan.models.players import SimulatedPlayer, simulate_turns
+    from llmplan.models.sampling import best_first_nll
+    from llmplan.studies.changes import change_rates, paired_tests
+    from llmplan.studies.pruning import prune_turns
+    from llmplan.studies.quality import move_quality
+    from llmplan.studies.ratings import rate_players
+    from llmplan.studies.tournament import Tournament, play_tournament
     from llmplan.trees.agreement import agreement
     from llmplan.trees.drawing import plot_tree
     from llmplan.trees.extract import extract_tree
+    from llmplan.trees.humans import read_human_moves
+    from llmplan.trees.paragraphs import Mention, Paragraph, label_paragraphs
     from llmplan.trees.readers import read_turns
     from llmplan.trees.tree import Tree
     from llmplan.trees.turn import Turn, write_turns
+    from llmplan.trees.viewer import view_turns
 
 __version__ = "0.1.0"
 _MODULES = {
+    "BestFirstPlayer": "models.bestfirst",
     "Board": "game.board",
+    "Client": "llm.client",
     "Comparison": "models.compare",
     "Fit": "models.fit",
     "InputError": "core.errors",
+    "Judge": "llm.judge",
     "LlmplanError": "core.errors",
+    "Mention": "trees.paragraphs",
+    "Paragraph": "trees.paragraphs",
     "Reply": "llm.replies",
+    "Service": "llm.service",
+    "ServiceError": "llm.service",
     "SimulatedPlayer": "models.players",
     "Solution": "game.solver",
+    "Tournament": "studies.tournament",
     "Tree": "trees.tree",
     "Turn": "trees.turn",
     "agreement": "trees.agreement",
+    "best_first_nll": "models.sampling",
+    "change_rates": "studies.changes",
     "compare_models": "models.compare",
     "extract_tree": "trees.extract",
     "fit_model": "models.fit",
+    "label_paragraphs": "trees.paragraphs",
+    "move_quality": "studies.quality",
+    "paired_tests": "studies.changes",
     "parse_reply": "llm.replies",
+    "play_tournament": "studies.tournament",
     "plot_board": "game.drawing",
     "plot_tree": "trees.drawing",
+    "prune_turns": "studies.pruning",
+    "rate_players": "studies.ratings",
+    "read_human_moves": "trees.humans",
     "read_turns": "trees.readers",
     "simulate_turns": "models.players",
     "solve": "game.solver",
+    "view_turns": "trees.viewer",
     "write_turns": "trees.turn",
 }
 
@@ -85,25 +134,43 @@ def __dir__() -> list[str]:
 
 # %% ../nbs/llmplan/index.ipynb #ff48c643
 _all_ = [
+    "BestFirstPlayer",
     "Board",
+    "Client",
     "Comparison",
     "Fit",
     "InputError",
+    "Judge",
     "LlmplanError",
+    "Mention",
+    "Paragraph",
     "Reply",
+    "Service",
+    "ServiceError",
     "SimulatedPlayer",
     "Solution",
+    "Tournament",
     "Tree",
     "Turn",
     "agreement",
+    "best_first_nll",
+    "change_rates",
     "compare_models",
     "extract_tree",
     "fit_model",
+    "label_paragraphs",
+    "move_quality",
+    "paired_tests",
     "parse_reply",
+    "play_tournament",
     "plot_board",
     "plot_tree",
+    "prune_turns",
+    "rate_players",
+    "read_human_moves",
     "read_turns",
     "simulate_turns",
     "solve",
+    "view_turns",
     "write_turns",
 ]

@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/llmplan/cli/app.ipynb #2dd4029a
 import importlib
-import importlib.util
+import io
 import sys
 from collections.abc import Sequence
 
@@ -29,13 +29,14 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
         """Search trees in the reasoning of LLMs that play four-in-a-row. Example: llmplan fit traces.jsonl"""
 
     for name in names:
-        if importlib.util.find_spec(f"llmplan.cli.{name}"):
-            app.command(name)(getattr(importlib.import_module(f"llmplan.cli.{name}"), name))
+        app.command(name)(getattr(importlib.import_module(f"llmplan.cli.{name}"), name))
     return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a model's name may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         build_app([name for name in COMMANDS if name in arguments[:1]] or COMMANDS)(
             arguments, prog_name="llmplan"

@@ -74,7 +74,7 @@ def decode(content: bytes, name: object = "the input") -> str:
         encoding = "utf-16-le"
     elif len(head) > 1 and head[::2].count(0) > 0.4 * len(head):
         encoding = "utf-16-be"
-    elif b"\0" in head:
+    elif b"\0" in head and sum(byte < 9 for byte in head) > 2:
         raise InputError(
             f"{name} is not a text file; from a spreadsheet or an archive, save or unpack it first"
         )

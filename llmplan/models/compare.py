@@ -111,7 +111,7 @@ def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
     draws, options = resamples(units, RESAMPLES, rng), likelihoods["myopic"].choices.options
     scores = {model: held_out(likelihood, fold_of, rng) for model, likelihood in likelihoods.items()}
     scores["chance"] = np.array([np.log(options), 1 / options])
-    fits["chance"] = Fit("chance", len(turns), *scores["chance"].mean(1), {}, (), {})
+    fits["chance"] = Fit("chance", len(turns), np.log(options).mean(), (1 / options).mean(), {}, (), {})
 
     models = [
         job.label

@@ -65,7 +65,8 @@ def _player_trials(sizes: Sequence[int], job: tuple[SimulatedPlayer, int]) -> li
         turns, skipped = usable(played[:size])
         if not turns:
             raise nothing_to_fit(skipped)
-        contest = _contest(*(_likelihood(turns, model) for model in RIVALS), RIVALS[player.backup > 0.5], rng)
+        myopic, full = (_likelihood(turns, model) for model in RIVALS)
+        contest = _contest(myopic, full, RIVALS[player.backup > 0.5], rng)
         rows.append(
             {"player": player.name, "evaluation": player.evaluation, "turns": size, "seed": seed} | contest
         )

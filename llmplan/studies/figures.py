@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/llmplan/studies/figures.ipynb #1ecbc775
 import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +32,7 @@ def plot_effort(table: pd.DataFrame, title: str) -> Figure:
     figure, axes = panels(len(pairs), size=(4.2, 4.0) if len(pairs) > 1 else (6.8, 4.0))
     for ax, (x, y) in zip(axes, pairs, strict=True):
         for n, row in enumerate(table.to_dict("records")):
-            look = {"color": PALETTE[n % len(PALETTE)], "marker": MARKERS[n % len(MARKERS)]}
+            look: dict[str, Any] = {"color": PALETTE[n % len(PALETTE)], "marker": MARKERS[n % len(MARKERS)]}
             ax.plot(row[x], row[y], linestyle="", label=plain(row["model"]), **look)
         points = table[[x, y]].dropna()
         if len(points) > 2 and (points.nunique() > 1).all():
@@ -48,7 +49,7 @@ def plot_effort(table: pd.DataFrame, title: str) -> Figure:
 
 
 # %% ../../nbs/llmplan/studies/figures.ipynb #57e98150
-def _bars(table: pd.DataFrame, column: str) -> np.ndarray:
+def _bars(table: pd.DataFrame, column: str) -> Any:
     return np.abs(table[[f"{column}_low", f"{column}_high"]].to_numpy().T - table[column].to_numpy())
 
 

@@ -47,7 +47,7 @@ def _outcomes(log: Mapping[str, Any]) -> list[float | None]:
     if winner is None or str(winner).lower() in ("draw", "tie"):
         return [0.5, 0.5] if re.search("draw|tie", f"{result.get('type')} {winner}".lower()) else [None, None]
     won = [
-        str(winner).lower()
+        str(winner).lower().removesuffix(".0")
         in (str(n), str(p["name"]).lower(), str(p["name"]).lower()[:1], str(p["model"]).lower())
         for n, p in enumerate(log["players"])
     ]
@@ -69,10 +69,11 @@ def _replay(log: Mapping[str, Any], game: str) -> Iterator[tuple[int, Any]]:
             raise InputError(
                 f"event {number}: the accepted move {excerpt(move)} cannot be played at {board.fen}"
             )
-        player, generation = log["players"][event["player"]], event.get("generation") or {}
+        seat = int(event["player"])
+        player, generation = log["players"][seat], event.get("generation") or {}
         text = generation.get("reasoning") or generation.get("output") or ""
         record = {"fen": board.fen, "player": player["name"], "move": cell, "model": _model(player)}
-        record |= {"game": game, "key": f"{game}:{number}", "outcome": outcomes[event["player"]]}
+        record |= {"game": game, "key": f"{game}:{number}", "outcome": outcomes[seat]}
         yield number, record | {"trace": re.sub(r"<next_move>[^<]*</next_move>", "", text).strip()}
         board = board.play(cell)
 
@@ -81,7 +82,9 @@ def log_rows(log: Any, game: str) -> list[tuple[int, Any]]:
     """A record or a `Skip` for each turn of one game, with the number of its event."""
     try:
         return list(_replay(log, game))
-    except (KeyError, IndexError, TypeError, AttributeError) as error:
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
         raise InputError(
             f"it is not a game log with players and events ({type(error).__name__}: {error})"
         ) from None

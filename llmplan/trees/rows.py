@@ -17,7 +17,7 @@ from llmplan.core.errors import InputError
 from llmplan.trees.records import NAMES, field_names, simple_name
 
 Rows = Iterator[tuple[int, Any]]
-_BETWEEN = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|(?:#|//)[^\n]*)*+")
+_BETWEEN = re.compile(r"(?:[\s,\ufeff\x1a\x1e]+|(?:#|//|```)[^\n]*)*+")
 _NEXT_RECORD = re.compile(r"\n[ \t]*(?=\{)")
 
 
@@ -53,7 +53,10 @@ def json_rows(text: str) -> Rows:
             record, position = decoder.raw_decode(text, position)
         except (ValueError, RecursionError) as error:
             cause = error.msg.removesuffix(" at") if isinstance(error, json.JSONDecodeError) else str(error)
-            record = InputError(f"the JSON is broken or cut off ({cause})")
+            seen_at = getattr(error, "lineno", line)
+            record = InputError(
+                f"the JSON is broken or cut off ({cause}{f', at line {seen_at}' * (seen_at > line)})"
+            )
             position = following.end() if (following := _NEXT_RECORD.search(text, position)) else len(text)
         yield line, record
     if in_array:
@@ -84,10 +87,10 @@ def _record(header: list[str], cells: list[str], delimiter: str) -> dict[str, st
 def csv_rows(text: str) -> Rows:
     lines = text.split("\n", 50)[:50]
     above, delimiter = _header(lines)
-    body = io.StringIO(text[sum(len(line) + 1 for line in lines[:above]) :].rstrip("\x1a"))
-    # Strictness refuses an unclosed quote, but also the spaces with which people line columns up.
-    padded = bool(re.search(rf" {re.escape(delimiter)}", lines[above]))
-    reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=not padded)
+    body = text[sum(len(line) + 1 for line in lines[:above]) :].rstrip("\x1a\n").removesuffix("\n```")
+    # People line columns up with spaces after a closing quote, which a strict reader would refuse.
+    body = re.sub(rf'(?<!")((?:"")*+") ++(?=[{delimiter}\n]|$)', r"\1", body)
+    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     header: list[str] = []
     while True:

@@ -10,7 +10,6 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 from llmplan.core.errors import InputError, excerpt
@@ -28,10 +27,16 @@ _CELL = re.compile(
 
 
 def _whole(value: object) -> int | None:
+    value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, str):
         return int(value) if re.fullmatch(_NUMBER, value.strip()) else None
-    if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 10_000 and value % 1 == 0:
-        return int(float(value))
+    if (
+        isinstance(value, int | float)
+        and not isinstance(value, bool)
+        and -1e4 < value < 1e4
+        and value % 1 == 0
+    ):
+        return int(value)
     return None
 
 
