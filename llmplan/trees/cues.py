@@ -121,7 +121,8 @@ PLAN = _words(
     "extend extends extending complete completes completing win wins winning threaten threatens threatening "
     "need needs get gets getting"
 )
-NAME = _words("look looking check between among similarly same versus vs if")
+NAME = _words("look looking check between among similarly same versus vs")
+OPENERS = _words("but so and now next also at for maybe perhaps the cell position square")
 FILLER = COLOURS | _words(
     "a an the my our their his her its your another other next first second third fourth one own new it this that "
     "piece stone mark marker white's black's opponent's at in on to into onto with by via up "
@@ -148,6 +149,7 @@ _MENU = _any(
     r"moves|options|choices|candidates|alternatives|responses|replies|play|place|consider|try|evaluate"
 )
 _COMMENT = re.compile(r"[ )]{0,3}(?:[:?]|[-\u2013\u2014] )(?! ?(?:\(\d|row ?\d,? ?col))")
+_SURVEY = _any(r"diagonals?|lines?|horizontal\w*|vertical\w*|starting|pieces|threats")
 _SERIES = re.compile(r" ?(?:[,;→]|->|then) (?:white|black|w|b):? ?(?:at )?\(")
 _CORNER = re.compile(r".{0,40}(?:top|bottom)[- ](?:left|right)")
 
@@ -179,8 +181,8 @@ def _verb_act(lead: list[str], word: str, between: list[str]) -> str | None:
     return "play" if word in PLAY else None
 
 
-def _act(tokens: list[str], after: str, run: Run, heading: str) -> str:
-    """What is done with `run`, which stands between `tokens` and `after`. A heading counts at the start of a sentence."""
+def _act(tokens: list[str], after: str, run: Run, heading: str | None) -> str:
+    """What is done with `run`, which stands between `tokens` and `after`. Only a sentence's first run has a heading."""
     at = _governor(tokens)
     word, between = tokens[at] if at >= 0 else "", tokens[at + 1 :]
     if act := _verb_act(tokens[: max(at, 0)], word, between):
@@ -200,15 +202,11 @@ def _act(tokens: list[str], after: str, run: Run, heading: str) -> str:
     if word == "or" and set(between) <= {"at", "on", "maybe", "perhaps", "(", ","}:
         return "echo"
     words = [token for token in tokens if token[0].isalpha()]
-    if run.shape != "list":
-        speaker = len(words) == 1 and tokens[-1] == ":" and words[0] in COLOURS | FIRST_PERSON | {"opponent"}
-        if (
-            speaker
-            or word == "after"
-            or ((word == "if" or between[:1] == ["then"]) and COLOURS & set(between))
-        ):
-            return "play"
-    if not words and _MENU.search(heading):
+    speaker = len(words) == 1 and tokens[-1] == ":" and words[0] in COLOURS | FIRST_PERSON | {"opponent"}
+    verbless = (word == "if" or between[:1] == ["then"]) and not COLOURS.isdisjoint(between)  # "if W at X"
+    if run.shape != "list" and (speaker or verbless or word == "after"):
+        return "play"
+    if not words and _MENU.search(heading or ""):
         return "propose"
     if (
         _VERDICT.match(after)
@@ -216,7 +214,10 @@ def _act(tokens: list[str], after: str, run: Run, heading: str) -> str:
         and between[-1:] != ["with"]
     ):
         return "name"
-    topic = word in ("", "but", "so", "and") and COLOURS.isdisjoint(between) and _COMMENT.match(after)
+    if word == "if":  # "If X: ...", after X was offered
+        return "name" if after.startswith((":", ",")) else "none"
+    opens = heading is not None and run.shape != "list" and OPENERS.issuperset(words)
+    topic = opens and _COMMENT.match(after) and not _SURVEY.search(heading or "")
     return "name" if word in NAME or topic or words in (["maybe"], ["perhaps"]) else "none"
 
 
@@ -240,7 +241,8 @@ def _headings(text: str, sentences: list[Span]) -> list[str]:
 # %% ../../nbs/llmplan/trees/cues.ipynb #6b9fac6d
 _CONDITION = _any(r"if|after|suppose|supposing|assume|assuming|say|once|when")
 _SEQUEL = _any(
-    r"then|next(?!,)|later|again|afterwards?|subsequently|eventually|future|follow\w*|continues?|after (?:that|this|which)"
+    r"then|next(?!,| move (?:is|should|will|for))|later|again(?!,)|"
+    r"afterwards?|subsequently|eventually|future|follow\w*|continues?|after (?:that|this|which)"
 )
 _LATER = re.compile(
     r"[ )]{0,3}(?:(?:to win|and win|for \w+|on|in|the|my|our|their) ){0,3}"
@@ -317,7 +319,11 @@ def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
         fresh=bool(_FRESH.search(clause) or (_DECISIVE.search(clause) and not sequel)),
         negated=bool(_NEGATION.search(lead)) and "why" not in tokens,
         unanswered=bool(_UNANSWERED.search(whole)),
-        threat=bool(_THREAT.search(lead) or _WINS.match(after)),
+        threat=bool(
+            _THREAT.search(lead)
+            or _WINS.match(after)
+            or tokens[max(_governor(tokens), 0) :][:1] in (["win"], ["wins"])
+        ),
     )
 
 
@@ -377,7 +383,7 @@ def read_cues(text: str, colour: str) -> Iterator[Cue]:
         clause = _plain(text[max(reach, inside.run.end if inside else 0) : run.start])
         tokens, after = _tokens(clause), _plain(text[run.end : min(end, run.end + 80)])
         act = _in_context(
-            _act(tokens, after, run, "" if inside else heading), run, text, tokens, after, inside
+            _act(tokens, after, run, None if inside else heading), run, text, tokens, after, inside
         )
         recent = last_move if last_move and run.start - last_move.run.end < REACH else None
         if act == "echo" and (source := inside or recent):

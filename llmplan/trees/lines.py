@@ -58,7 +58,10 @@ _TURNS_AWAY = re.compile(
     r"(?:go|going|come) back|compar\w+|reconsider|re-?evaluate|(?:current|original) (?:board|state|position)|"
     r"(?:option|candidate|sequence|variation) (?:\d|[a-z]\W{0,2}:))"
 )
-_GOES_ON = re.compile(r"\b(?:(?:my|our) turn|(?:now|then),? (?:i|we)|then what|after (?:that|this))\b")
+_GOES_ON = re.compile(
+    r"\b(?:(?:my|our) turn|then what|after (?:that|this)|(?:i|we) (?:can|could) now|"
+    r"(?:now|then),? (?:i|we) (?:can|could|must|should|need to|have to))\b"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,11 +142,12 @@ def _after_their_move(mind: _Mind, cue: Cue, cell: Cell, leaves: bool) -> Line |
         return ()
     if cue.act == "reply" and mind.pressure(cell) == 3:
         return line
-    if follows or gap.goes_on:
+    revisits = (cell,) in mind.known and (*line, cell) not in mind.known  # a candidate from before
+    if follows or (gap.goes_on and not (revisits and cue.conditional and gap.new_paragraph)):
         return line
     if cue.conditional or cue.otherwise:
         return ()
-    adjoins = gap.near and not gap.new_paragraph and cue.own is not None
+    adjoins = gap.near and not gap.new_paragraph and cue.own is not None and not revisits
     if adjoins or cue.sentence == mind.sentence or mind.pressure(cell) == 3 or (*line, cell) in mind.known:
         return line
     return ()
@@ -196,9 +200,10 @@ def _is_own(mind: _Mind, cue: Cue) -> bool:
 
 # %% ../../nbs/llmplan/trees/lines.ipynb #a9648750
 def _grade_candidate(mind: _Mind, cue: Cue, cell: Cell) -> int:
-    wins_later = cue.threat and not _wins(mind.board, (cell,))
+    if cue.threat:  # a win is a candidate only if it is there now
+        return CLEAR if _wins(mind.board, (cell,)) else WEAK
     several = cue.run.shape == "list" and cue.act in ("play", "reply")  # "play X and Y" is a plan
-    if cue.act == "plan" or cue.later or several or wins_later:
+    if cue.act == "plan" or cue.later or several:
         return WEAK
     if (aside := mind.aside) and cue.run.start - aside.run.end < NEAR and not cue.fresh:
         answers = cue.sequel or cue.sentence == aside.sentence  # "if they play X, then I must block at Y"

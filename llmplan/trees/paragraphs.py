@@ -95,7 +95,7 @@ def _decisions(text: str, paragraphs: list[Paragraph], played: Cell | None) -> l
     for paragraph in reversed(paragraphs):
         words = text[paragraph.start : paragraph.end].lower().replace("\u2019", "'")
         only = all(mention == (played, 1) for mention in paragraph.mentions)
-        named = played in (found.cell for found in find_coordinates(words))
+        named = any(found.cell == played for found in find_coordinates(words))
         says = bool(_DECIDES.search(words))
         if (says and named and (only or not decided)) or (
             closing and only and (says or (named and not decided))
