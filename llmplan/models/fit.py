@@ -123,8 +123,8 @@ def fit_model(
         kept = [
             turn for turn in turns if turn.is_legal
         ]  # moves alone, such as people's, are enough for this model
-        skipped = Counter(
-            {reason: n for reason, n in skipped.items() if "tree" not in reason and "trace" not in reason}
+        skipped = (
+            Counter(getattr(turns, "skipped", {})) + usable(turn for turn in turns if not turn.is_legal)[1]
         )
     if not kept:
         raise nothing_to_fit(skipped)

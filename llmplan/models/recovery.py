@@ -50,11 +50,10 @@ def recovery_rates(trials: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
 
 def turns_needed(rates: pd.DataFrame, by: str, level: float = 0.95) -> pd.DataFrame:
     """The smallest size tried from which both truths are picked at `level` or more; missing if there is none."""
-    worst = rates.groupby([by, "turns"])["rate"].min().unstack().fillna(1)
-    holds = worst.iloc[:, ::-1].cummin(axis=1) >= level
-    return pd.DataFrame(
-        {by: holds.index, "turns_needed": [row.index[row].min() for _, row in holds.iterrows()]}
-    )
+    worst, needed = rates.groupby([by, "turns"], as_index=False).agg(rate=("rate", "min")), {}
+    for name, rows in worst.groupby(by):
+        needed[name] = rows["turns"][rows["rate"][::-1].cummin().sort_index() >= level].min()
+    return pd.DataFrame({by: list(needed), "turns_needed": pd.array(list(needed.values()), "Int64")})
 
 
 # %% ../../nbs/llmplan/models/recovery.ipynb #8d6ff175

@@ -18,7 +18,7 @@ from llmplan.models.compare import groups_of
 from llmplan.models.inference import held_out
 from llmplan.models.likelihood import Likelihood
 from llmplan.models.players import PLAYERS
-from llmplan.models.recovery import recover_players
+from llmplan.models.recovery import recover_players, turns_needed
 from llmplan.studies.effort import effort_regressions, effort_table
 from llmplan.trees.readers import read_trees
 
@@ -177,6 +177,13 @@ def test_no_verdict_without_evidence(deep):
     verdicts = compare_models(simulate_turns("shallow", 40) + deep[1:3], **QUICK).verdicts
     assert list(verdicts["verdict"]) == ["no lookahead", "too few turns"]
     assert np.isnan(verdicts["gamma"][0])
+
+
+def test_turns_needed_counts_only_sizes_that_were_tried():
+    rates = pd.DataFrame(
+        {"group": [*"aaaabb"], "turns": [10, 20, 40, 80, 10, 20], "rate": [1, 0.9, 0.95, 1, 1, 0.6]}
+    )
+    assert turns_needed(rates, "group")["turns_needed"].fillna(0).tolist() == [40, 0]
 
 
 def test_recovery_at_600_turns():
