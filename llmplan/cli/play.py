@@ -102,6 +102,9 @@ def play(
     listed = [(name, settings, f"{file}: player {name}") for name, settings in plan.players.items()]
     listed += [(name, {"model": name}, name) for name in model or []]
     listed += [(name, {"simulated": name}, name) for name in simulated or []]
+    addresses = {str(settings["base_url"]) for _, settings, _ in listed if "base_url" in settings}
+    if "key_env" in defaults and "base_url" not in defaults and len(addresses) > 1:
+        raise InputError("a default key_env would go to several addresses; give each player its own")
     players: dict[str, Service | str] = {}
     for name, settings, where in listed:
         copies = (name if n == 1 else f"{name} {n}" for n in range(1, len(listed) + 1))  # for self-play

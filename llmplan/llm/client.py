@@ -35,7 +35,8 @@ from llmplan.llm.transport import (
     tokens,
 )
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 FIRST_WAIT, LONGEST_WAIT = 0.5, 8.0  # seconds between tries, as in the SDK
 log = logging.getLogger("llmplan")
 

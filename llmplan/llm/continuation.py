@@ -52,6 +52,8 @@ def _template_source(name: str) -> str:
         source = config["chat_template"]
         if isinstance(source, list):
             source = {item["name"]: item["template"] for item in source}["default"]
+        if not isinstance(source, str):
+            raise TypeError
         end = config.get("eos_token") or ""
         return (
             f"{{% set eos_token = {json.dumps(end if isinstance(end, str) else end['content'])} %}}" + source
@@ -135,8 +137,10 @@ class Continuation:
         message = (
             choice["message"] if isinstance(choice.get("message"), dict) else {"content": choice.get("text")}
         )
-        if isinstance(message.get("content"), str):  # the reasoning is closed, and some servers repeat it
-            message = message | {"content": "</think>" + message["content"].removeprefix(given)}
+        if isinstance(
+            content := message.get("content"), str
+        ):  # the reasoning is closed, and some servers repeat it
+            message = message | {"content": "</think>" + content.removeprefix(given)}
         return parse_reply(choice | {"message": message})
 
     def _probe(self) -> None:

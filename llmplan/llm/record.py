@@ -11,10 +11,11 @@ import logging
 import os
 import threading
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 
 from llmplan.core.errors import InputError
 
@@ -31,8 +32,12 @@ class Record:
         self.path = path
         self._offsets: dict[str, int] = {}
         self._bytes = self._lines = 0  # read so far
-        self._lock = threading.Lock()
+        self._lock, self._writing = threading.Lock(), threading.Lock()
         self._catch_up()
+
+    @cached_property
+    def _file_lock(self) -> BaseFileLock:
+        return FileLock(f"{self.path}.lock", thread_local=False)
 
     def _catch_up(self) -> None:
         if not self.path.exists() or self.path.stat().st_size == self._bytes:
@@ -78,13 +83,13 @@ class Record:
     def open(self) -> None:
         """Fail now, before anything is paid for, if the file cannot be written."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.path}.lock"):
+        with self._writing, self._file_lock:
             self.path.open("ab").close()
 
     def add(self, entry: Mapping[str, Any]) -> None:
         line = json.dumps({"format": FORMAT, **entry}).encode() + b"\n"
         with self.path.open("a+b") as file:
-            with self._lock, FileLock(f"{self.path}.lock"):
+            with self._writing, self._file_lock:
                 if end := file.seek(0, os.SEEK_END):
                     file.seek(end - 1)
                     line = line if file.read(1) == b"\n" else b"\n" + line

@@ -27,10 +27,8 @@ CONTRASTS = (
 # %% ../../nbs/llmplan/studies/changes.ipynb #874e7d58
 def change_rates(trials: pd.DataFrame) -> pd.DataFrame:
     """A row for each model and condition: how often the move changed, with a 95% interval."""
-    differs = (trials["move"] != trials["played"]).where(
-        trials["outcome"].isin(["same", "changed", *APART[:2]])
-    )
-    differs = differs.astype(float)
+    answered = trials["outcome"].isin(["same", "changed", "unreadable", "rethought"])
+    differs = (trials["move"] != trials["played"]).astype(float).where(answered)
     rerun = (
         differs.where(trials["edit"] == UNEDITED[0])
         .groupby([trials["model"], trials["turn"]])

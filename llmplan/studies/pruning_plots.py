@@ -48,6 +48,9 @@ def plot_changes(rates: pd.DataFrame, columns: int = 2) -> Figure:
             ax.hlines(y, low, high, color="black", linewidth=1)
             for place, value, end in zip(y, rate, high, strict=True):
                 ax.text(end + 1.5, place, f"{value:.1f}", va="center", fontsize=8)
+        for place, edit in enumerate(EDITS):
+            if edit not in set(mine["edit"]):
+                ax.text(1.5, place, "no data", va="center", fontsize=8, color=GREY)
         size = f"up to {int(mine['n'].max())} turns" if len(mine) else "no readable answer"
         ax.set_title(f"{plain(model)}\n{size}", fontsize=10)
         ax.set(

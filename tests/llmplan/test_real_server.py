@@ -100,3 +100,5 @@ def test_the_whole_study(server, tmp_path, monkeypatch, capsys):
     assert (
         last["request"]["prompt"].endswith("</think>\n\n") and last["response"]["usage"]["completion_tokens"]
     )
+    # By raw completion the model does read the reasoning: it gives the probe's next word.
+    assert entries(Path("pruning/replies.jsonl"))[1]["response"]["choices"][0]["text"].startswith(" stone")

@@ -151,6 +151,14 @@ def test_more_players_and_games_keep_the_earlier_games():
     assert more.games["white"].value_counts().tolist() == [2, 2, 2]
 
 
+def test_a_tournament_recorded_in_format_1_replays():
+    """A change to the prompts or to a request's key would make users pay again."""
+    service = llmplan.Service(base_url="http://127.0.0.1:1/v1", model="m", record_as="stand-in")
+    client = llmplan.Client(Path(__file__).parent / "fixtures" / "tournament-replies-1.jsonl", offline=True)
+    result = llmplan.play_tournament({"a": service, "b": service}, client, games=1, attempts=2)
+    assert result.games.loc[0, ["ending", "moves"]].tolist() == ["forfeit", 1] and client.spent["replayed"] == 3
+
+
 def test_a_file_of_format_1_and_a_key_stays_with_its_address(tmp_path, monkeypatch):
     monkeypatch.setenv("MY_KEY", KEY)
     text = (Path(__file__).parent / "fixtures" / "tournament-1.toml").read_text()
@@ -174,6 +182,7 @@ def test_a_file_of_format_1_and_a_key_stays_with_its_address(tmp_path, monkeypat
         ("", "--model a --model b --base-url URL --key-env NO_SUCH_KEY", "NO_SUCH_KEY"),
         ("", "--model a --model b --base-url URL --extra {oops", "JSON"),
         ("", "--simulated deep --simulated deep --concurrency 0", "concurrency"),
+        ("players = {a = {base_url = 'x'}, b = {base_url = 'y'}}", "--key-env MY_KEY", "several addresses"),
         ("games = 0", "", "games"),
         ("games = ", "", "line 1"),
         ("[players.a]\nmaxtokens = 5", "--base-url URL", "player a: maxtokens: no such setting"),
