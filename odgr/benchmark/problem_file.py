@@ -9,6 +9,7 @@ __all__ = []
 import contextlib
 import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -111,7 +112,7 @@ def _text(path: Path) -> str:
         text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
     except UnicodeError:
         text = content.decode("cp1252", "replace")
-    return re.sub(r"\r+\n|\r", "\n", text).lstrip("\ufeff").rstrip("\x1a\0")
+    return re.sub(r"\r+\n|\r", "\n", unicodedata.normalize("NFC", text)).lstrip("\ufeff").rstrip("\x1a\0")
 
 
 def _key(text: str) -> str:
@@ -169,7 +170,7 @@ def _at(*place: str | int) -> Iterator[None]:
 
 def _validated(tables: dict[str, Any]) -> _File:
     if (version := tables.get("format", FORMAT)) != FORMAT:
-        raise _FaultError(("format",), f"this odgr reads format {FORMAT}, not {version!r}")
+        raise _FaultError(("format",), f"this odgr reads format = {FORMAT}, not format = {version!r}")
     try:
         return _File.model_validate(tables)
     except ValidationError as error:

@@ -105,7 +105,6 @@ def _listed_ids() -> Iterator[str]:
             {goal for task in domain.tasks.values() for goal in task}, key=repr
         )
         if family == "minigrid":
-            yield f"{peer}-v0"
             yield from (f"{peer}-DynamicGoal-{x}x{y}-v0" for x, y in goals)
         elif family == "parking":
             yield from (f"{peer}{end}-v0" for end in ["", "-GI-8Y10Y13", *(f"-GI-{spot}" for spot in goals)])
