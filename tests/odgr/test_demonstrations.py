@@ -1,0 +1,146 @@
+"""Recognition from demonstrations, on simulated movements and on people's reaches."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import odgr
+from odgr.benchmark.beliefs import prefix_trials
+from odgr.benchmark.simulated import GOALS, PLAIN, SCENARIOS, goal_point
+from odgr.core.recordings import read_traces
+from odgr.recognizers.demonstrations import from_demonstrations
+
+LINE = odgr.Trace([(0, 0), (1, 1)])
+
+
+def draw(movement, count, seed, goals=range(GOALS)):
+    rng = np.random.default_rng(seed)
+    return [(movement.draw(goal, rng), goal) for goal in goals for _ in range(count)]
+
+
+def accuracy(recognizer, tests, prefix):
+    return prefix_trials(recognizer, tests, [prefix])["credit"].mean()
+
+
+@pytest.fixture(scope="module")
+def plain():
+    return from_demonstrations(draw(PLAIN, 5, 0))
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "mixed units, constant and noise columns",
+        "starts anywhere",
+        "two routes a goal",
+        "same end, one demonstration",
+    ],
+)
+def test_other_demonstrations(name):
+    count, shown, hidden = SCENARIOS[name]
+    assert accuracy(from_demonstrations(draw(shown, count, 2)), draw(hidden, 6, 3), 1.0) >= 0.85
+
+
+@pytest.mark.parametrize("name", [name for name in SCENARIOS if name.startswith("test")])
+def test_other_recordings(plain, name):
+    assert accuracy(plain, draw(SCENARIOS[name][2], 6, 3), 0.7) >= 0.9
+
+
+def test_a_late_start_and_a_single_state(plain):
+    for trace, goal in draw(PLAIN, 2, 4):
+        assert plain.infer(trace[len(trace) // 2 :]).best == plain.infer(trace[-1:]).best == goal
+
+
+def test_probabilities_follow_the_evidence(plain):
+    trials = prefix_trials(plain, draw(PLAIN, 15, 5), [0.02, 0.2, 1.0]).groupby("prefix").mean()
+    assert trials["confidence"][0.02] < 0.4 and trials["confidence"][1.0] > 0.95
+    assert (trials["confidence"] - trials["credit"]).abs().max() < 0.2
+
+
+def test_a_stream_agrees_with_infer_and_survives_a_bad_step(plain):
+    ((trace, _),), stream = draw(PLAIN, 1, 6, [2]), plain.stream()
+    for state in trace.states[:15]:
+        belief = stream.update(state)
+        with pytest.raises(odgr.InputError, match="far outside"):
+            stream.update([1e300, 0])
+    assert np.allclose(belief.probabilities, plain.infer(trace[:15]).probabilities)
+    assert np.isclose(belief.probabilities.sum(), 1)
+
+
+def test_units_and_labels_change_nothing(plain):
+    names = [None, "door", (1, "a"), frozenset({2}), 2.5, int]
+
+    def convert(trace):
+        return odgr.Trace(trace.states * [1e6, 1e-6] + [5e6, 0])
+
+    other = from_demonstrations((convert(trace), names[goal]) for trace, goal in draw(PLAIN, 5, 0))
+    for trace, goal in draw(PLAIN, 1, 7):
+        assert other.infer(convert(trace)).best is names[goal]
+        ours, theirs = plain.infer(trace[:12]), other.infer(convert(trace[:12]))
+        assert np.allclose(ours.probabilities, theirs.probabilities, atol=1e-3)
+
+
+@pytest.mark.parametrize("shown, scale", [((0, 2), 1), ((0, 1, 3, 4), 100)])
+def test_goals_that_nobody_demonstrated(shown, scale):
+    """Two goals are enough where coordinates are the state's own; other units need more."""
+    places = {goal: scale * goal_point(goal) for goal in range(GOALS)}
+    recognizer = from_demonstrations(draw(PLAIN, 4, 8, shown), places)
+    assert accuracy(recognizer, draw(PLAIN, 4, 9), 1.0) >= 0.9
+
+
+def test_points_are_their_own_coordinates():
+    places = [tuple(goal_point(goal)) for goal in range(GOALS)]
+    recognizer = from_demonstrations([(trace, places[goal]) for trace, goal in draw(PLAIN, 3, 8, (0, 2, 4))])
+    recognizer.adapt([list(place) for place in places])
+    assert all(recognizer.infer(trace).best == list(places[goal]) for trace, goal in draw(PLAIN, 2, 9))
+
+
+def test_the_smallest_demonstrations():
+    assert from_demonstrations([(LINE, "only")]).infer(LINE).probabilities.tolist() == [1]
+    points = from_demonstrations([(odgr.Trace([[0]]), "low"), (odgr.Trace([[5]]), "high")])
+    assert [points.infer(odgr.Trace([[x]])).best for x in (0.5, 4)] == ["low", "high"]
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        (([],), "no demonstrations"),
+        (([LINE],), "must be a pair"),
+        (([("door", LINE)],), "must be an odgr.Trace"),
+        (([(LINE, [1, 2])],), "not hashable"),
+        (([(LINE, float("nan"))],), "NaN"),
+        (([(LINE, 1), (odgr.Trace([[1]]), 2)],), "demonstration 1 has 1 numbers"),
+        (([(odgr.Trace(None, [1]), 1)],), "has no states"),
+        (([(LINE[:1], 1), (LINE[:1], 2)],), "every state of the demonstrations is the same"),
+        (([(LINE, 1)], {2: (0, 0)}), "goal 1 has no coordinates"),
+        (([(LINE, 1)], {1: (0, 0), 2: (0,)}), "must be 2 finite numbers"),
+    ],
+)
+def test_bad_demonstrations(arguments, message):
+    with pytest.raises(odgr.InputError, match=message):
+        from_demonstrations(*arguments)
+
+
+def test_it_needs_no_torch():
+    code = (
+        "import sys, odgr; a, b = odgr.Trace([[0], [1]]), odgr.Trace([[0], [-1]]);"
+        "print(odgr.from_demonstrations([(a, 'up'), (b, 'down')]).infer(b).best, 'torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["down", "False"]
+
+
+def test_human_reaching(data):
+    columns = {
+        "episode": "interval_label",
+        "goal": "interval_label",
+        "state": "h_Wrist_x,h_Wrist_y,h_Wrist_z",
+    }
+    files = [data(f"reaching/p0{i}_h_complete_data.csv") for i in range(1, 6)]
+    people = [[(each.trace, each.goal) for each in read_traces(file, **columns)] for file in files]
+    scores = []
+    for tests in people:
+        recognizer = from_demonstrations([pair for own in people if own is not tests for pair in own])
+        scores.append([accuracy(recognizer, tests, prefix) for prefix in (0.3, 0.5, 0.7, 1.0)])
+    assert (np.mean(scores, axis=0) >= [0.15, 0.45, 0.80, 0.95]).all()

@@ -1,0 +1,75 @@
+"""`odgr recognize`, as it is typed."""
+
+import json
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import odgr
+from odgr.benchmark.simulated import PLAIN
+from odgr.cli.app import main
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng = np.random.default_rng(0)
+
+    def table(goals):
+        parts = [pd.DataFrame(PLAIN.draw(goal, rng).states, columns=["east", "north"]) for goal in goals]
+        return pd.concat(part.assign(take=i, aim=f"g{goals[i]}") for i, part in enumerate(parts))
+
+    table([0, 2, 4] * 3).to_csv("shown.csv", index=False)
+    table([2, 0, 1])[["north", "take", "east"]].to_csv("new.csv", index=False, sep=";", decimal=",")
+
+    def run(arguments, code=0):
+        with pytest.raises(SystemExit) as stop:
+            main(["recognize", *shlex.split(arguments)])
+        out, err = capsys.readouterr()
+        assert stop.value.code == code, err
+        return err if code else out
+
+    return run
+
+
+def test_demonstrations_with_columns_in_another_order(run):
+    goals = "g0=1,0; g2=-0.5,0.87; g4=-0.5,-0.87; g1=0.5,0.87"
+    out = run(
+        f"new.csv --demonstrations shown.csv --episode take --goal aim --goals '{goals}' --json --plot b.png"
+    )
+    results = json.loads(out)
+    assert [result["best"] for result in results] == ["g2", "g0", "g1"]
+    assert results[0]["goals"] == ["g0", "g2", "g4", "g1"] and np.isclose(sum(results[0]["probabilities"]), 1)
+    assert Path("b.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_a_domain_gives_what_the_library_gives(run):
+    domain, goals = odgr.make_domain("four-rooms"), [(4, 4), (7, 3)]
+    traces = [odgr.benchmark_traces(domain, goal)[0] for goal in goals]
+    odgr.write_traces("walks.jsonl", zip(traces, goals, strict=True))
+    belief = odgr.make_recognizer("gc-draco", domain).adapt(goals).infer(traces[1][: len(traces[1]) // 2])
+    command = "walks.jsonl --domain four-rooms --recognizer gc-draco --prefix 0.5"
+    assert json.loads(run(f"{command} --json"))[1]["probabilities"] == belief.probabilities.tolist()
+    assert f"(7, 3): {belief.probabilities[1]:.3f}" in run(f"{command} --goals '4,4; 7,3'").splitlines()[1]
+    assert len(json.loads(run(f"{command} --goals L1 --json"))[0]["goals"]) == len(domain.tasks["L1"])
+
+
+@pytest.mark.parametrize(
+    "arguments, message",
+    [
+        ("new.csv", "either --demonstrations"),
+        ("absent.csv --domain four-rooms --recognizer graql", "there is no file absent.csv"),
+        ("new.csv --demonstrations new.csv --episode take", "has no goal"),
+        (
+            "new.csv --domain four-rooms --recognizer nearest-goal --goals L1",
+            "episode 0: a state of four-rooms",
+        ),
+        ("new.csv --demonstrations shown.csv --plot b.bmp", "unknown picture format"),
+        ("new.csv --demonstrations shown.csv --prefix nan", "--prefix must be"),
+    ],
+)
+def test_faults(run, arguments, message):
+    assert message in run(arguments, code=2)
