@@ -56,16 +56,15 @@ class _Network:
         ):
             raise InputError(f"the model reads observations, and the domain's `state` changes them: {ASK}")
         self._domain, self._observe, self._space = domain, observe, model.observation_space
-        # After a training step the policy holds its last distribution, whose tensors cannot be copied.
-        held = [getattr(part, "action_dist", None) for part in model.policy.modules()]
-        memo = {
-            id(v): None
-            for dist in held
-            if dist
-            for k, v in vars(dist).items()
-            if k in ("distribution", "gaussian_actions", "_latent_sde") or getattr(v, "grad_fn", None)
+        # A policy holds its last distribution, with tensors from a training step that cannot be copied.
+        held = [vars(part.action_dist) for part in model.policy.modules() if hasattr(part, "action_dist")]
+        left_out = {
+            id(value): None
+            for parts in held
+            for key, value in parts.items()
+            if key == "distribution" or getattr(value, "grad_fn", None)
         }
-        self._policy = copy.deepcopy(model.policy, memo).to("cpu")
+        self._policy = copy.deepcopy(model.policy, left_out).to("cpu")
         self._policy.set_training_mode(False)
         self.identity = fingerprint(
             type(self._policy), repr(self._policy), self._policy.state_dict(), repr(theirs), observe
@@ -73,7 +72,9 @@ class _Network:
         self.sees_goal = observe is not None or isinstance(self._space, spaces.Dict)
 
     def _observations(self, states: Array, vectors: Array) -> Any:
-        space, rows = self._space, len(states)
+        space: Any = self._space
+        seen: Any
+        rows = len(states)
         try:
             if self._observe:
                 each = [self._observe(*pair) for pair in zip(states, vectors, strict=True)]
@@ -89,13 +90,13 @@ class _Network:
                     "desired_goal": vectors,
                 }
             else:
-                seen = states  # type: ignore[assignment]
+                seen = states
             if isinstance(space, spaces.Dict):
                 return {
-                    key: np.reshape(seen[key], (rows, *part.shape)).astype(part.dtype)
+                    key: np.reshape(seen[key], (rows, *(part.shape or ()))).astype(part.dtype)
                     for key, part in space.items()
-                }  # type: ignore[call-overload, misc]
-            return np.reshape(seen, (rows, *space.shape)).astype(space.dtype)  # type: ignore[arg-type]
+                }
+            return np.reshape(seen, (rows, *space.shape)).astype(space.dtype)
         except (KeyError, ValueError) as error:
             raise InputError(f"cannot make an observation in the model's {space} ({error}): {ASK}") from error
 

@@ -13,7 +13,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ from odgr.core.store import (
     write_atomically,
 )
 
-CONNECT_SECONDS, ANSWER_SECONDS = 10, 300
+CONNECT_SECONDS = 10
 
 
 # %% ../../nbs/odgr/core/cluster.ipynb #ea529edb
@@ -101,16 +101,23 @@ _ONE_AT_A_TIME = threading.Lock()
 
 class _ClientStore:
     def __init__(self, requests: str, own_data: bool) -> None:
-        client = distributed.get_client()
+        self._client = client = distributed.get_client()
         self.uses_package_data = own_data
         self._requests = distributed.Queue(requests, client)
         self._replies = distributed.Queue(f"odgr-{uuid.uuid4().hex}", client)
         self._seen: dict[Path, Artifact] = {}
 
     def _ask(self, verb: str, name: Path, content: bytes = b"") -> tuple[str, bytes]:
-        worker = distributed.get_worker().address
-        self._requests.put((self._replies.name, verb, name.as_posix(), worker, content))
-        answer, content = self._replies.get(timeout=ANSWER_SECONDS)
+        worker = distributed.get_worker()
+        self._requests.put((self._replies.name, verb, name.as_posix(), worker.address, content))
+        while True:
+            try:
+                answer, content = self._replies.get(timeout=2)
+                break
+            except TimeoutError:
+                # Dask cannot stop a running job whose client has left, and it would hold this worker for ever.
+                if worker.get_current_task() not in self._client.processing([worker.address])[worker.address]:
+                    raise OdgrError("the client no longer waits for this job") from None
         if answer == "error":
             raise OdgrError(f"the client's cache failed: {content.decode()}")
         return answer, content
@@ -172,7 +179,7 @@ def _connect(scheduler: str) -> Any:
     return client
 
 
-def run_on_cluster(jobs: Sequence[Callable[[], Any]], scheduler: str) -> Iterator[Any]:
+def run_on_cluster(jobs: Sequence[Callable[[], Any]], scheduler: str) -> Generator[Any, None, None]:
     """Each job's result, in order."""
     try:
         payloads = [cloudpickle.dumps(job) for job in jobs]

@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/odgr/core/parallel.ipynb #fc75a6d9
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any, TypeVar
 
@@ -54,7 +55,7 @@ def run_jobs(
     else:
         pool = joblib.Parallel(n_jobs if len(jobs) > 1 else 1, return_as="generator", batch_size=1)
         results = pool(joblib.delayed(_on_one_thread)(work, job) for job in jobs)
-    with progress_bar(len(jobs), description) as bar:
+    with closing(results), progress_bar(len(jobs), description) as bar:
         for result in results:
             bar.update()
             yield result

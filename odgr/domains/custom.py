@@ -61,7 +61,7 @@ def _achieved(given: Any, states: Array, reported: Array | None, width: int) -> 
             raise InputError(f"`achieved` selects {columns.size} number(s), but a goal has {width}")
         return columns
     if reported is not None and reported.shape[1] == width:
-        equal = np.isclose(reported[:, :, None], states[:, None, :], atol=1e-6).all(axis=0)
+        equal: Any = np.isclose(reported[:, :, None], states[:, None, :], atol=1e-6).all(axis=0)
         if equal.any(axis=1).all():
             return equal.argmax(axis=1)
     elif size == width:
@@ -145,7 +145,7 @@ def domain_from_env(
         source.arguments |= {} if callable(env) else {"max_episode_steps": max_steps}
     (first,) = space.draw(seeded("first goal"), 1)
     if isinstance(goals, Region) and np.array([goals.low, goals.high]).dtype.kind == "i":
-        whole = np.round(first).astype(int).tolist()  # the region may turn out to be one of cells
+        whole = np.array(first).round().astype(int).tolist()  # the region may turn out to be one of cells
         first = tuple(whole) if space.width > 1 else whole
     with closing(source.build(first)) as probe:
         actions, spec, identity = flat_actions(probe.action_space), probe.spec, source.identity(probe)
@@ -163,7 +163,7 @@ def domain_from_env(
         identity, space.listed, space.low, space.high, achieved, tolerance, cost, table and table.states
     )
     parts = (achieved, tolerance, cost, walks, identity)
-    domain: WrappedDomain = WrappedDomain(source, space, *parts)  # type: ignore[arg-type]
+    domain: WrappedDomain = WrappedDomain(source, space, *parts)
     if table is not None:
         domain = FiniteDomain(table, source, _finite_goals(domain, space, table, walks), *parts)
     domain.name = name or (spec.id if spec else type(probe.unwrapped).__name__)

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/odgr/domains/diagnosis.ipynb #6eb2d435
-import contextlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -85,29 +84,25 @@ HOW = "give `set_goal`, `reset_options` or a factory with a parameter `goal`"
 HINT = "An attribute set on a wrapper does not reach the environment: use env.unwrapped"
 
 
-def _arrivals(domain: Domain, env: Any, runs: Sequence[_Run], thorough: bool) -> list[_Run]:
-    """A few episodes that reach their goals."""
+def _aimed(domain: Domain, env: Any, runs: Sequence[_Run]) -> list[_Run]:
+    """The walks again, each with a goal that lies on it."""
     found = []
     for run in runs:
         places = domain.achieved(run.states)
         for place in places[:0:-1]:
-            with contextlib.suppress(InputError):
+            try:
                 goal = domain.parse_goal(place)
-                if not domain.success(places[0], place):
-                    found.append(_replay(env, run, goal))
-                    break
-    if thorough and isinstance(domain, FiniteDomain):
-        for run in runs:
-            aim, rng = domain.goal_vectors([run.goal]), seeded("plan", run.seed)
-            found.append(
-                _run(
-                    env,
-                    run.goal,
-                    run.seed,
-                    lambda state, aim=aim, rng=rng: domain.plan(state[None], aim, rng)[0],
-                )
-            )  # type: ignore[misc]
-    return [run for run in found if run.reached]
+            except InputError:
+                continue
+            if not domain.success(places[0], place):
+                found.append(_replay(env, run, goal))
+                break
+    return found
+
+
+def _planned(domain: Domain, env: Any, goal: Goal, seed: int) -> _Run:
+    aim, rng = domain.goal_vectors([goal]), seeded("plan", seed)
+    return _run(env, goal, seed, lambda state: domain.plan(state[None], aim, rng)[0])
 
 
 def _other_goal(domain: Domain, goal: Goal) -> Goal:
@@ -144,7 +139,18 @@ def _control(
 ) -> tuple[bool | None, str]:
     controlled = not isinstance(domain, WrappedDomain) or domain.source.controls_goal
     runs = [run for pair in pairs for run in pair]
-    if verdict := _reported_goal(domain, runs, controlled):
+    verdict = _reported_goal(domain, runs, controlled)
+    if verdict and not verdict[0]:
+        return verdict
+    aimed = _aimed(domain, env, runs[::2]) if repeatable and isinstance(domain, WrappedDomain) else []
+    for run in aimed:
+        if run.signals[-1][2] and not run.reached:
+            gap = domain.distance(run.states[-1:], domain.goal_vectors([run.goal])).item()
+            return (
+                False,
+                f"the environment ends an episode {gap:.3g} from its goal: raise `tolerance` to its own",
+            )
+    if verdict:
         return verdict
     if not controlled:
         explored = domain.experience if thorough and isinstance(domain, FiniteDomain) else None
@@ -155,10 +161,9 @@ def _control(
         return None, "none is given, which is sound if no goal of the environment's own ends episodes"
     if not repeatable:
         return None, "cannot be tested until seeding works"
-    arrivals = [
-        (run, _replay(env, run, _other_goal(domain, run.goal)))
-        for run in _arrivals(domain, env, runs[::2], thorough)
-    ]
+    if thorough and isinstance(domain, FiniteDomain):
+        aimed += [_planned(domain, env, run.goal, run.seed) for run in runs[::2]]
+    arrivals = [(run, _replay(env, run, _other_goal(domain, run.goal))) for run in aimed if run.reached]
     for one, other in [*arrivals, *pairs]:
         if any(ours[1:] != theirs[1:] for ours, theirs in zip(one.signals, other.signals, strict=False)):
             return True, "the environment's rewards or endings follow the goal that is set"

@@ -38,6 +38,10 @@ def draw_map(ax: Axes, domain: Domain, goals: Sequence[object] = ()) -> None:
             corner = (x - width / 2, y - height / 2)
             ax.add_patch(Rectangle(corner, width, height, facecolor=face, edgecolor=edge, antialiased=False))
         ax.set(xlim=scene.x_limits, ylim=scene.y_limits)
+        if scene.unit == "cells":
+            ax.locator_params(integer=True, steps=[1, 2, 5, 10])
+    else:
+        ax.margins(0.2)  # room for the goals' labels
     unit = f" ({scene.unit})" if scene else ""
     ax.set(xlabel=f"x{unit}", ylabel=f"y{unit}", aspect="equal", title=domain.name)
     ax.grid(False)

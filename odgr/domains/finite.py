@@ -105,7 +105,7 @@ def _explore(domain: Domain, episodes: int | None, rng: np.random.Generator) -> 
             paid_endings += info["failed"] and env.signals[1] > 0
             bar.update(steps - bar.n)
             wanted = TRIES if len(outcomes) > np.count_nonzero(tries) else 3
-            budget = min(max(5 * TRIES * shape[1] * met.sum(), 20_000), MAX_EXPLORATION)
+            budget = min(max(5 * TRIES * shape[1] * met.sum(), 10_000), MAX_EXPLORATION)
             if episode == episodes or (
                 not episodes and (steps >= budget or (episode >= 50 and tries[met].min() >= wanted))
             ):
@@ -133,24 +133,25 @@ class Experience:
         self.paid_endings: int = found.info["paid_endings"]  # rewarded by the environment, away from our goal
 
     def has_reached(self, vector: Array) -> bool:
-        return bool(self._domain.success(self._achieved, vector)[self._after[~self._failed]].any())
+        return bool(self._domain.success(self._achieved, vector)[self._after].any())
 
     def q_values(self, vector: Array, gamma: float) -> Array:
         """Q by state and action, for a reward of 1 on arrival."""
         arrives = self._domain.success(self._achieved, vector)[self._after]
-        q = np.zeros(self._shape)
+        q: Array = np.zeros(self._shape)
         while True:
-            targets = np.where(arrives, 1.0, gamma * q.max(axis=1)[self._after]) * ~self._failed
+            targets = np.where(arrives, 1.0, gamma * q.max(axis=1)[self._after] * ~self._failed)
             before, q = q, np.bincount(self._pairs, self._chances * targets, q.size).reshape(self._shape)
             if np.allclose(q, before, rtol=1e-6, atol=0):
                 return q
 
     def steps_to(self, vector: Array) -> Array:
         """For each state; where no way is known, one more than from the farthest state."""
-        count, safe = self._shape[0], ~self._failed
+        arrived = self._domain.success(self._achieved, vector)
+        count, safe = self._shape[0], ~self._failed | arrived[self._after]
         backward = csr_array(
             (np.ones(safe.sum()), (self._after[safe], self._before[safe])), shape=(count, count)
         )
-        goals = np.flatnonzero(self._domain.success(self._achieved, vector))
+        goals = np.flatnonzero(arrived)
         steps = csgraph.dijkstra(backward, indices=goals, unweighted=True, min_only=True)
         return np.asarray(np.minimum(steps, steps[np.isfinite(steps)].max() + 1))

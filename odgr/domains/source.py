@@ -56,7 +56,7 @@ def flat_actions(space: spaces.Space[Any]) -> "spaces.Discrete[np.int64] | space
         and space.is_bounded()
         and space.dtype.kind == "f"
         and (space.low < space.high).all()
-    ):  # type: ignore[union-attr]
+    ):
         return spaces.Box(space.low.ravel().astype(np.float32), space.high.ravel().astype(np.float32))
     raise UnsupportedError(
         f"actions must be Discrete from 0, or a Box of floats with finite bounds, not {space}: "
@@ -105,7 +105,7 @@ class Source:
                 except gymnasium.error.Error as error:
                     raise InputError(f"{error} Is the package that registers it imported?") from None
                 assert env.spec is not None
-                creator = env.spec.entry_point
+                creator: Any = env.spec.entry_point
                 creator = load_env_creator(creator) if isinstance(creator, str) else creator
                 self.maker, self.arguments = dataclasses.replace(env.spec, entry_point=creator), {}
         if not isinstance(env, gymnasium.Env):
