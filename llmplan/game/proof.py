@@ -6,11 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/game/proof.ipynb #3a71fdd5
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
 
 import numba
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -28,16 +28,23 @@ UNKNOWN = -1
 
 
 # %% ../../nbs/llmplan/game/proof.ipynb #2cb9e274
-@intrinsic  # type: ignore[untyped-decorator]
-def _count(_context: Any, _bits: Any) -> Any:
+def _popcount(_context: Any, _bits: Any) -> Any:
     return numba.int64(numba.int64), lambda _c, builder, _s, arguments: builder.ctpop(arguments[0])
+
+
+_count = cast(Callable[[int], int], intrinsic(_popcount))  # one machine instruction
+
+
+@numba.njit(cache=True)
+def _lowest(bits: int) -> int:
+    return _count((bits & -bits) - 1)
 
 
 @numba.njit(cache=True)
 def _cells(windows: int) -> int:
     cells = 0
     while windows:
-        cells |= CELLS[trailing_zeros(windows)]
+        cells |= CELLS[_lowest(windows)]
         windows &= windows - 1
     return cells
 
@@ -52,7 +59,7 @@ def _place(side: Side, cell: int) -> Side:
 def _side(pieces: int) -> Side:
     side = (0, 0, 0)
     while pieces:
-        side = _place(side, trailing_zeros(pieces))
+        side = _place(side, _lowest(pieces))
         pieces &= pieces - 1
     return side
 
@@ -70,7 +77,7 @@ def _forcing(empty: int, me: Side, you: Side, focus: int) -> int:
     once = twice = 0
     rest = twos
     while rest:
-        gaps = CELLS[trailing_zeros(rest)] & empty
+        gaps = CELLS[_lowest(rest)] & empty
         rest &= rest - 1
         twice |= once & gaps
         once |= gaps
@@ -80,16 +87,16 @@ def _forcing(empty: int, me: Side, you: Side, focus: int) -> int:
     else:
         once &= _cells(twos & focus)
     while twice:
-        cell = trailing_zeros(twice)
+        cell = _lowest(twice)
         twice &= twice - 1
         used = _cells(twos & THROUGH[cell]) & empty
         if _count(used) > 2:  # a double threat
             return used | _cells(you[1] & ~me[0] & ~THROUGH[cell]) & empty
     while once:
-        cell = trailing_zeros(once)
+        cell = _lowest(once)
         once &= once - 1
         used = _cells(twos & THROUGH[cell]) & empty
-        reply = trailing_zeros(used ^ 1 << cell)
+        reply = _lowest(used ^ 1 << cell)
         new_twos = me[0] & ~me[1] & ~you[0] & THROUGH[cell] & ~THROUGH[reply]
         if new_twos:
             after = _place(me, cell)
@@ -112,13 +119,13 @@ def _is_held(empty: int, live: int, ones: int, twos: int) -> bool:
     while 8 <= _weight(live, ones, twos) <= 32:  # above 32 it hardly ever works
         before = rest = live
         while rest:
-            firsts = CELLS[trailing_zeros(rest)] & empty
+            firsts = CELLS[_lowest(rest)] & empty
             rest &= rest - 1
             while firsts:
-                x = trailing_zeros(firsts)
+                x = _lowest(firsts)
                 seconds = firsts = firsts & (firsts - 1)
                 while seconds:
-                    y = trailing_zeros(seconds)
+                    y = _lowest(seconds)
                     seconds &= seconds - 1
                     both, either = THROUGH[x] & THROUGH[y] & live, (THROUGH[x] ^ THROUGH[y]) & live
                     if not either & twos and _weight(either, ones, twos) < _weight(both, ones, twos):
@@ -145,7 +152,7 @@ def _sort_moves(moves: int, me: Side, you: Side, win: int, work: Words, start: i
     """Write `score << 6 | cell` from `work[start]` on, best first, and return the end."""
     end = start
     while moves:
-        cell = trailing_zeros(moves)
+        cell = _lowest(moves)
         moves &= moves - 1
         built, blocked = THROUGH[cell] & ~you[0], THROUGH[cell] & ~me[0]
         score = ORDER[win, 0] * _count(built) + ORDER[win, 3] * _count(blocked)
@@ -176,7 +183,7 @@ def _reaches(empty: int, me: Side, you: Side, win: int, table: Words, work: Word
     if block & (block - 1):
         return 0
     if block:
-        reply: int = _reaches(empty ^ block, you, _place(me, trailing_zeros(block)), 1 - win, table, work)
+        reply: int = _reaches(empty ^ block, you, _place(me, _lowest(block)), 1 - win, table, work)
         return UNKNOWN if reply == UNKNOWN else 1 - reply
     if win and _weight(mine, me[0], me[1]) < 8:
         return 0

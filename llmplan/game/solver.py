@@ -8,7 +8,8 @@ __all__ = ["Solution", "solve"]
 # %% ../../nbs/llmplan/game/solver.ipynb #db59ab23
 from collections.abc import Mapping
 from dataclasses import dataclass
-from numbers import Real
+
+import numpy as np
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.core.parallel import progress_bar
@@ -50,7 +51,7 @@ class Solver:
     """Exact values. Each call may search `budget` nodes, and the table takes 2 ** `table_bits` bytes."""
 
     def __init__(self, budget: int = BUDGET, book: bool = True, table_bits: int = 27) -> None:
-        if not isinstance(budget, Real) or not 0 <= budget < 2**63:
+        if not isinstance(budget, int | float | np.integer) or not 0 <= budget < 2**63:
             raise InputError(f"the budget is a number of nodes, from 0 to 2^63, not {excerpt(budget)}")
         from llmplan.game.proof import Prover  # compiles on import, which other commands need not wait for
 
