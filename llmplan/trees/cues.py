@@ -82,6 +82,8 @@ def _subject(tokens: list[str], colour: str) -> bool | None:
             token in POSSESSIVE and MOVE_NOUNS.isdisjoint(after)
         ):
             continue
+        if token in ("them", "him") and after[:1] != ["to"]:  # an agent only in "force them to"
+            continue
         name = token.removesuffix("'s")
         if token in FIRST_PERSON and not (they and token == "let's"):
             return not they
@@ -391,7 +393,9 @@ def read_cues(text: str, colour: str) -> Iterator[Cue]:
         elif act == "none":
             last = Cue(run, (start, end), act)
         else:
-            own = _mover(text, start, run, tokens, heading, colour)
+            # A verdict has no agent in another clause: "Black has a pair, so X is best".
+            begin = max(start, text.rfind(", ", reach, run.start)) if act == "name" else start
+            own = _mover(text, begin, run, tokens, heading, colour)
             cue = Cue(run, (start, end), "name" if act == "echo" else act, own)
             last = _linked(cue, _plain(text[reach : run.start]), clause, after)
         yield last

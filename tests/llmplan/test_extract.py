@@ -84,13 +84,15 @@ CASES = [
     ("Diagonals:\n- (0,1): no pieces\n- (0,2): one of Black's", ""),
     ("(0,3): starts a diagonal.\n(0,5) looks good too.", "03 05"),
     ("I play (1,3).\nCase 1: Black plays (1,2). Then I play (1,5).\nCase 2: Black plays (1,5).", "13(12(15) 15)"),
+    ("Black wants a pair, so (2,3) is best.", "23"),
     ("After W (1,3), B (1,2), W (1,5) I stand well.", "13(12(15))"),
     ("I play (1,3), they play (1,2), I play (2,2), they play (3,1).", "13(12(22(31)))"),
     ("Let me consider (1,3). The opponent could reply (1,5), and I would answer (1,2).", "13(15(12))"),
     ("I could play (1,3), and they would block at (1,2). Now let me consider (0,4). Next, consider (0,3).", "13(12) 04 03"),
     ("I could play (1,3). Next, I could try (0,4). Finally there is the move (2,5).", "13 04 25"),
     ("If I play (1,3), Black could block at (1,2). Black could also block at (1,5).", "13(12 15)"),
-    ("If I play (1,3), Black blocks at (1,2), then I play (0,4). If Black instead blocks at (1,5), I play (1,2).", "13(12(04) 15(12))"),
+    ("If I play (1,3), Black blocks at (1,2), then I play (0,4). If Black instead blocks at (1,5), I play (1,2).",
+     "13(12(04) 15(12))"),
 ]  # fmt: skip
 
 
