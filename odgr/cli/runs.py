@@ -17,7 +17,7 @@ import typer
 import odgr
 from odgr.core.errors import InputError, UnsupportedError, choose
 from odgr.domains.base import Domain
-from odgr.recognizers.catalog import recognizer_class
+from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,7 +56,7 @@ def words(texts: Iterable[str] | str | None) -> list[str]:
 
 def sort_words(more: Iterable[str] | None, **lists: Iterable[str] | None) -> dict[str, list[str]]:
     """The lists `domains`, `envs`, `tasks` and `recognizers`, with the words that were left over."""
-    from odgr.compat.names import CLASSES, ENVIRONMENTS, RECOGNIZERS, resolve_env
+    from odgr.compat.names import CLASSES, ENVIRONMENTS, resolve_env
 
     found = {key: words(given) for key, given in lists.items()}
     domains = [*ENVIRONMENTS, *(family for family, _ in ENVIRONMENTS.values())]
@@ -153,7 +153,7 @@ def run_all(
     """Every trial of every listed run. Each run's files are written as soon as it ends."""
     import pandas as pd
 
-    from odgr.compat.names import RECOGNIZERS, resolve_recognizer
+    from odgr.compat.names import resolve_recognizer
 
     chosen, tasks = targets(lists["domains"], lists["envs"]), [task.upper() for task in lists["tasks"]]
     names = {typed: resolve_recognizer(typed) for typed in lists["recognizers"] or RECOGNIZERS}

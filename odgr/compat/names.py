@@ -85,7 +85,7 @@ def resolve_env(env_name: str, domain_name: str | None = None) -> Resolved:
 
 def resolve_recognizer(name: str) -> tuple[str, dict[str, Any]]:
     """Our name and options for a class name of the peer's, or for one of our names."""
-    known = CLASSES | {ours: (ours, {}) for ours in RECOGNIZERS}
+    known: dict[str, tuple[str, dict[str, Any]]] = CLASSES | {ours: (ours, {}) for ours in RECOGNIZERS}
     if found := [value for key, value in known.items() if key.lower() == name.lower()]:
         return found[0]
     raise _unknown("recognizer", name, [*RECOGNIZERS, *CLASSES])

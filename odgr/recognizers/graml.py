@@ -39,7 +39,7 @@ from odgr.recognizers.pairs import (
 
 BASE_GOALS = 8
 EXAMPLES, VIEWS = 32, 256  # for each new goal
-EPISODES, BATCHES, ANCHOR, TEMPERATURE = 2048, 400, 2.0, 0.25
+EPISODES, BATCHES, ANCHOR, SHARPNESS, TEMPERATURE = 2048, 400, 2.0, 8.0, 0.25
 
 
 # %% ../../nbs/odgr/recognizers/graml.ipynb #5ad578f9
@@ -60,7 +60,8 @@ class _Similarity(Tally):
     def scores(self) -> Array:
         assert self._open is not None
         embedding = self._encoder.read(self._encoder.advanced(self._memory, self._open))
-        return log_mean_similarity(embedding, self._banks[self._lead > 0]) / self._owner.temperature
+        k, bank = self._owner.sharpness, self._banks[self._lead > 0]
+        return log_mean_similarity(k * embedding, bank) / (k * self._owner.temperature)
 
 
 # %% ../../nbs/odgr/recognizers/graml.ipynb #c23c04ec
@@ -80,11 +81,13 @@ class Graml(Recognizer):
         episodes: int = EPISODES,
         batches: int = BATCHES,
         anchor: float = ANCHOR,
+        sharpness: float = SHARPNESS,
         temperature: float = TEMPERATURE,
         training: Training | None = None,
     ) -> None:
         super().__init__(domain, seed=seed)
         self.temperature = positive("temperature", temperature)
+        self.sharpness = positive("sharpness", sharpness)
         self._episodes, self._batches = (
             whole_number("episodes", episodes, 1),
             whole_number("batches", batches, 1),
@@ -156,7 +159,7 @@ class Graml(Recognizer):
             if not with_actions or all(trace.actions is not None for trace in traces):
                 inputs = [trace_inputs(self.domain, trace, with_actions) for trace in traces]
                 parts = [restyled(self.domain, rows, rng) for rows in views(inputs, VIEWS, rng)]
-                found[with_actions] = self._encoder.embed(parts).T
+                found[with_actions] = self.sharpness * self._encoder.embed(parts).T
         return found
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
@@ -188,6 +191,7 @@ class GcGraml(Graml):
         episodes: int = EPISODES,
         batches: int = BATCHES,
         anchor: float = ANCHOR,
+        sharpness: float = SHARPNESS,
         temperature: float = TEMPERATURE,
         training: Training | None = None,
     ) -> None:
@@ -197,6 +201,7 @@ class GcGraml(Graml):
             episodes=episodes,
             batches=batches,
             anchor=anchor,
+            sharpness=sharpness,
             temperature=temperature,
             training=training,
         )
@@ -233,6 +238,7 @@ class BgGraml(Graml):
         episodes: int = EPISODES,
         batches: int = BATCHES,
         anchor: float = ANCHOR,
+        sharpness: float = SHARPNESS,
         temperature: float = TEMPERATURE,
         training: Training | None = None,
     ) -> None:
@@ -242,6 +248,7 @@ class BgGraml(Graml):
             episodes=episodes,
             batches=batches,
             anchor=anchor,
+            sharpness=sharpness,
             temperature=temperature,
             training=training,
         )

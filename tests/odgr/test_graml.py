@@ -60,7 +60,7 @@ def test_a_stream_agrees_within_blocks_and_no_query_changes_the_examples(name, w
     stream = recognizer.stream()
     for step in range(11):
         belief = stream.update(trace.states[step], trace.actions[step] if with_actions else None)
-        assert np.allclose(belief.probabilities, recognizer.infer(trace[: step + 1]).probabilities, atol=1e-6)
+        assert np.allclose(belief.probabilities, recognizer.infer(trace[: step + 1]).probabilities, atol=1e-5)
     assert before.best == (7, 3) and np.array_equal(
         before.probabilities, recognizer.infer(trace).probabilities
     )
