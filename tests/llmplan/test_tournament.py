@@ -156,7 +156,9 @@ def test_a_tournament_recorded_in_format_1_replays():
     service = llmplan.Service(base_url="http://127.0.0.1:1/v1", model="m", record_as="stand-in")
     client = llmplan.Client(Path(__file__).parent / "fixtures" / "tournament-replies-1.jsonl", offline=True)
     result = llmplan.play_tournament({"a": service, "b": service}, client, games=1, attempts=2)
-    assert result.games.loc[0, ["ending", "moves"]].tolist() == ["forfeit", 1] and client.spent["replayed"] == 3
+    assert (
+        result.games.loc[0, ["ending", "moves"]].tolist() == ["forfeit", 1] and client.spent["replayed"] == 3
+    )
 
 
 def test_a_file_of_format_1_and_a_key_stays_with_its_address(tmp_path, monkeypatch):
