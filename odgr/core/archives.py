@@ -29,7 +29,7 @@ _BOUNDS = re.compile(r"(episode_|ep_|traj_)?(lengths?|lens|ends|starts)")
 # %% ../../nbs/odgr/core/archives.ipynb #174d0488
 def _arrays(path: Path) -> dict[str, Array]:
     """The file's arrays. An array of objects, unread, stands for a pickled one."""
-    arrays = {}
+    arrays: dict[str, Array] = {}
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(path, sum(member.file_size for member in archive.infolist()))
@@ -79,7 +79,7 @@ def _stacked(arrays: dict[str, Array], roles: Roles, lengths: Array | None, path
     states = arrays[(roles.state + roles.action)[0]]
     if lengths is None:
         real = ~np.isnan(states).all(axis=2) if states.dtype.kind == "f" else np.ones(states.shape[:2], bool)
-        lengths = states.shape[1] - real[:, ::-1].argmax(axis=1)
+        lengths = states.shape[1] - np.asarray(real)[:, ::-1].argmax(axis=1)
     stepwise, labels = roles.state + roles.action, roles.episode + roles.goal
     if wrong := [name for name in stepwise + labels if len(arrays[name]) != len(states)]:
         raise InputError(

@@ -67,7 +67,7 @@ class _Steps:
                 actions = np.vstack([actions, np.full(actions.shape[1], np.nan)])
             if len(actions) != len(states):
                 raise InputError(f"{self._table.where(0)}: {len(states)} states but {len(actions)} actions")
-            blank = np.isnan(actions[rows]).all(axis=1)
+            blank = np.asarray(np.isnan(actions[rows]).all(axis=1))
             actions, rows = (None, rows) if blank.all() else (actions, rows[:-1] if blank[-1] else rows)
         states, actions = (None if part is None else part[rows] for part in (states, actions))
         for part, (_, origins) in zip((states, actions), self._parts, strict=True):

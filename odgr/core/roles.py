@@ -136,7 +136,7 @@ def assign_roles(
     likely = [_matches(name, columns, "$^") for name in request.likely_state]
     if "state" not in found and likely and all(len(match) == 1 for match in likely):
         found["state"] = [match[0] for match in likely]
-    usual = {}
+    usual: dict[str, list[str]] = {}
     for role, names in USUAL.items():
         free = [c for c in columns if not any(c in used for used in (*found.values(), *usual.values()))]
         family = (

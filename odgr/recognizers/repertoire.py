@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from odgr.core.trace import Array
 from odgr.recognizers.replays import CONDITIONS, LATE, MISSED, PHASES, Take, Wobble, joined_late, wobbled
@@ -39,10 +40,16 @@ def fit_wobble(courses: Array, labels: Array, jitter: Array) -> Wobble:
     places = courses[..., : len(jitter)]
     squares = ((places - goal_means(places, labels)[labels]) ** 2).sum(axis=0)
     repeats, guess = len(labels) - labels.max() - 1, 0.1**2 * places.var(axis=(0, 1))
+    some = places[:: 1 + len(places) // 2000].reshape(-1, places[0].size)
+    nearest = np.sort(cdist(some[:: 1 + len(some) // 50], some, "sqeuclidean"), axis=1)[
+        :, min(1, len(some) - 1)
+    ]
+    if not repeats:  # attempts at one goal differ less than the closest goals do
+        guess *= np.clip(np.median(nearest) / len(PHASES) / 4 / (guess.sum() + 1e-12), 0.01, 1)
     start, bend, end = (
         np.sqrt((seen + prior) / (repeats + 1))
         for seen, prior in [
-            (squares[0], places[:, 0].var(axis=0) + guess / 10),
+            (squares[0], 0.4 * places[:, 0].var(axis=0) + guess / 10),
             (squares.mean(axis=0), guess),
             (squares[-1], guess),
         ]
@@ -69,7 +76,7 @@ def fit_priors(
     )
 
     def moved(redraw: Callable[..., Take]) -> Array:
-        replays = [redraw(takes[i], rng=rng) for i in chosen]
+        replays = [redraw(takes[int(i)], rng=rng) for i in chosen]
         seen = np.array([np.isclose(PHASES.clip(*take.phase[[0, -1]]), PHASES) for take in replays])
         return scatter(np.array([take.course(ruler) for take in replays]) - courses[chosen], seen)
 
@@ -102,6 +109,8 @@ class Repertoire:
         evidence = float((1 - 1 / sizes[repeated]).sum())
         self.spread = self._blend(residuals, evidence)
         luck = self._luck_of_the_start()
+        if evidence and len(self.means) > 1:
+            luck += self._luck_of_the_way(self.means - luck)
         self.means -= luck
 
         firsts = np.cumsum(self.counts) - self.counts
@@ -125,6 +134,18 @@ class Repertoire:
         luck = (firsts - firsts.mean(axis=0)) * chance / (chance + real + 1e-12)
         carried = np.linalg.solve(within + 1e-10 * np.eye(self._axes), self.spread[:, start])
         return np.asarray(np.einsum("ga,paf->gpf", luck, carried))
+
+    def _luck_of_the_way(self, means: Array) -> Array:
+        """The differences between means that chance would give, by the Marchenko-Pastur bound, at each phase."""
+        root = np.linalg.cholesky(self.spread + self._priors.conditions[0])
+        apart = (means - means.mean(axis=0)).transpose(1, 2, 0)
+        white = np.linalg.solve(root, apart)
+        sizes, axes = np.linalg.eigh((white * self.counts) @ white.transpose(0, 2, 1) / (len(means) - 1))
+        bound = (1 + np.sqrt(means.shape[-1] / (len(means) - 1))) ** 2
+        share = np.minimum(bound / np.maximum(sizes, 1e-12), 1) ** 2
+        return np.asarray(
+            (root @ (axes * share[:, None]) @ axes.transpose(0, 2, 1) @ white).transpose(2, 0, 1)
+        )
 
     def _blend(self, residuals: Array, evidence: float) -> Array:
         trust = evidence / (evidence + residuals.shape[-1])

@@ -46,7 +46,9 @@ def resample(rows: Array, known: Array, wanted: Array) -> Array:
 
 
 def thinned(states: Array) -> Array:
-    return states[np.linspace(0, len(states) - 1, min(len(states), MAX_POINTS)).round().astype(int)]
+    return np.asarray(
+        states[np.linspace(0, len(states) - 1, min(len(states), MAX_POINTS)).round().astype(int)]
+    )
 
 
 def take_of(states: Array, ruler: Ruler) -> Take:

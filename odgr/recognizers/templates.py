@@ -14,6 +14,7 @@ from odgr.core.trace import Array
 from odgr.recognizers.replays import PHASES
 
 FREEDOM = 8.0  # of Student's t
+PHASE_PRIOR = np.r_[np.ones(len(PHASES) - 1), 5.0]  # a whole trace is commoner than any one prefix
 BLOCK = 60_000  # densities that are computed at once, which bounds memory
 
 
@@ -41,12 +42,13 @@ class Bank:
     def __init__(self, templates: Array, covariances: Array, priors: Sequence[float], columns: Array) -> None:
         covariances = covariances[..., columns[:, None], columns]
         self._columns, self._shape = columns, templates.shape[:2]
-        self._means = templates[..., columns].transpose(2, 1, 0, 3).reshape(len(PHASES), -1, len(columns))
-        self._precisions = np.linalg.inv(covariances) / FREEDOM
-        self._norms = 1 + np.array(
-            [((self._means @ each) * self._means).sum(axis=-1) for each in self._precisions]
+        # Banks share their templates, on all features, since with many goals these take most of the memory.
+        self._means = templates.transpose(2, 1, 0, 3).reshape(len(PHASES), -1, templates.shape[-1])
+        self._precisions, own = np.linalg.inv(covariances) / FREEDOM, self._means[..., columns]
+        self._norms = 1 + np.array([((own @ each) * own).sum(axis=-1) for each in self._precisions])
+        weights = (
+            np.log(np.outer(priors, PHASE_PRIOR) / self._shape[1]) - np.linalg.slogdet(covariances)[1] / 2
         )
-        weights = np.log(priors)[:, None] - np.log(self._shape[1]) - np.linalg.slogdet(covariances)[1] / 2
         self._weights = weights.astype(np.float32)
 
     def scores(self, summaries: Array) -> Array:
@@ -58,7 +60,9 @@ class Bank:
 
     def _scores(self, z: Array) -> Array:
         pulled = z @ self._precisions  # (conditions, phases, summaries, features)
-        squares = -2 * pulled @ self._means.transpose(0, 2, 1)
+        padded = np.zeros((*pulled.shape[:-1], self._means.shape[-1]))
+        padded[..., self._columns] = -2 * pulled
+        squares = padded @ self._means.transpose(0, 2, 1)
         squares += (pulled * z).sum(axis=-1, keepdims=True)
         squares += self._norms[:, :, None]
         densities = np.log(np.maximum(squares, 1, dtype=np.float32))

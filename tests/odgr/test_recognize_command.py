@@ -61,7 +61,7 @@ def test_a_domain_gives_what_the_library_gives(run):
     "arguments, message",
     [
         ("new.csv", "either --demonstrations"),
-        ("absent.csv --domain four-rooms --recognizer graql", "there is no file absent.csv"),
+        ("absent.csv --domain four-rooms --recognizer gc-draco", "there is no file absent.csv"),
         ("new.csv --demonstrations new.csv --episode take", "has no goal"),
         (
             "new.csv --domain four-rooms --recognizer nearest-goal --goals L1",
