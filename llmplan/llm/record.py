@@ -9,13 +9,14 @@ __all__ = []
 import json
 import logging
 import os
+import sys
 import threading
-from collections.abc import Mapping
-from functools import cached_property
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from filelock import BaseFileLock, FileLock
+from filelock import FileLock
 
 from llmplan.core.errors import InputError
 
@@ -25,6 +26,22 @@ log = logging.getLogger("llmplan")
 
 
 # %% ../../nbs/llmplan/llm/record.ipynb #63cbc592
+@contextmanager
+def _alone(file: BinaryIO) -> Iterator[None]:
+    """Keep other writers out. `flock` is used where it exists: a lock file costs a fifth of a request's CPU time."""
+    if sys.platform == "win32":
+        with FileLock(f"{file.name}.lock"):
+            yield
+    else:
+        import fcntl
+
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.flock(file, fcntl.LOCK_UN)
+
+
 class Record:
     """An append-only file of replies, which threads and processes may share. Only offsets stay in memory."""
 
@@ -32,12 +49,8 @@ class Record:
         self.path = path
         self._offsets: dict[str, int] = {}
         self._bytes = self._lines = 0  # read so far
-        self._lock, self._writing = threading.Lock(), threading.Lock()
+        self._lock = threading.Lock()
         self._catch_up()
-
-    @cached_property
-    def _file_lock(self) -> BaseFileLock:
-        return FileLock(f"{self.path}.lock", thread_local=False)
 
     def _catch_up(self) -> None:
         if not self.path.exists() or self.path.stat().st_size == self._bytes:
@@ -83,13 +96,13 @@ class Record:
     def open(self) -> None:
         """Fail now, before anything is paid for, if the file cannot be written."""
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self._writing, self._file_lock:
-            self.path.open("ab").close()
+        with self.path.open("ab") as file, _alone(file):
+            pass
 
     def add(self, entry: Mapping[str, Any]) -> None:
         line = json.dumps({"format": FORMAT, **entry}).encode() + b"\n"
         with self.path.open("a+b") as file:
-            with self._writing, self._file_lock:
+            with _alone(file):
                 if end := file.seek(0, os.SEEK_END):
                     file.seek(end - 1)
                     line = line if file.read(1) == b"\n" else b"\n" + line

@@ -59,8 +59,9 @@ class Transport:
     def __init__(self, service: Service, retries: int, admit: Callable[[], None]) -> None:
         def before(request: httpx2.Request) -> None:
             # The SDK adds keys and headers from OPENAI_* variables, whatever the address.
-            for name in request.headers.keys() - _HEADERS:
-                del request.headers[name]
+            request.headers = httpx2.Headers(
+                [h for h in request.headers.raw if h[0].decode().lower() in _HEADERS]
+            )
             if self._key:
                 request.headers["Authorization"] = f"Bearer {self._key}"
             try:
