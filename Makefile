@@ -6,7 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: reproduce test lint export refresh lab data ship
+.PHONY: reproduce test lint export refresh lab data ship install wheel
 
 reproduce: $(READY)
 	$(BIN)/python tools/reproduce.py $(PROFILE) --data "$(DATA)" $(if $(ONLY),--only "$(ONLY)")
@@ -22,6 +22,10 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+install: $(READY)
+
+wheel: $(READY)
+	$(BIN)/python tools/check_wheel.py
 export: $(READY)
 	$(BIN)/python tools/export.py
 
@@ -35,6 +39,7 @@ lab: $(READY)
 
 data: $(READY)
 	$(BIN)/llmplan fetch --to "$(DATA)"
+	$(BIN)/python tools/fetch_reaching.py "$(DATA)"
 
 # After PROFILE=scratch: ship its agents, networks and traces in the package.
 ship: $(READY)

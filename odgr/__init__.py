@@ -27,6 +27,16 @@ __all__ = [
     "render_trace",
     "run_benchmark",
     "train_agent",
+    "run_problem",
+    "Recording",
+    "SimpleRecognizer",
+    "animate_belief",
+    "check_domain",
+    "domain_from_env",
+    "from_demonstrations",
+    "policy_from_sb3",
+    "read_traces",
+    "write_traces",
 ]
 
 # %% ../nbs/odgr/index.ipynb #8644f7aa
@@ -53,17 +63,36 @@ from odgr.recognizers.base import Recognizer, Stream
 from odgr.recognizers.catalog import make_recognizer
 
 if TYPE_CHECKING:
+    from odgr.agents.sb3 import policy_from_sb3
+    from odgr.benchmark.animation import animate_belief
+    from odgr.benchmark.check import check_domain
     from odgr.benchmark.engine import run_benchmark
     from odgr.benchmark.metrics import accuracy_table, metrics_table
+    from odgr.benchmark.problems import run_problem
+    from odgr.core.episodes import Recording
+    from odgr.core.recordings import read_traces, write_traces
+    from odgr.domains.custom import domain_from_env
     from odgr.domains.drawing import plot_trace, render_trace
+    from odgr.recognizers.demonstrations import from_demonstrations
+    from odgr.recognizers.simple import SimpleRecognizer
 
 __version__ = "0.1.0"
 _LAZY = {
+    "Recording": "core.episodes",
+    "SimpleRecognizer": "recognizers.simple",
     "accuracy_table": "benchmark.metrics",
+    "animate_belief": "benchmark.animation",
+    "check_domain": "benchmark.check",
+    "domain_from_env": "domains.custom",
+    "from_demonstrations": "recognizers.demonstrations",
+    "policy_from_sb3": "agents.sb3",
+    "read_traces": "core.recordings",
+    "write_traces": "core.recordings",
     "metrics_table": "benchmark.metrics",
     "plot_trace": "domains.drawing",
     "render_trace": "domains.drawing",
     "run_benchmark": "benchmark.engine",
+    "run_problem": "benchmark.problems",
 }
 
 
@@ -100,4 +129,14 @@ _all_ = [
     "render_trace",
     "run_benchmark",
     "train_agent",
+    "run_problem",
+    "Recording",
+    "SimpleRecognizer",
+    "animate_belief",
+    "check_domain",
+    "domain_from_env",
+    "from_demonstrations",
+    "policy_from_sb3",
+    "read_traces",
+    "write_traces",
 ]

@@ -14,6 +14,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["ODGR_CACHE"] = str(tmp_path_factory.mktemp("odgr-cache"))
+    os.environ["LLMPLAN_CACHE"] = str(tmp_path_factory.mktemp("llmplan-cache"))
 
 
 @pytest.fixture(scope="session")

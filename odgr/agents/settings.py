@@ -22,9 +22,7 @@ class Training:
     her: bool = False  # hindsight experience replay, with "sac" or "td3"
     steps: int | None = None  # the budget; None takes the domain's
     extensions: int = 4  # times that a failing agent gets half of the budget again
-    min_success: float = (
-        0.95  # in the real environment, to be accepted; a user's domain may replace this default
-    )
+    min_success: float = 0.95  # to be accepted; a user's domain may replace this default
     seed: int = 0
     hidden: tuple[int, ...] = (64, 64)
     activation: str = "tanh"  # or "relu"

@@ -11,6 +11,9 @@ from collections.abc import Sequence
 
 import typer
 
+from odgr.cli.compare import compare
+from odgr.cli.plot import plot
+from odgr.cli.recognize import recognize
 from odgr.cli.render import render
 from odgr.cli.run import run
 from odgr.cli.train import train
@@ -24,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, train, render):
+for command in (run, compare, plot, recognize, train, render):
     app.command()(command)
 
 

@@ -235,6 +235,12 @@ def from_unit(domain: Domain, unit: Array) -> Array:
     return np.asarray(space.low + (np.clip(unit, -1, 1) + 1) / 2 * (space.high - space.low))
 
 
+def unit_width(domain: Domain) -> int:
+    """The length of a unit action."""
+    space = domain.action_space
+    return int(space.n) if isinstance(space, spaces.Discrete) else len(space.low)
+
+
 def is_discrete(domain: Domain) -> bool:
     """Whether the domain's actions are."""
     return isinstance(domain.action_space, spaces.Discrete)

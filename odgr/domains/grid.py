@@ -24,6 +24,23 @@ AHEAD = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
 # %% ../../nbs/odgr/domains/grid.ipynb #1e77190a
+def _features(layout: Layout, states: Array, vectors: Array) -> Array:
+    width, height = layout.width, layout.height
+    cell, direction = states[:, :2].astype(np.int64), states[:, 2].astype(np.int64)
+    hot = np.column_stack([cell, direction, vectors.astype(np.int64)])
+    features = np.zeros((len(states), 11 + 2 * (width + height)))
+    hot += 7 + np.cumsum([0, width, height, 4, width])
+    np.put_along_axis(features, hot, 1.0, axis=1)
+    for turn in (-1, 0, 1):
+        side = cell + AHEAD[(direction + turn) % 4]
+        features[:, 1 + turn] = layout.reachable[side[:, 0] % width, side[:, 1] % height]
+    for turn in (0, 1):
+        offset = ((vectors - cell) * AHEAD[(direction + turn) % 4]).sum(axis=1)
+        features[:, 3 + turn], features[:, 5 + turn] = offset / 4, np.sign(offset)
+    return features
+
+
+# %% ../../nbs/odgr/domains/grid.ipynb #fd8a0999
 class Grid(SimulatedDomain):
     """A MiniGrid map. The agent starts at S, facing right."""
 
@@ -117,19 +134,7 @@ class Grid(SimulatedDomain):
         return np.asarray(np.argmin(costs + 0.5 * rng.random((3, len(states))), axis=0))
 
     def features(self, states: Array, vectors: Array) -> Array:
-        width, height = self.layout.width, self.layout.height
-        cell, direction = states[:, :2].astype(np.int64), states[:, 2].astype(np.int64)
-        hot = np.column_stack([cell, direction, vectors.astype(np.int64)])
-        features = np.zeros((len(states), 11 + 2 * (width + height)))
-        hot += 7 + np.cumsum([0, width, height, 4, width])
-        np.put_along_axis(features, hot, 1.0, axis=1)
-        for turn in (-1, 0, 1):
-            side = cell + AHEAD[(direction + turn) % 4]
-            features[:, 1 + turn] = self.layout.reachable[side[:, 0] % width, side[:, 1] % height]
-        for turn in (0, 1):
-            offset = ((vectors - cell) * AHEAD[(direction + turn) % 4]).sum(axis=1)
-            features[:, 3 + turn], features[:, 5 + turn] = offset / 4, np.sign(offset)
-        return features
+        return _features(self.layout, states, vectors)
 
     def check_states(self, states: Array) -> None:
         super().check_states(states)

@@ -18,8 +18,12 @@ RECOGNIZERS = {
     "graql": "graql:Graql",
     "draco": "draco:Draco",
     "gc-draco": "draco:GcDraco",
+    "gc-aura": "aura:GcAura",
+    "bg-graml": "graml:BgGraml",
+    "gc-graml": "graml:GcGraml",
     "nearest-goal": "baselines:NearestGoal",
     "cost-difference": "baselines:CostDifference",
+    "bayes": "bayes:Bayes",
 }
 
 

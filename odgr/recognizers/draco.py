@@ -18,7 +18,7 @@ from odgr.agents.policy import Policy, check_policy
 from odgr.agents.settings import Training, positive
 from odgr.core.errors import InputError, UnsupportedError, choose
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, Goal, SimulatedDomain, from_unit, is_discrete, to_unit
+from odgr.domains.base import Domain, Goal, SimulatedDomain, from_unit, is_discrete, to_unit, unit_width
 from odgr.recognizers.base import Recognizer, Tally, need_states, pairs
 
 TEMPERATURES = {"wasserstein": 0.05, "z-score": 0.15}
@@ -28,9 +28,9 @@ TEMPERATURES = {"wasserstein": 0.05, "z-score": 0.15}
 def estimate_actions(domain: SimulatedDomain, states: Array) -> Array:
     """The action from each state but the last, among five levels a dimension."""
     if is_discrete(domain):
-        choices = np.arange(domain.action_space.n)[::-1]  # type: ignore[union-attr]
+        choices = np.arange(unit_width(domain))[::-1]
     else:
-        levels = itertools.product((0.0, -0.5, 0.5, -1.0, 1.0), repeat=len(domain.action_space.low))  # type: ignore[union-attr]
+        levels = itertools.product((0.0, -0.5, 0.5, -1.0, 1.0), repeat=unit_width(domain))
         choices = from_unit(domain, np.array(list(levels)))
     count = len(states) - 1
     after, _ = domain.step(states[:-1].repeat(len(choices), axis=0), np.concatenate([choices] * count))

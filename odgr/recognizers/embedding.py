@@ -13,14 +13,14 @@ import numpy as np
 
 from odgr.core.store import Artifact
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, is_discrete, to_unit
+from odgr.domains.base import Domain, to_unit, unit_width
 
 
 # %% ../../nbs/odgr/recognizers/embedding.ipynb #f448e68b
 def step_inputs(domain: Domain, states: Array, actions: Array | None) -> Array:
     """A row for each step: state, unit action, flag."""
     count = states.shape[1]
-    width = int(domain.action_space.n) if is_discrete(domain) else domain.action_space.shape[0]  # type: ignore[union-attr,index]
+    width = unit_width(domain)
     rows = np.zeros((len(states), count + width + 1), np.float32)
     rows[:, :count] = states
     if actions is not None:

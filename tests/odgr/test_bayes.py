@@ -1,0 +1,70 @@
+"""What `bayes` promises beyond the other recognizers."""
+
+import numpy as np
+import pytest
+
+import odgr
+from odgr.benchmark import traces
+from odgr.benchmark.online import fickle_trace, follow
+from odgr.core.store import ledger
+
+MAZE, ARM = odgr.make_domain("four-rooms"), odgr.make_domain("panda-reach")
+
+
+def test_new_goals_need_no_training_and_a_goals_score_ignores_the_others():
+    recognizer, trace = (
+        odgr.make_recognizer("bayes", ARM).learn(),
+        odgr.benchmark_traces(ARM, (0.2, 0.2, 0.1))[0][:3],
+    )
+    goals = ARM.draw_goals(np.random.default_rng(0), 5000)
+    with ledger() as loaded:
+        many, few = (recognizer.adapt(chosen).infer(trace).probabilities for chosen in (goals, goals[:5]))
+    assert not loaded and np.allclose(many[:5] / many[:5].sum(), few, atol=1e-4)
+
+
+def test_priors_multiply_the_evidence():
+    goals, trace = MAZE.tasks["L1"], odgr.benchmark_traces(MAZE, (7, 3))[0][:8]
+    recognizer = odgr.make_recognizer("bayes", MAZE)
+    even, weighted = (
+        recognizer.adapt(goals, priors).infer(trace).probabilities for priors in (None, [3, 0, 1])
+    )
+    assert np.allclose(weighted, even * [3, 0, 1] / (even @ [3, 0, 1]))
+
+
+def test_the_prior_of_an_unlisted_goal_scales_its_odds():
+    trace = odgr.benchmark_traces(MAZE, (7, 3))[0][:20]
+    low, high = (
+        odgr.make_recognizer("bayes", MAZE, unlisted=prior).adapt(MAZE.tasks["L1"]).infer(trace).none_of_these
+        for prior in (0.1, 0.5)
+    )
+    assert high / (1 - high) == pytest.approx(9 * low / (1 - low))
+
+
+def test_it_follows_a_change_of_goal():
+    goals = [(9, 1), (1, 9), (8, 8)]
+    trace, turn = fickle_trace(MAZE, MAZE.plan, (9, 1), (1, 9), np.random.default_rng(0))
+    history = follow(odgr.make_recognizer("bayes", MAZE).adapt(goals), trace)
+    assert history[turn - 1, 1] < 0.2 and history[-len(trace) // 4 :, 1].min() > 0.8
+
+
+def test_a_trace_far_longer_than_any_in_training_keeps_its_answer():
+    trace = odgr.benchmark_traces(MAZE, (7, 3))[0]
+    slow = trace[np.arange(len(trace)).repeat(200)]
+    assert odgr.make_recognizer("bayes", MAZE).adapt(MAZE.tasks["L5"]).infer(slow).best == (7, 3)
+
+
+def test_training_uses_neither_the_planner_nor_the_independent_actor(monkeypatch, tmp_path):
+    monkeypatch.setenv("ODGR_CACHE", str(tmp_path))
+    monkeypatch.setattr(type(ARM), "plan", lambda *_: pytest.fail("the planner was used"))
+    with ledger() as loaded:
+        odgr.make_recognizer("bayes", ARM, batches=12).learn()
+    seeds = [info["recipe"]["training"]["seed"] for info in loaded.values() if "training" in info["recipe"]]
+    assert seeds and traces.POLICIES["independent"].seed not in seeds
+
+
+@pytest.mark.parametrize(
+    "options", [{"unlisted": 0.0}, {"unlisted": 1.5}, {"parts": ["plan"]}, {"batches": 0}]
+)
+def test_bad_options_are_named(options):
+    with pytest.raises(odgr.InputError, match=next(iter(options)).removesuffix("s")):
+        odgr.make_recognizer("bayes", MAZE, **options)

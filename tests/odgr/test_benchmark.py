@@ -1,0 +1,147 @@
+"""The protocol, the frozen traces and the engine."""
+
+import dataclasses
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import odgr
+from odgr.benchmark import engine
+from odgr.benchmark.traces import ACTORS, POLICIES, draw_traces, get_traces, observed_steps
+from odgr.cli.app import main
+from odgr.core.store import package_data
+from odgr.domains.catalog import definitions
+
+TIMES = ["learn_s", "adapt_s", "infer_s"]
+
+
+@pytest.mark.parametrize("actor", ACTORS)
+@pytest.mark.parametrize("name", definitions())
+def test_frozen_traces_ship_and_run_all_the_way_to_their_goal(name, actor, tmp_path, monkeypatch):
+    monkeypatch.setenv("ODGR_CACHE", str(tmp_path))
+    domain = odgr.make_domain(name)
+    for goal, traces in get_traces(domain, actor).by_goal.items():
+        assert len(traces) == 30
+        last = np.array([trace.states[-1] for trace in traces])
+        after, _ = domain.step(
+            last, np.array([trace.actions[-1] for trace in traces]).astype(domain.action_space.dtype)
+        )
+        gaps = domain.distance(after, domain.goal_vectors([goal] * 30))
+        # The radius of success, plus the target's jitter and the recording noise.
+        assert gaps.max() <= {"parking": 5.5, "panda-reach": 0.07}.get(name, 0 if "crossing" in name else 1.0)
+    assert not list(tmp_path.rglob("*.safetensors"))
+
+
+def test_the_advertised_noise_is_applied():
+    arm, goal = odgr.make_domain("panda-reach"), (-0.5, -0.5, 0.1)
+
+    def steady(states, vectors, rng):
+        return 0.5 * arm.plan(states, vectors, rng)
+
+    near = (-0.1, -0.1, 0.1)
+    traces, _ = draw_traces(arm, steady, [near], 400, 1.0, np.random.default_rng(0), real=False)
+    assert np.allclose(np.std([trace.actions[0] for trace in traces], axis=0), 0.2 * 0.5, rtol=0.15)
+    spread = np.concatenate([trace.states for trace in traces]).std(axis=0)
+    assert np.allclose(np.std([trace.states[0] for trace in traces], axis=0), 0.02 * spread, rtol=0.15)
+    frozen = odgr.benchmark_traces(arm, goal)
+    assert np.std([trace.states[0] for trace in frozen], axis=0).min() > 0
+    assert len({trace.actions[:3].tobytes() for trace in frozen}) == 30
+
+
+def test_failed_episodes_are_drawn_again_and_counted():
+    grid = odgr.make_domain("lava-crossing")
+    traces, failures = draw_traces(grid, grid.plan, [(1, 1)], 20, 4.0, np.random.default_rng(0), real=False)
+    assert len(traces) == 20 and failures > 0
+
+
+def test_the_independent_actor_differs_in_seed_shape_and_shaping():
+    ours, theirs = (dataclasses.asdict(POLICIES[name]) for name in ("matched", "independent"))
+    assert POLICIES["matched"] == odgr.Training()
+    assert all(ours[key] != theirs[key] for key in ("seed", "hidden", "progress", "bonus"))
+
+
+def test_a_trace_cannot_hold_the_goal():
+    trace = odgr.Trace([(1, 1, 0)], [2])
+    assert [field.name for field in dataclasses.fields(trace)] == ["states", "actions"]
+    with pytest.raises((AttributeError, TypeError)):
+        trace.goal = (1, 11)
+
+
+@pytest.mark.parametrize("length", [1, 2, 3, 10, 90, 97])
+def test_observed_steps_follow_the_protocol(length):
+    for trace_type, share, steps in observed_steps(length, np.random.default_rng(length)):
+        assert len(steps) == max(1, round(10 * share) * length // 10) and (np.diff(steps) > 0).all()
+        assert trace_type == "non_consecutive" or steps[-1] == len(steps) - 1
+
+
+def test_spot_1_is_no_answer_for_11_14_or_18():
+    belief = odgr.Belief((1, 11, 14, 18), np.array([0.7, 0.1, 0.1, 0.1]))
+    assert [engine.score_belief(belief, truth)["credit"] for truth in range(4)] == [1, 0, 0, 0]
+
+
+def test_inference_time_is_that_of_one_query(monkeypatch, tmp_path):
+    """On a clock that only queries advance, by one second each."""
+    clock, infer = [0.0], odgr.Recognizer.infer
+
+    def slow(self, trace):
+        clock[0] += 1
+        return infer(self, trace)
+
+    monkeypatch.setenv("ODGR_CACHE", str(tmp_path))
+    monkeypatch.setattr(odgr.Recognizer, "infer", slow)
+    monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
+    trials = odgr.run_benchmark("parking", "nearest-goal", tasks="L1", traces=2, n_jobs=1)
+    assert odgr.metrics_table(trials)["infer_s"].item() == pytest.approx(1)
+
+
+def test_a_stopped_run_resumes_and_parallel_rows_equal_serial_ones(monkeypatch, tmp_path):
+    settings = {"domains": "parking", "recognizers": "gc-draco", "traces": 3}
+    monkeypatch.setenv("ODGR_CACHE", str(tmp_path / "serial"))
+    started, trials = [], engine._trials
+
+    def dying(job, *rest):
+        started.append(job.task)
+        if len(started) == 3:
+            raise KeyboardInterrupt
+        return trials(job, *rest)
+
+    monkeypatch.setattr(engine, "_trials", dying)
+    with pytest.raises(KeyboardInterrupt):
+        odgr.run_benchmark(**settings, n_jobs=1)
+    serial = odgr.run_benchmark(**settings, n_jobs=1)
+    assert started == ["L1", "L2", "L3", "L3", "L4", "L5"]
+
+    monkeypatch.setenv("ODGR_CACHE", str(tmp_path / "parallel"))
+    code = f"import odgr; odgr.run_benchmark(**{settings}, n_jobs=2).to_csv({str(tmp_path / 'rows.csv')!r}, index=False)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    parallel = pd.read_csv(tmp_path / "rows.csv", dtype={"goal": str, "answer": str})
+    pd.testing.assert_frame_equal(serial.drop(columns=TIMES), parallel.drop(columns=TIMES), check_dtype=False)
+
+
+def test_the_interval_resamples_traces_and_not_trials():
+    """Using every trace in five tasks must not narrow the interval."""
+    one = pd.DataFrame({"trace": range(40), "credit": [0.0, 1.0] * 20}).assign(
+        env="e", recognizer="r", actor="a", trace_type="consecutive", observability=1.0, goal="g", task="L1"
+    )
+    five = pd.concat([one.assign(task=task) for task in "ABCDE"], ignore_index=True)
+    few, many = (odgr.accuracy_table(trials).iloc[0] for trials in (one, five))
+    assert (few.ci_low, few.ci_high) == pytest.approx((many.ci_low, many.ci_high))
+    assert few.ci_high - few.ci_low == pytest.approx(2 * 1.96 * 0.5 / np.sqrt(40), abs=0.04)
+
+
+def test_package_data_is_within_20_mb():
+    assert sum(path.stat().st_size for path in package_data().rglob("*.*")) <= 20e6
+
+
+def test_train_and_render_commands(capsys, tmp_path):
+    with pytest.raises(SystemExit, match="0"):
+        main(["train", "--domain", "four-rooms", "--goal", "7,3", "--json"])
+    assert json.loads(capsys.readouterr().out)[0]["success"] >= 0.95
+    with pytest.raises(SystemExit, match="2"):
+        main(["render", "--domain", "four-rooms", "--goal", "5,5", "--out", str(tmp_path / "a.png")])
+    assert capsys.readouterr().err == "odgr: the goal (5, 5) is in a wall\n"
