@@ -20,7 +20,7 @@ NAMES = list(definitions())
 DOMAINS = {name: odgr.make_domain(name) for name in NAMES}
 
 
-def transitions(domain, goals, noise=2.0, limit=150):
+def transitions(domain, goals, noise=2.0, limit=150, actor=None):
     """States, actions, next states and verdicts of a noisy planner in the real environment."""
     rng, rows = np.random.default_rng(0), []
     with domain.make_env() as env:
@@ -28,7 +28,7 @@ def transitions(domain, goals, noise=2.0, limit=150):
             seen, _ = env.reset(seed=seed, options={"goal": goal})
             for _ in range(limit):
                 state, target = seen["observation"], seen["desired_goal"]
-                action = disturb(domain, domain.plan(state[None], target[None], rng), noise, rng)[0]
+                action = disturb(domain, (actor or domain.plan)(state[None], target[None], rng), noise, rng)[0]
                 seen, _, terminated, truncated, info = env.step(action)
                 rows.append((state, action, seen["observation"], target, info["is_success"], info["failed"]))
                 if terminated or truncated:
@@ -59,11 +59,15 @@ def test_grid_simulator_is_exact(name):
 @pytest.mark.parametrize("name", ["four-rooms", "obstacle-maze"])
 def test_maze_simulator_is_exact_away_from_walls_and_close_at_them(name):
     maze = DOMAINS[name]
-    states, actions, after, targets, success, _ = transitions(maze, maze.all_goals[::9], noise=10, limit=300)
+
+    def headlong(states, targets, rng):
+        return np.sign(targets - states[:, :2])
+
+    states, actions, after, targets, success, _ = transitions(maze, maze.all_goals[::9], actor=headlong)
     errors = np.abs(maze.step(states, actions)[0] - after)
     walls = maze.goal_vectors(np.argwhere(maze.layout.walls))
     clear = np.abs(states[:, None, :2] - walls).max(axis=2).min(axis=1) > 0.5 + 0.1 + 0.06
-    assert 20 < (~clear).sum() < clear.sum()
+    assert min((~clear).sum(), clear.sum()) > 100
     assert errors[clear].max() < 1e-9 and errors[:, :2].max() < 0.06
     assert (maze.success(maze.achieved(after), targets) == success).all()
 
