@@ -6,7 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: reproduce test lint export refresh lab data ship install wheel
+.PHONY: reproduce test lint export refresh lab data ship install wheel docs fuzz
 
 reproduce: $(READY)
 	$(BIN)/python tools/reproduce.py $(PROFILE) --data "$(DATA)" $(if $(ONLY),--only "$(ONLY)")
@@ -26,6 +26,15 @@ install: $(READY)
 
 wheel: $(READY)
 	$(BIN)/python tools/check_wheel.py
+
+docs: $(READY)
+	$(BIN)/python tools/build_site.py
+
+# Ten minutes on one parser: make fuzz PARSER=traces
+fuzz: $(READY)
+	$(BIN)/pip install -q atheris
+	$(BIN)/python tools/fuzz.py $(PARSER)
+
 export: $(READY)
 	$(BIN)/python tools/export.py
 

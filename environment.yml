@@ -5,6 +5,7 @@ dependencies:
   - python=3.11
   - pip
   - make
+  - quarto  # for `make docs`
   - pybullet  # PyPI's Linux wheel stops at Python 3.11
   - pip:
       - torch==2.13.0

@@ -29,7 +29,7 @@ _CELL = re.compile(
 def _whole(value: object) -> int | None:
     value = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(value, str):
-        return int(value) if re.fullmatch(_NUMBER, value.strip()) else None
+        return int(match[1]) if (match := re.fullmatch(_NUMBER, value.strip())) else None
     if (
         isinstance(value, int | float)
         and not isinstance(value, bool)

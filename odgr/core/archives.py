@@ -54,6 +54,7 @@ def _arrays(path: Path) -> dict[str, Array]:
         tokenize.TokenError,
         ValueError,
         EOFError,
+        OSError,
         RuntimeError,
         MemoryError,
     ) as error:

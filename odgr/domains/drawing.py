@@ -48,7 +48,8 @@ def draw_map(ax: Axes, domain: Domain, goals: Sequence[object] = ()) -> None:
     for goal in map(domain.parse_goal, goals):
         x, y = flat(domain, domain.goal_vectors([goal]))[0]
         ax.plot(x, y, "*", color="#D55E00", markersize=12, zorder=3)
-        ax.annotate(str(goal), (x, y), (0, 7), textcoords="offset points", ha="center", fontsize=7)
+        label = ax.annotate(str(goal), (x, y), (0, 7), textcoords="offset points", ha="center", fontsize=7)
+        label.set(zorder=5, bbox={"color": "white", "alpha": 0.75, "pad": 0.5})
 
 
 def flat(domain: Domain, vectors: Array) -> Array:

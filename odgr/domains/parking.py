@@ -7,6 +7,8 @@ __all__ = []
 
 # %% ../../nbs/odgr/domains/parking.ipynb #07832d24
 from collections.abc import Iterable, Sequence
+from functools import partial
+from operator import itemgetter
 from types import MappingProxyType
 from typing import Any
 
@@ -129,6 +131,14 @@ class Parking(SimulatedDomain):
 
 
 # %% ../../nbs/odgr/domains/parking.ipynb #baa81153
+def _observe(kind: Any) -> dict[str, Array]:
+    car = kind.observer_vehicle
+    state, goal = (
+        np.array(itemgetter(*kind.features)(each.to_dict())) / kind.scales for each in (car, car.goal)
+    )
+    return {"observation": state, "achieved_goal": state.copy(), "desired_goal": goal}
+
+
 class ParkingEnv(GoalEnv):
     """highway-env's parking itself."""
 
@@ -145,6 +155,8 @@ class ParkingEnv(GoalEnv):
         from highway_env.vehicle.kinematics import Vehicle
 
         self.stock.reset(seed=seed)
+        for kind in (self.stock.observation_type, self.stock.observation_type_parking):
+            kind.observe = partial(_observe, kind)
         car, road = self.stock.vehicle, self.stock.road
         if not self.domain.random_start:
             car.heading = np.pi

@@ -28,7 +28,9 @@ def transitions(domain, goals, noise=2.0, limit=150, actor=None):
             seen, _ = env.reset(seed=seed, options={"goal": goal})
             for _ in range(limit):
                 state, target = seen["observation"], seen["desired_goal"]
-                action = disturb(domain, (actor or domain.plan)(state[None], target[None], rng), noise, rng)[0]
+                action = disturb(domain, (actor or domain.plan)(state[None], target[None], rng), noise, rng)[
+                    0
+                ]
                 seen, _, terminated, truncated, info = env.step(action)
                 rows.append((state, action, seen["observation"], target, info["is_success"], info["failed"]))
                 if terminated or truncated:
