@@ -32,17 +32,18 @@ def test_examples(path, monkeypatch, tmp_path):
     # One notebook, one module: nbdev lets a second notebook overwrite the first in silence.
     name = "__init__" if path.stem == "index" else path.stem
     assert module == ".".join([*path.parent.relative_to(NBS).parts, name])
-    run(path, dict(vars(importlib.import_module(module.removesuffix(".__init__")))))
+    run(path, vars(importlib.import_module(module.removesuffix(".__init__"))))
 
 
 @pytest.mark.parametrize("path", notebooks("tutorials"))
 def test_tutorials(path, monkeypatch, tmp_path):
     """A tutorial with a `small` parameter runs with it set."""
     monkeypatch.chdir(tmp_path)
-    run(path, {"__name__": "__main__"})
+    run(path, {})
 
 
-def run(path, namespace):
+def run(path, names):
+    namespace = names | {"__name__": "__main__"}
     for cell in code_cells(path):
         if not SKIPPED & cell.directives.keys() and cell.directives.get("eval") != "false":
             exec(compile(cell.source, f"{path.name}#{cell.id}", "exec"), namespace)

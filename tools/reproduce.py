@@ -81,7 +81,8 @@ def execute(run: Run, folder: Path, data: Path) -> bool:
     start = time.perf_counter()
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if result.returncode:
-        print(f"{result.stderr[-3000:]}\nFAILED  {run.name}: see {executed.relative_to(ROOT)}", flush=True)
+        cause = result.stderr.rpartition("PapermillExecutionError:")[2][-3000:]
+        print(f"{cause}\nFAILED  {run.name}: see {executed.relative_to(ROOT)}", flush=True)
     else:
         print(f"ran     {run.name} in {time.perf_counter() - start:.0f} s", flush=True)
     return result.returncode == 0

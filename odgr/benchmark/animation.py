@@ -37,7 +37,7 @@ def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Arr
         dots.set(offsets=points[:end], array=np.arange(end))
         for bar, probability in zip(bars, history[end - 1, shown], strict=True):
             bar.set_width(probability)
-        right.set_title(f"{recognizer.name} after {end} step{'s' * (end != 1)}")
+        right.set_title(f"{recognizer.name} after {end} step{'' if end == 1 else 's'}")
         yield pixels(figure)
 
 

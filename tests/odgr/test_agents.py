@@ -119,9 +119,10 @@ def test_format_1_opens():
 
 def test_the_base_install_serves_shipped_policies_and_names_what_is_missing(cache):
     code = """
-import sys
-for name in "torch stable_baselines3 mujoco gymnasium_robotics highway_env panda_gym pybullet".split():
-    sys.modules[name] = None
+from importlib.machinery import PathFinder
+absent = "torch stable_baselines3 mujoco gymnasium_robotics highway_env panda_gym pybullet".split()
+find = PathFinder.find_spec
+PathFinder.find_spec = lambda name, *more: None if name in absent else find(name, *more)
 import odgr
 from odgr.benchmark.traces import task_goals
 from odgr.domains.catalog import definitions

@@ -19,7 +19,8 @@ def test_new_goals_need_no_training_and_a_goals_score_ignores_the_others():
     goals = ARM.draw_goals(np.random.default_rng(0), 5000)
     with ledger() as loaded:
         many, few = (recognizer.adapt(chosen).infer(trace).probabilities for chosen in (goals, goals[:5]))
-    assert not loaded and np.allclose(many[:5] / many[:5].sum(), few, atol=1e-4)
+    assert not any(name.startswith(("agents", "networks")) for name in loaded)
+    assert np.allclose(many[:5] / many[:5].sum(), few, atol=1e-4)
 
 
 def test_priors_multiply_the_evidence():

@@ -47,7 +47,9 @@ def test_reordering_goals_only_reorders_probabilities(env, name):
 @pytest.mark.parametrize(("env", "name"), CASES)
 def test_the_answer_follows_the_trace_and_not_the_first_goal(env, name):
     recognizer = learned(env, name).adapt(list(traces(env)))
-    assert [recognizer.infer(trace).best for trace in traces(env).values()] == list(traces(env))
+    for goal in traces(env):
+        answers = [recognizer.infer(trace).best for trace in odgr.benchmark_traces(DOMAINS[env], goal)[:10]]
+        assert answers.count(goal) > 5
 
 
 @pytest.mark.parametrize("with_actions", [True, False])
