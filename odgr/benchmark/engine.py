@@ -10,6 +10,7 @@ import copy
 import functools
 import hashlib
 import inspect
+import itertools
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -258,9 +259,13 @@ def run_benchmark(
     _distinct("domains", [domain.name for domain in chosen], len(chosen))
     _distinct("recognizers", [_name_of(name) for name in names], len(names))
     seeds = whole_number("seed", seed, 0), whole_number("trace_seed", trace_seed, 0)
-    jobs = []
+    jobs, turns = [], []
     for given, name in served:
         domain, task_names = _with_tasks(given, tasks)
-        for actor in _actors(domain, actors):
-            jobs += [Job(domain, name, task, actor, *settings, observe, *seeds) for task in task_names]
-    return pd.concat(run_jobs(run_job, jobs, "trials", n_jobs, scheduler), ignore_index=True)
+        for turn, (actor, task) in enumerate(itertools.product(_actors(domain, actors), task_names)):
+            jobs.append(Job(domain, name, task, actor, *settings, observe, *seeds))
+            turns.append(turn)
+    # Each domain and recognizer has a first turn before any has a second, or workers would wait on one training.
+    order = np.argsort(turns, kind="stable")
+    done = list(run_jobs(run_job, [jobs[i] for i in order], "trials", n_jobs, scheduler))
+    return pd.concat([done[i] for i in np.argsort(order)], ignore_index=True)

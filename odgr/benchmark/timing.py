@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/timing.ipynb #7c2e1e19
+# %% ../../nbs/odgr/benchmark/timing.ipynb #13914c7d
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 
 # %% ../../nbs/odgr/benchmark/timing.ipynb #0de88ad0
@@ -19,3 +20,10 @@ def cpu_time(work: Callable[..., object], *arguments: object, seconds: float = 1
         work(*arguments)
         calls, spent = calls + 1, time.process_time() - began
     return spent / calls
+
+
+# %% ../../nbs/odgr/benchmark/timing.ipynb #9dc0a896
+def training_seconds(entries: Collection[Mapping[str, Any]]) -> float:
+    """`entries` are the facts that a `ledger` gathered."""
+    networks = [entry for entry in entries if "data_seconds" in entry]
+    return float(sum(entry.get("seconds", 0) + entry.get("data_seconds", 0) for entry in networks or entries))

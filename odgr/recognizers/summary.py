@@ -89,6 +89,7 @@ class Ruler:
         self, points: Array, memory: Array, stride: float = 1.0, last: int = 1
     ) -> tuple[Array, Array]:
         """The summary and the distance travelled after each of the `last` points."""
+        assert len(points) >= last  # or rows of `out` would stay unwritten
         out = np.empty((last, 6 * len(self.jitter) + 4))
         _advance(points, memory, self.settings, float(stride), out)
         return out[:, :-1], out[:, -1]

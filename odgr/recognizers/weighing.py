@@ -41,7 +41,7 @@ def fit_weights(scores: Array, truth: Array, evidence: float) -> Array:
 def _query(take: Take, ruler: Ruler, rng: np.random.Generator) -> Array:
     """The summary of a random prefix under a random condition."""
     replay = list(CONDITIONS)[rng.choice(len(CONDITIONS), p=list(CONDITIONS.values()))](take, rng)
-    steps = max(1, int(rng.uniform(0.1, 1.1) * len(replay.points)))
+    steps = max(1, int(min(rng.uniform(0.1, 1.1), 1) * len(replay.points)))
     first = rng.integers(steps) if rng.random() < LATE else 0
     return np.asarray(ruler.advance(replay.points[first:steps], ruler.memory(), replay.stride)[0][0])
 

@@ -11,6 +11,9 @@ from odgr.benchmark.beliefs import prefix_trials
 from odgr.benchmark.simulated import GOALS, PLAIN, SCENARIOS, goal_point
 from odgr.core.recordings import read_traces
 from odgr.recognizers.demonstrations import from_demonstrations
+from odgr.recognizers.replays import take_of
+from odgr.recognizers.summary import fit_ruler
+from odgr.recognizers.weighing import _query
 
 LINE = odgr.Trace([(0, 0), (1, 1)])
 
@@ -144,3 +147,11 @@ def test_human_reaching(data):
         recognizer = from_demonstrations([pair for own in people if own is not tests for pair in own])
         scores.append([accuracy(recognizer, tests, prefix) for prefix in (0.3, 0.5, 0.7, 1.0)])
     assert (np.mean(scores, axis=0) >= [0.15, 0.45, 0.80, 0.95]).all()
+
+
+def test_a_late_start_in_cross_validation_lies_within_the_trace():
+    walk, rng = np.linspace((0, 0), (1, 2), 50), np.random.default_rng(0)
+    ruler = fit_ruler([walk], 50)
+    take = take_of(walk, ruler)
+    places = np.array([_query(take, ruler, rng)[:2] for _ in range(10_000)])
+    assert np.abs(places).max() < 10
