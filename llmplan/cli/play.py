@@ -41,9 +41,10 @@ def _given(**values: Any) -> dict[str, Any]:
 
 
 def _read(file: Path | None) -> dict[str, Any]:
+    text = read_text(file) if file else ""
     try:
-        return tomllib.loads(read_text(file)) if file else {}
-    except tomllib.TOMLDecodeError as error:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{file} is not valid TOML: {error}") from None
 
 

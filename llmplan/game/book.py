@@ -52,7 +52,7 @@ def read_book(path: str | Path) -> dict[Position, int]:
         record = json.loads(text)
         if record["format"] == FORMAT and set(record["values"].values()) <= {-1, 0, 1}:
             return {canonical(Board.from_fen(fen)): value for fen, value in record["values"].items()}
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         pass
     raise InputError(f"{path} is not an opening book of format {FORMAT}")
 

@@ -72,7 +72,7 @@ class Record:
             newer = entry["format"] > FORMAT
             if not newer and isinstance(entry["response"], dict) and not entry.get("fault"):
                 self._offsets.setdefault(entry["key"], self._bytes)
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, RecursionError) as error:
             ours = _START.startswith(line.strip()[: len(_START)]) and isinstance(error, ValueError)
             if self._lines == 0 and not ours:
                 raise InputError(f"{self.path} is not a record of replies; name another file") from None

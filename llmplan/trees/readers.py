@@ -118,12 +118,15 @@ def read_turns(
 
 # %% ../../nbs/llmplan/trees/readers.ipynb #79808e53
 def read_trees(path: str | Path) -> dict[str, Tree]:
+    text = read_text(path)
     try:
-        entries = json.loads(read_text(path))
+        entries = json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{path}, line {error.lineno}: the JSON is broken or cut off ({error.msg})"
         ) from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path} holds a number too long, or lists nested too deeply, to be trees") from None
     if not isinstance(entries, dict):
         raise InputError(f"{path} must be one JSON object, from each turn's key to its tree")
     trees = {}

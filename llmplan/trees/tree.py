@@ -6,6 +6,7 @@
 __all__ = ["Tree"]
 
 # %% ../../nbs/llmplan/trees/tree.ipynb #9d0c7555
+import contextlib
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -77,14 +78,13 @@ class Node:
 def _loads(text: str) -> object:
     try:
         return json.loads(text)
-    except json.JSONDecodeError:
+    except ValueError:
         import json_repair
 
-        if not re.search(r"[\[{]", text) or not (repaired := json_repair.loads(text)):
-            raise InputError(
-                f'{excerpt(text)} is not a tree; an example: [["1,3", ["1,2"]], ["1,5"]]'
-            ) from None
-        return repaired
+    with contextlib.suppress(ValueError):  # nested too deeply
+        if re.search(r"[\[{]", text) and (repaired := json_repair.loads(text)):
+            return repaired
+    raise InputError(f'{excerpt(text)} is not a tree; an example: [["1,3", ["1,2"]], ["1,5"]]')
 
 
 def _nodes(item: Any, depth: int) -> list[Node]:

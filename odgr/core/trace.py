@@ -33,7 +33,7 @@ def _numbers(what: str, values: ArrayLike) -> Array:
         raise InputError(f"the trace has {count:,} steps; the limit is {MAX_STEPS:,}")
     try:
         array = np.array(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} must be numbers, equally many in every step ({error})") from None
     if not np.isfinite(array).all():
         step = np.argwhere(~np.isfinite(array))[0, 0]

@@ -56,7 +56,7 @@ def coordinates(goal: object, count: int, form: str, whole: bool = False) -> tup
     parts = goal.strip("()[] ").replace(",", " ").split() if isinstance(goal, str) else goal
     try:
         numbers = np.asarray(parts, dtype=float).ravel()
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         numbers = np.empty(0)
     sound = len(numbers) == count and np.isfinite(numbers).all() and not isinstance(goal, bool)
     if not sound or (whole and (numbers != numbers.round()).any()):

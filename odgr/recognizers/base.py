@@ -65,7 +65,7 @@ class _Adapted:
 def _log_priors(priors: ArrayLike | None, count: int) -> Array:
     try:
         weights = np.ones(count) if priors is None else np.array(priors, dtype=float)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(f"priors must be a list of numbers, one a goal, not {priors!r}") from None
     if weights.shape != (count,):
         raise InputError(f"there are {count} goals, but the priors' shape is {weights.shape}")

@@ -71,7 +71,7 @@ def _unpack(demonstrations: Iterable[tuple[Trace, Hashable]]) -> tuple[list[Arra
 def _point(goal: Goal, value: object, size: int | None) -> Array:
     try:
         point = np.array(value, dtype=float).ravel()
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         point = np.empty(0)
     if not (len(point) and np.isfinite(point).all() and size in (None, len(point))):
         raise InputError(
