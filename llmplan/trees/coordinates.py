@@ -34,6 +34,12 @@ _OR_COLUMN = re.compile(
     rf",? or ((?:{_COL})?\d){_END}(?![ ,]{{1,2}}(?:in |of )?row)", re.IGNORECASE | re.ASCII
 )
 _ROW_REACH = 160  # how many characters a named row stays in mind
+# Typographic spaces and hyphens, and full-width forms. One character stands for one, so places in the text hold.
+TYPEWRITER = (
+    dict.fromkeys([0xA0, *range(0x2000, 0x200B), 0x202F, 0x205F, 0x3000], " ")
+    | dict.fromkeys([0x2010, 0x2011], "-")
+    | {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
+)
 
 
 # %% ../../nbs/llmplan/trees/coordinates.ipynb #21a27ca9
@@ -49,7 +55,7 @@ class Coordinate(NamedTuple):
 
 def find_coordinates(text: str) -> Iterator[Coordinate]:
     """Every cell that `text` names, in order."""
-    row, row_end, position = 0, -2 * _ROW_REACH, 0
+    text, row, row_end, position = text.translate(TYPEWRITER), 0, -2 * _ROW_REACH, 0
     while match := _NOTATION.search(text, position):
         start, position = match.span()
         if match["row"]:

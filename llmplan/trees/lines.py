@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from llmplan.game.board import FULL, WINDOWS, Board, Cell, cells_of, index_of
-from llmplan.trees.coordinates import Span
+from llmplan.trees.coordinates import TYPEWRITER, Span
 from llmplan.trees.cues import Cue, read_cues
 from llmplan.trees.tree import Line
 
@@ -266,7 +266,7 @@ def _read(mind: _Mind, cue: Cue) -> list[Move]:
 
 def follow_lines(text: str, board: Board) -> Iterator[Move]:
     """Every coordinate of `text` that may be a move, in order."""
-    mind = _Mind(board)
+    text, mind = text.translate(TYPEWRITER), _Mind(board)
     for cue in read_cues(text, board.to_move):
         if cue.act == "none":
             continue

@@ -268,4 +268,4 @@ def run_benchmark(
     # Each domain and recognizer has a first turn before any has a second, or workers would wait on one training.
     order = np.argsort(turns, kind="stable")
     done = list(run_jobs(run_job, [jobs[i] for i in order], "trials", n_jobs, scheduler))
-    return pd.concat([done[i] for i in np.argsort(order)], ignore_index=True)
+    return pd.concat([done[i] for i in map(int, np.argsort(order))], ignore_index=True)

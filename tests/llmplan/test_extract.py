@@ -195,3 +195,12 @@ def test_paragraphs_are_split_as_the_authors_split_them(data):
     assert [(p.start, p.end) for p in labelled] == [(p["start"], p["end"]) for p in record["paragraphs"]]
     final = {label["para"] for label in record["labels"] if label["type"] == "FINAL_DECISION"}
     assert final <= {n for n, p in enumerate(labelled) if p.label == "FINAL_DECISION"}
+
+
+@pytest.mark.parametrize(
+    "swap", [{" ": "\xa0"}, {" ": "\u202f"}, {"(": "\uff08", ")": "\uff09", ",": "\uff0c"}]
+)
+def test_typography_does_not_change_the_tree(swap):
+    text = "If I play (1, 3), they block at row 1, column 2. I could also play (1,5)."
+    tree = extract_tree(text.translate(str.maketrans(swap)), BOARD)
+    assert tree.to_nested() == [["1,3", ["1,2"]], ["1,5"]]
