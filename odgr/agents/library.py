@@ -41,15 +41,18 @@ def measure_success(
     )
 
 
-def _train(
-    domain: Domain, goals: Goals, training: Training, parent: NetworkPolicy | None, label: str
-) -> Artifact:
-    require("stable_baselines3", "train", f"Training an agent for {label}")
+def _attempt(
+    domain: Domain,
+    goals: Goals,
+    training: Training,
+    parent: NetworkPolicy | None,
+    label: str,
+    rng: np.random.Generator,
+) -> tuple[Artifact, float]:
+    """One learner's weights and success in the real environment, once it passes or has used its extensions."""
     from odgr.agents import deep
 
     assert training.steps is not None
-    domain.make_env().close()  # a missing extra should show now, not after the training
-    rng, began = seeded("training", training.seed, repr(goals)), time.process_time()
     with deep.borrowed_torch(int(rng.integers(2**31))):
         pool = goals if isinstance(goals, list) else sample_goals(domain, rng, 4096, goals)
         model = deep.make_learner(domain, pool, training, rng)
@@ -67,14 +70,24 @@ def _train(
                     if measure_success(domain, actor, goals, rng, real=False) < gate:
                         continue
                 if (rate := measure_success(domain, actor, goals, rng, real=True)) >= training.min_success:
-                    facts = {
-                        "label": label,
-                        "success": rate,
-                        "seconds": round(time.process_time() - began, 1),
-                    }
-                    return Artifact(weights.arrays, weights.info | facts)
+                    break
+    return weights, rate
+
+
+def _train(
+    domain: Domain, goals: Goals, training: Training, parent: NetworkPolicy | None, label: str
+) -> Artifact:
+    require("stable_baselines3", "train", f"Training an agent for {label}")
+    domain.make_env().close()  # a missing extra should show now, not after the training
+    rng, began = seeded("training", training.seed, repr(goals)), time.process_time()
+    # A learner can settle on a manoeuvre that misses a few goals. Where steps are cheap, another starts afresh.
+    for _ in range(3 if isinstance(domain, SimulatedDomain) and training.extensions else 1):
+        weights, rate = _attempt(domain, goals, training, parent, label, rng)
+        if rate >= training.min_success:
+            facts = {"label": label, "success": rate, "seconds": round(time.process_time() - began, 1)}
+            return Artifact(weights.arrays, weights.info | facts)
     raise TrainingError(
-        f"the agent for {label} reached its goal in {rate:.0%} of real episodes after {model.num_timesteps:,} "
+        f"the agent for {label} reached its goal in {rate:.0%} of real episodes after {weights.info['steps']:,} "
         f"steps, and needs {training.min_success:.0%}. Raise Training(steps=...), or check that the goal can be reached."
         + (
             ""

@@ -61,6 +61,14 @@ def test_a_refused_agent_is_not_cached(cache):
     assert not list(cache.rglob("*.safetensors"))
 
 
+def test_a_learner_that_stays_refused_is_replaced_by_a_new_one(cache, monkeypatch):
+    rates = iter([0.0, 0.9, 1.0, 0.96])  # the gate and the real test of one learner, then of the next
+    monkeypatch.setattr("odgr.agents.library.measure_success", lambda *_, **__: next(rates))
+    training = odgr.Training(steps=1, extensions=1)
+    info = odgr.train_agent(odgr.make_domain("lava-crossing"), [(1, 1)], training).info
+    assert (info["success"], info["steps"]) == (0.96, 256 * 32)
+
+
 def test_too_few_q_learning_episodes_are_refused():
     with pytest.raises(odgr.TrainingError, match="raise `episodes`"):
         odgr.make_recognizer("graql", odgr.make_domain("simple-crossing"), episodes=1).adapt([(11, 1)])
