@@ -32,7 +32,7 @@ SETTINGS = {
             ],
         },
     },
-    "format": {"html": {"toc": True, "code-overflow": "wrap"}},
+    "format": {"html": {"toc": True, "code-overflow": "wrap", "html-math-method": "mathml"}},
 }
 
 
