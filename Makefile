@@ -30,6 +30,10 @@ wheel: $(READY)
 docs: $(READY)
 	$(BIN)/python tools/build_site.py
 
+# Rewrite the numbers that the manual quotes from figures/.
+numbers: $(READY)
+	$(BIN)/python tools/quoted.py
+
 # Ten minutes on one parser: make fuzz PARSER=traces
 fuzz: $(READY)
 	$(BIN)/pip install -q atheris

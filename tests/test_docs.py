@@ -1,16 +1,12 @@
-"""The manual's links lead somewhere, and its numbers stand in the tables that it links to."""
+"""The manual's links lead somewhere, and each number that it quotes is the one in its table."""
 
 import re
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", ROOT / "figures" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+from tools.quoted import PAGES, ROOT, QuoteError, review, values
+
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-# A result is a link's whole text, or has two decimals or more, or is a ratio. A bound or a remark is worded as one.
-RESULT = re.compile(r"(?<=\[)[\d,.]+(?=\])|\d+\.\d{2,}|\d[\d,]*(?= times)")
-REMARK = re.compile(r"(at most|about|over|noise of|published) [\d,.]+")
 
 
 def prose(page):
@@ -20,21 +16,6 @@ def prose(page):
 def links(page, text):
     found = re.findall(r"\]\(([^)#\s]*)(?:#([^)\s]*))?\)", text)
     return [(page.parent / to if to else page, anchor) for to, anchor in found if "://" not in to]
-
-
-def absent(text, tables):
-    """The results in `text` that are no number of `tables`, rounded."""
-    values = [float(value) for value in re.findall(r"\d+\.?\d*", tables)]
-
-    def stands(number):
-        error = 0.5000001 * 10 ** -len(number.partition(".")[2])
-        return any(abs(value - float(number.replace(",", ""))) <= error for value in values)
-
-    return [number for number in RESULT.findall(REMARK.sub("", text)) if not stands(number)]
-
-
-def test_a_stale_number_is_noticed():
-    assert absent("0.89, 0.91, [7](a.md), 1,200 times, at most 0.05", "| 0.8888 | 1200 |") == ["0.91", "7"]
 
 
 @each_page
@@ -48,11 +29,26 @@ def test_links(page):
 
 @each_page
 def test_quoted_numbers(page):
-    """Each section is checked against the tables that it links to."""
-    for section in re.split(r"^#+ ", prose(page), flags=re.MULTILINE):
-        targets = [to.resolve() for to, _ in links(page, section)]
-        if tables := [to for to in targets if to.suffix == ".md" and to.parent.parent == ROOT / "figures"]:
-            assert not absent(section, " ".join(map(prose, tables))), section.splitlines()[0]
+    assert review(text := page.read_text("utf-8")) == (text, [])
+
+
+def test_a_wrong_number_or_sign_is_rewritten():
+    cell = "<!--odgr_table4 accuracy parking consecutive 0.3 draco-->"
+    (value,) = values(cell[4:-3])
+    for wrong in ("0.123", f"-{value:.3f}"):
+        assert review(f"It scores {wrong}{cell}.") == (f"It scores {value:.3f}{cell}.", [])
+    assert review(f"7%{cell}")[0] == f"{value:.0%}{cell}"
+
+
+def test_a_result_without_a_cell_is_noticed():
+    text = "[7](figures/odgr/a.md), 0.91, 1,200 times, at most 0.05, 3 goals, `0.25`"
+    assert review(text)[1] == ["7", "0.91", "1,200"]
+
+
+@pytest.mark.parametrize("cell", ["odgr_table4 accuracy parking", "odgr_table4 score", "absent accuracy"])
+def test_a_comment_must_name_one_cell(cell):
+    with pytest.raises(QuoteError):
+        review(f"0.5<!--{cell}-->")
 
 
 def test_the_readme_lists_every_page():

@@ -72,8 +72,10 @@ def plan(settings: configparser.ConfigParser, profile: str, shared: dict[str, ob
 def execute(run: Run, folder: Path, data: Path) -> bool:
     """Run one notebook into `folder` and report on it; False if it failed."""
     if missing := [name for name in run.needs if not (data / name).exists()]:
-        print(f"skipped {run.name}: {data / missing[0]} is absent (run `make data`, or set DATA)", flush=True)
-        return True
+        required = bool(os.environ.get("REQUIRE_DATA"))
+        cause = f"{data / missing[0]} is absent (run `make data`, or set DATA)"
+        print(f"{'FAILED ' if required else 'skipped'} {run.name}: {cause}", flush=True)
+        return not required
     executed = folder / f"{run.name.replace(' ', '-')}.ipynb"
     executed.parent.mkdir(parents=True, exist_ok=True)
     command = [sys.executable, "-m", "papermill", str(run.notebook), str(executed), "--no-progress-bar"]
