@@ -6,7 +6,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: reproduce test lint export refresh lab data ship install wheel docs fuzz
+.PHONY: reproduce test lint export refresh lab data ship install wheel lowest docs numbers fuzz
 
 reproduce: $(READY)
 	$(BIN)/python tools/reproduce.py $(PROFILE) --data "$(DATA)" $(if $(ONLY),--only "$(ONLY)")
@@ -22,10 +22,19 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# In a clone, also merge notebooks cell by cell, and check each commit.
 install: $(READY)
+	if test -e .git; then \
+	  git config merge.nbdev-merge.driver '"$(abspath $(BIN))/nbdev-merge" %O %A %B %P' && \
+	  { $(BIN)/pre-commit install || echo "no pre-commit hook was installed"; }; \
+	fi
 
 wheel: $(READY)
 	$(BIN)/python tools/check_wheel.py
+
+# The same with the oldest version of each dependency that pyproject.toml allows.
+lowest: $(READY)
+	$(BIN)/python tools/check_wheel.py --lowest
 
 docs: $(READY)
 	$(BIN)/python tools/build_site.py
@@ -51,7 +60,7 @@ lab: $(READY)
 	$(BIN)/jupyter lab nbs
 
 data: $(READY)
-	$(BIN)/llmplan fetch --to "$(DATA)"
+	$(BIN)/llmplan fetch --out "$(DATA)"
 	$(BIN)/python tools/fetch_reaching.py "$(DATA)"
 
 # After PROFILE=scratch: ship its agents, networks and traces in the package.

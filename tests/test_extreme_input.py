@@ -8,7 +8,7 @@ import pytest
 import llmplan
 import odgr
 from llmplan.cli.app import main
-from llmplan.trees.readers import read_trees
+from llmplan.readers.turns import read_trees
 from odgr.benchmark.problem_file import read_problem
 
 VALUES = {"long": "9" * 400, "longer": "9" * 5000, "deep": "[" * 5000 + "]" * 5000, "open": '[{"a":' * 400}

@@ -73,7 +73,7 @@ def columns():
     comparison = llmplan.compare_models(turns, starts=1, draws=1, n_jobs=1)
     with llmplan.Client(TESTS / "no such record", offline=True) as client:
         games = llmplan.play_tournament({"a": "myopic", "b": "shallow"}, client, games=1).games
-    readers = importlib.import_module("llmplan.studies.simulated_readers")
+    readers = importlib.import_module("llmplan.studies.pruning.simulated_readers")
     pruned = readers.prune_simulated(readers.simulated_boards(3, 0), seed=0)
     tables = {
         "run_benchmark": trials,
@@ -150,7 +150,7 @@ def test_nothing_released_went_away_or_changed():
         ("f", "f(new) required", True),
         ("f", "f(new) = 0", False),
         ("column f: credit", "column f: score", True),
-        ("import odgr.core.store:", "f", True),
+        ("import odgr.runtime.store:", "f", True),
     ],
 )
 def test_what_counts_as_a_break(released, now, is_break):

@@ -36,10 +36,12 @@ def test_examples(path, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("path", notebooks("tutorials"))
-def test_tutorials(path, monkeypatch, tmp_path):
-    """A tutorial with a `small` parameter runs with it set."""
-    monkeypatch.chdir(tmp_path)
+def test_tutorials(path, monkeypatch):
+    """A tutorial runs in its own folder, and leaves nothing there. One with a `small` parameter runs with it set."""
+    monkeypatch.chdir(path.parent)
+    before = set(path.parent.rglob("*"))
     run(path, {})
+    assert set(path.parent.rglob("*")) == before
 
 
 def run(path, names):

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 import pooch
 
-from odgr.core.store import write_atomically
+from odgr.runtime.store import write_atomically
 
 COMMIT = "cf6f01bfb79d80339e546773c28429b0d20ef286"
 REPOSITORY = "maihh97/human-inspired-robot-reaching-motions"

@@ -68,7 +68,8 @@ def is_result(number: re.Match[str]) -> bool:
 def requote(text: str) -> tuple[str, list[str]]:
     """The text with each tied number as its cell has it, and the results that are tied to none."""
     waiting: list[re.Match[str]] = []
-    edits, loose = [], []
+    edits: list[tuple[re.Match[str], float]] = []
+    loose = []
     for token in TOKEN.finditer(text):
         if token["number"]:
             waiting.append(token)

@@ -69,8 +69,8 @@ def plan(settings: configparser.ConfigParser, profile: str, shared: dict[str, ob
     return runs
 
 
-def execute(run: Run, folder: Path, data: Path) -> bool:
-    """Run one notebook into `folder` and report on it; False if it failed."""
+def execute(run: Run, folder: Path, data: Path, in_place: bool) -> bool:
+    """Run one notebook into `folder`, from its own folder if `in_place`, and report on it; False if it failed."""
     if missing := [name for name in run.needs if not (data / name).exists()]:
         required = bool(os.environ.get("REQUIRE_DATA"))
         cause = f"{data / missing[0]} is absent (run `make data`, or set DATA)"
@@ -81,7 +81,9 @@ def execute(run: Run, folder: Path, data: Path) -> bool:
     command = [sys.executable, "-m", "papermill", str(run.notebook), str(executed), "--no-progress-bar"]
     command += ["-y", yaml.safe_dump(run.parameters)]
     start = time.perf_counter()
-    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    result = subprocess.run(
+        command, cwd=run.notebook.parent if in_place else ROOT, capture_output=True, text=True
+    )
     if result.returncode:
         cause = result.stderr.rpartition("PapermillExecutionError:")[2][-3000:]
         print(f"{cause}\nFAILED  {run.name}: see {executed.relative_to(ROOT)}", flush=True)
@@ -106,7 +108,8 @@ def main() -> int:
         if args.profile not in (profiles := [name for name in settings.sections() if ":" not in name]):
             raise PlanError(f"has no profile {args.profile!r}; choose from {', '.join(profiles)}")
         options = literals(settings, args.profile)
-        shared = {"out": options.get("out", "figures"), "data": str(data), "scheduler": args.scheduler}
+        out = str(ROOT / str(options["out"])) if "out" in options else None
+        shared = {"out": out, "data": str(data), "scheduler": args.scheduler}
         runs = [run for run in plan(settings, args.profile, shared) if args.only in run.name]
     except (PlanError, configparser.Error, OSError) as error:
         parser.error(f"{args.settings.name}: {error}")
@@ -122,10 +125,14 @@ def main() -> int:
     lanes: dict[str, list[Run]] = {}
     for run in runs:
         lanes.setdefault(run.notebook.parent.name if options.get("side_by_side") else "", []).append(run)
+    in_place, before = bool(options.get("in_place")), set((ROOT / "nbs").rglob("*"))
     start = time.perf_counter()
     with ThreadPoolExecutor(len(lanes)) as pool:
-        done = pool.map(lambda lane: [execute(run, folder, data) for run in lane], lanes.values())
+        done = pool.map(lambda lane: [execute(run, folder, data, in_place) for run in lane], lanes.values())
         failures = sum(lane.count(False) for lane in done)
+    if in_place and (left := sorted(set((ROOT / "nbs").rglob("*")) - before)):
+        print(f"FAILED  an experiment left {left[0].relative_to(ROOT)} among the notebooks")
+        failures += 1
     print(f"{args.profile}: {failures} of {len(runs)} failed, {(time.perf_counter() - start) / 60:.1f} min")
     return int(failures > 0)
 

@@ -6,12 +6,15 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/cli/app.ipynb #2dd4029a
+import copy
 import importlib
 import io
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from llmplan.core.errors import LlmplanError
 
@@ -19,6 +22,17 @@ COMMANDS = ("play", "extract", "fit", "prune", "solve", "view", "fetch")
 
 
 # %% ../../nbs/llmplan/cli/app.ipynb #a4994987
+class Command(TyperCommand):
+    """Its help shows the first spelling of each flag. The others are released spellings, which still work."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        shown = copy.copy(self)
+        shown.params = [copy.copy(parameter) for parameter in self.params]
+        for parameter in shown.params:
+            parameter.opts = parameter.opts[:1]
+        TyperCommand.format_help(shown, ctx, formatter)
+
+
 def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
         no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -29,7 +43,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
         """Search trees in the reasoning of LLMs that play four-in-a-row. Example: llmplan fit traces.jsonl"""
 
     for name in names:
-        app.command(name)(getattr(importlib.import_module(f"llmplan.cli.{name}"), name))
+        app.command(name, cls=Command)(getattr(importlib.import_module(f"llmplan.cli.{name}"), name))
     return app
 
 

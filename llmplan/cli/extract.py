@@ -49,6 +49,7 @@ def extract(
     move: inputs.Played = None,
     allow_pickle: inputs.AllowPickle = False,
     skip_bad: inputs.SkipBad = False,
+    encoding: inputs.Encoding = None,
     judge: options.JudgeModel = None,
     base_url: options.BaseUrl = None,
     key_env: options.KeyEnv = None,
@@ -66,11 +67,11 @@ def extract(
 
     Example: llmplan extract traces.jsonl --out trees.jsonl
     """
-    from llmplan.trees.complete import with_trees
+    from llmplan.extraction.complete import with_trees
     from llmplan.trees.turn import write_turns
 
     inputs.protect(file, out)
-    turns = inputs.load(file, fen, move, allow_pickle, skip_bad)
+    turns = inputs.load(file, fen, move, allow_pickle, skip_bad, encoding)
     if not (written := [turn for turn in turns if turn.trace]):
         raise InputError(f"{file} holds no reasoning text, so there is nothing to extract")
     failures: list[str] = []

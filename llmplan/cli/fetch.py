@@ -13,12 +13,12 @@ from typing import Annotated
 
 from typer import Option
 
-from llmplan.studies.datasets import GITHUB, fetch_data, fetch_logs
+from llmplan.readers.downloads import GITHUB, fetch_data, fetch_logs
 
 
 # %% ../../nbs/llmplan/cli/fetch.ipynb #33bc446d
 def fetch(
-    to: Annotated[Path, Option(help="The data folder.")] = Path("data/external"),
+    to: Annotated[Path, Option("--out", "--to", help="The data folder.")] = Path("data/external"),
     logs: Annotated[
         bool, Option("--logs", help="Also every game log of Chen et al., from the Hugging Face Hub.")
     ] = False,
@@ -28,7 +28,7 @@ def fetch(
 ) -> None:
     """Download the public data sets of LLM and human play.
 
-    Example: llmplan fetch --to data/external
+    Example: llmplan fetch --out data/external
     """
     states, stream = {}, sys.stderr if as_json else sys.stdout
     for name, state in fetch_data(to, mirror):

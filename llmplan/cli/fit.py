@@ -8,10 +8,11 @@ __all__ = []
 # %% ../../nbs/llmplan/cli/fit.ipynb #a25c381e
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from llmplan.cli import inputs
 from llmplan.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -52,7 +53,10 @@ def fit(
     file: Annotated[
         Path | None, Argument(help="Turns: JSON Lines, CSV, a folder of game logs, or a pickle.")
     ] = None,
-    simulate: Annotated[str | None, Option(help="In place of a file: myopic, deep or discounting.")] = None,
+    simulate: Annotated[
+        str | None,
+        Option("--simulated", "--simulate", help="In place of a file: myopic, deep or discounting."),
+    ] = None,
     basis: Annotated[str, Option(help="The features: patterns or windows.")] = "patterns",
     conventions: Annotated[str, Option(help="How trees are read: paper or strict.")] = "paper",
     pool: Annotated[bool, Option("--pool", help="Fit all LLMs together, not each from 20 turns up.")] = False,
@@ -64,10 +68,9 @@ def fit(
     draws: Annotated[int, Option(min=1, help="Refits for gamma's test and interval.")] = 99,
     seed: Annotated[int, Option(help="Of the starts, folds and resamples.")] = 0,
     out: Annotated[Path | None, Option(help="Write tables and figures to OUT/llmplan.")] = None,
-    allow_pickle: Annotated[
-        bool, Option("--allow-pickle", help="Read a pickle, which can run any code.")
-    ] = False,
-    skip_bad: Annotated[bool, Option("--skip-bad", help="Name and skip broken records, and go on.")] = False,
+    allow_pickle: inputs.AllowPickle = False,
+    skip_bad: inputs.SkipBad = False,
+    encoding: inputs.Encoding = None,
     jobs: Annotated[int, Option(help="Processes; -1 is one a core.")] = -1,
     scheduler: Annotated[
         str | None, Option(help="A Dask scheduler's address, in place of the local cores.")
@@ -78,47 +81,30 @@ def fit(
 
     Example: llmplan fit traces.jsonl --out results
     """
+    from llmplan.extraction.complete import with_trees
     from llmplan.models.compare import compare_models
-    from llmplan.models.players import simulate_turns
     from llmplan.models.recovery import recover_models, recovery_rates
-    from llmplan.trees.complete import with_trees
-    from llmplan.trees.readers import Turns, read_turns
+    from llmplan.players.simulated import simulate_turns
+    from llmplan.readers.turns import Turns, read_turns
 
     if (file is None) == (simulate is None):
         raise InputError(
-            "name a file of turns, or try a simulated player with --simulate deep (one or the other)"
+            "name a file of turns, or try a simulated player with --simulated deep (one or the other)"
         )
     if out is not None and out.is_file():
         raise InputError(f"{out} is a file: --out takes a folder")
     turns = (
-        read_turns(file, allow_pickle=allow_pickle, skip_bad=skip_bad)
+        read_turns(file, allow_pickle=allow_pickle, skip_bad=skip_bad, encoding=encoding)
         if file
         else Turns(simulate_turns(simulate or "", 600, seed))
     )
     turns[:] = with_trees(turns, again=extract)
-    comparison = compare_models(
-        turns,
-        basis=basis,
-        conventions=conventions,
-        pool=pool,
-        starts=starts,
-        draws=draws,
-        seed=seed,
-        n_jobs=jobs,
-        scheduler=scheduler,
+    how: dict[str, Any] = {"basis": basis, "conventions": conventions, "pool": pool}
+    where: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler}
+    comparison = compare_models(turns, **how, starts=starts, draws=draws, seed=seed, **where)
+    rates = (
+        recovery_rates(recover_models(turns, seeds=recovery, **how, **where), ["group"]) if recovery else None
     )
-    rates = None
-    if recovery:
-        trials = recover_models(
-            turns,
-            seeds=recovery,
-            basis=basis,
-            conventions=conventions,
-            pool=pool,
-            n_jobs=jobs,
-            scheduler=scheduler,
-        )
-        rates = recovery_rates(trials, ["group"])
     if as_json:
         extra = {} if rates is None else {"recovery": json.loads(rates.to_json(orient="records"))}
         print(json.dumps(json.loads(comparison.to_json()) | extra, indent=1))
@@ -131,12 +117,6 @@ def fit(
     if out is not None:
         from llmplan.studies.report import Report
 
-        settings = {
-            "basis": basis,
-            "conventions": conventions,
-            "pool": pool,
-            "extract": extract,
-            "simulate": simulate,
-        }
+        settings = how | {"extract": extract, "simulate": simulate}
         report = Report(out, "fit", **settings, starts=starts, draws=draws, seed=seed, recovery=recovery)
         _save(report, report.input(file).name if file else "simulated turns", turns, comparison, rates)

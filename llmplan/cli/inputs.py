@@ -23,15 +23,23 @@ File = Annotated[
 Fen = Annotated[str | None, Option(help="The board of a plain-text trace, such as 9/4W4/4B4/9.")]
 Played = Annotated[str | None, Option(help="The move played in a plain-text trace, such as 1,3.")]
 AllowPickle = Annotated[bool, Option("--allow-pickle", help="Read a pickle, which can run any code.")]
+Encoding = Annotated[str | None, Option(help="Such as cp1251, for text that is not Unicode or Windows-1252.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Name and skip broken records, and go on.")]
 
 
 # %% ../../nbs/llmplan/cli/inputs.ipynb #c0055036
-def load(file: Path, fen: str | None, move: str | None, allow_pickle: bool, skip_bad: bool) -> "list[Turn]":
+def load(
+    file: Path,
+    fen: str | None,
+    move: str | None,
+    allow_pickle: bool,
+    skip_bad: bool,
+    encoding: str | None = None,
+) -> "list[Turn]":
     """The turns of `file`. Those that are skipped are counted on stderr."""
     from llmplan.core.files import read_text
-    from llmplan.game.board import Board
-    from llmplan.trees.readers import read_turns
+    from llmplan.games.mnk.board import Board
+    from llmplan.readers.turns import read_turns
     from llmplan.trees.tree import parse_cell
     from llmplan.trees.turn import Turn
 
@@ -40,14 +48,14 @@ def load(file: Path, fen: str | None, move: str | None, allow_pickle: bool, skip
             Turn(
                 Board.from_fen(fen),
                 None if move is None else parse_cell(move),
-                trace=read_text(file),
+                trace=read_text(file, encoding),
                 key=file.stem,
             )
         ]
     if move is not None:
         raise InputError("--move goes with --fen, for one trace in a text file")
     try:
-        turns = read_turns(file, allow_pickle=allow_pickle, skip_bad=skip_bad)
+        turns = read_turns(file, allow_pickle=allow_pickle, skip_bad=skip_bad, encoding=encoding)
     except InputError as error:
         if file.suffix.lower() in (".txt", ".md") and file.is_file():
             raise InputError(

@@ -16,12 +16,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from llmplan.core.errors import InputError
-from llmplan.llm.service import Service, ServiceError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from llmplan.llm.client import Client
+    from llmplan.llm.service import Service
 
 # %% ../../nbs/llmplan/cli/options.ipynb #eecdeace
 BaseUrl = Annotated[str | None, typer.Option(help="The service's address, such as http://127.0.0.1:8000/v1.")]
@@ -45,7 +45,9 @@ Offline = Annotated[bool, typer.Option("--offline", help="Send nothing; replay t
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
-def service(base_url: str | None, model: str | None, extra: str | None = None, **settings: Any) -> Service:
+def service(base_url: str | None, model: str | None, extra: str | None = None, **settings: Any) -> "Service":
+    from llmplan.llm.service import Service
+
     if not (base_url and model):
         raise InputError("a live model needs both its name and --base-url; there is no default for either")
     return Service.checked({"base_url": base_url, "model": model, "extra": fields(extra), **settings}, model)
@@ -81,6 +83,8 @@ def print_spent(client: "Client") -> None:
 
 
 def stop_if_unfinished(failures: Sequence[str], what: str) -> None:
+    from llmplan.llm.service import ServiceError
+
     if failures:
         cause = Counter(failures).most_common(1)[0][0]
         raise ServiceError(

@@ -9,38 +9,25 @@ __all__ = []
 import json
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from pydantic import Field
 
 from llmplan.cli import options
 from llmplan.core.errors import InputError
-from llmplan.core.files import csv_text, read_text, write_atomically
-from llmplan.llm.client import Client
-from llmplan.llm.service import Service, Settings
-from llmplan.studies.ratings import rate_players
-from llmplan.studies.tournament import play_tournament
-from llmplan.trees.turn import write_turns
+
+if TYPE_CHECKING:
+    from llmplan.llm.service import Service
 
 
 # %% ../../nbs/llmplan/cli/play.ipynb #ce423d95
-class Plan(Settings):
-    """A tournament's file."""
-
-    format: int = Field(1, ge=1, le=1)
-    games: int = Field(4, ge=1)
-    attempts: int = Field(3, ge=1)
-    seed: int = 0
-    defaults: dict[str, Any] = Field(default_factory=dict)
-    players: dict[str, dict[str, Any]] = Field(default_factory=dict)
-
-
 def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
 
 def _read(file: Path | None) -> dict[str, Any]:
+    from llmplan.core.files import read_text
+
     text = read_text(file) if file else ""
     try:
         return tomllib.loads(text)
@@ -48,7 +35,9 @@ def _read(file: Path | None) -> dict[str, Any]:
         raise InputError(f"{file} is not valid TOML: {error}") from None
 
 
-def _player(settings: dict[str, Any], defaults: dict[str, Any], where: str) -> Service | str:
+def _player(settings: dict[str, Any], defaults: dict[str, Any], where: str) -> "Service | str":
+    from llmplan.llm.service import Service
+
     if "simulated" not in settings:
         if "base_url" not in defaults | settings:
             raise InputError(f"{where} needs a base_url (--base-url); there is no default")
@@ -97,6 +86,13 @@ def play(
 
     Example: llmplan play --base-url http://127.0.0.1:8000/v1 --model my-model --simulated myopic
     """
+    from llmplan.core.files import csv_text, write_atomically
+    from llmplan.llm.client import Client
+    from llmplan.llm.service import Service
+    from llmplan.studies.ratings import rate_players
+    from llmplan.studies.tournament import Plan, play_tournament
+    from llmplan.trees.turn import write_turns
+
     plan = Plan.checked(_read(file) | _given(games=games, attempts=attempts, seed=seed), str(file or "play"))
     defaults = plan.defaults | _given(base_url=base_url, key_env=key_env, extra=options.fields(extra))
     defaults |= _given(temperature=temperature, max_tokens=max_tokens, timeout=timeout)

@@ -10,30 +10,28 @@ import io
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import matplotlib.pyplot as plt
-import pandas as pd
 import typer
 
 from llmplan.cli import options
 from llmplan.core.errors import InputError, choose
-from llmplan.core.files import csv_text, digest, write_atomically
-from llmplan.llm.client import Client
-from llmplan.llm.judge import Judge
-from llmplan.studies.changes import APART, change_rates, paired_tests
-from llmplan.studies.pruning import can_prune, prune_turns
-from llmplan.studies.pruning_plots import plot_changes
-from llmplan.studies.simulated_readers import prune_simulated, simulated_boards
-from llmplan.trees.readers import read_turns
-from llmplan.trees.turn import Turn
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from llmplan.trees.turn import Turn
 
 PAPER_TURNS = 241
 
 
 # %% ../../nbs/llmplan/cli/prune.ipynb #26f5b29c
-def _own_turns(file: Path, player: str | None, model: str, limit: int | None, seed: int) -> list[Turn]:
+def _own_turns(file: Path, player: str | None, model: str, limit: int | None, seed: int) -> "list[Turn]":
     """One player's turns. A larger `limit` keeps those of a smaller one, so that no reply is wasted."""
+    from llmplan.core.files import digest
+    from llmplan.readers.turns import read_turns
+    from llmplan.studies.pruning.run import can_prune
+
     turns = read_turns(file)
     names = list(dict.fromkeys(turn.model for turn in turns))
     live = list(dict.fromkeys(turn.model for turn in turns if not turn.simulated))
@@ -48,7 +46,10 @@ def _own_turns(file: Path, player: str | None, model: str, limit: int | None, se
     return usable[:limit]
 
 
-def _simulated(file: Path | None, limit: int | None, seed: int) -> pd.DataFrame:
+def _simulated(file: Path | None, limit: int | None, seed: int) -> "pd.DataFrame":
+    from llmplan.readers.turns import read_turns
+    from llmplan.studies.pruning.simulated_readers import prune_simulated, simulated_boards
+
     print(
         "No --model: simulated readers write and reread their own traces. This tests the design, not an LLM.",
         file=sys.stderr,
@@ -60,7 +61,13 @@ def _simulated(file: Path | None, limit: int | None, seed: int) -> pd.DataFrame:
     return prune_simulated(boards[: limit or PAPER_TURNS], seed=seed)
 
 
-def _report(trials: pd.DataFrame, out: Path, as_json: bool, spent: dict[str, int]) -> None:
+def _report(trials: "pd.DataFrame", out: Path, as_json: bool, spent: dict[str, int]) -> None:
+    import matplotlib.pyplot as plt
+
+    from llmplan.core.files import csv_text, write_atomically
+    from llmplan.studies.pruning.changes import APART, change_rates, paired_tests
+    from llmplan.studies.pruning.plots import plot_changes
+
     rates, tests = change_rates(trials).round(4), paired_tests(trials)
     for name, table in (("trials", trials), ("rates", rates), ("tests", tests)):
         write_atomically(out / f"{name}.csv", csv_text(table))
@@ -107,7 +114,10 @@ def prune(
     ] = None,
     judge_max_tokens: options.MaxTokens = None,
     turns: Annotated[
-        int | None, typer.Option(min=1, help="At most this many turns. Default: all, or 241 simulated.")
+        int | None,
+        typer.Option(
+            "--limit", "--turns", min=1, help="At most this many turns. Default: all, or 241 simulated."
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(help="For the choice of turns, and the random control.")] = 0,
     out: Annotated[Path, typer.Option(help="The folder for replies, tables and the figure.")] = Path(
@@ -130,6 +140,10 @@ def prune(
 
     Example: llmplan prune tournament --base-url http://127.0.0.1:8000/v1 --model my-model --chat-template chatml
     """
+    from llmplan.llm.client import Client
+    from llmplan.llm.judge import Judge
+    from llmplan.studies.pruning.run import prune_turns
+
     with Client(
         out / "replies.jsonl",
         concurrency=concurrency,

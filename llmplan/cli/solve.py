@@ -7,19 +7,25 @@ __all__ = []
 
 # %% ../../nbs/llmplan/cli/solve.ipynb #c95a52ea
 import json
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from llmplan.game import solver
-from llmplan.game.board import COLUMNS, ROWS, SIDES, Board
-from llmplan.game.solver import BUDGET, VERDICTS, Solution
+from llmplan.solver.limits import BUDGET
+
+if TYPE_CHECKING:
+    from llmplan.games.mnk.board import Board
+    from llmplan.solver.solver import Solution
+
 
 MARKS = {1: "+", 0: "=", -1: "-", None: "?"}
 
 
 # %% ../../nbs/llmplan/cli/solve.ipynb #893aa254
-def _describe(board: Board, solution: Solution) -> str:
+def _describe(board: "Board", solution: "Solution") -> str:
+    from llmplan.games.mnk.board import COLUMNS, ROWS, SIDES
+    from llmplan.solver.solver import VERDICTS
+
     lines = ["  " + " ".join(map(str, range(COLUMNS)))]
     for row in range(ROWS):
         cells = [(row, column) for column in range(COLUMNS)]
@@ -48,6 +54,10 @@ def solve(
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON; an unknown value is null.")] = False,
 ) -> None:
     """Find the exact value of a position and of each move. Example: llmplan solve 9/4W4/4B4/9"""
+    from llmplan.games.mnk.board import Board
+    from llmplan.solver import solver
+    from llmplan.solver.solver import VERDICTS
+
     board = Board.from_fen(fen, to_move)
     solution = solver.solve(board, budget)
     record = {

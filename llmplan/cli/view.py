@@ -39,7 +39,9 @@ def view(
     turn: Annotated[
         list[str] | None, Option(help="A turn's key, or its number from 1. Repeat for more.")
     ] = None,
-    limit: Annotated[int, Option(min=1, help="Without --turn, the most turns on the page.")] = 200,
+    limit: Annotated[
+        int, Option("--limit", "--turns", min=1, help="Without --turn, the most turns on the page.")
+    ] = 200,
     extract: Annotated[
         bool, Option("--extract", help="Show offline trees in place of the file's own.")
     ] = False,
@@ -47,6 +49,7 @@ def view(
     move: inputs.Played = None,
     allow_pickle: inputs.AllowPickle = False,
     skip_bad: inputs.SkipBad = False,
+    encoding: inputs.Encoding = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Write one self-contained HTML page with each turn's board, trace and tree.
@@ -54,11 +57,11 @@ def view(
     Example: llmplan view traces.jsonl --out view.html
     """
     from llmplan.core.files import write_atomically
-    from llmplan.trees.complete import with_trees
-    from llmplan.trees.viewer import view_turns
+    from llmplan.extraction.complete import with_trees
+    from llmplan.studies.viewer import view_turns
 
     inputs.protect(file, out)
-    turns = inputs.load(file, fen, move, allow_pickle, skip_bad)
+    turns = inputs.load(file, fen, move, allow_pickle, skip_bad, encoding)
     if turn:
         shown = [_find(turns, name) for name in turn]
     else:

@@ -6,15 +6,16 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/core/files.ipynb #d1ae8bdf
-import codecs
 import hashlib
 import json
 import os
+import re
 import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import platformdirs
+from charset_normalizer import CharsetMatch, from_bytes
 
 from llmplan.core.errors import InputError
 
@@ -63,35 +64,32 @@ def write_atomically(path: str | Path, content: bytes | str) -> None:
 
 
 # %% ../../nbs/llmplan/core/files.ipynb #b7532343
-def decode(content: bytes, name: object = "the input") -> str:
-    """The text of a file's bytes, with Unix line ends."""
-    head = content[:200]
-    if head.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif len(head) > 1 and head[1::2].count(0) > 0.4 * len(head):
-        encoding = "utf-16-le"
-    elif len(head) > 1 and head[::2].count(0) > 0.4 * len(head):
-        encoding = "utf-16-be"
-    elif b"\0" in head and sum(byte < 9 for byte in head) > 2:
+ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def _best_reading(content: bytes) -> CharsetMatch | None:
+    # Tables and board diagrams look garbled to the library. That may not rule a reading out, or rank one above UTF-8.
+    readings = from_bytes(content, cp_isolation=ENCODINGS, threshold=float("inf"))
+    return min(readings, key=lambda each: ("\0" in str(each)[:4], each.encoding != "utf_8"), default=None)
+
+
+def decode(content: bytes, name: object = "the input", encoding: str | None = None) -> str:
+    """The text of `content`, with plain line ends. `name` is for messages; `encoding` is found unless it is given."""
+    try:
+        found = content.decode(encoding) if encoding else _best_reading(content)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"{name} cannot be read as {encoding}: {error}") from None
+    text = str(found).rstrip("\0\x1a")  # some loggers pad the end
+    if found is None or text[:200].count("\0") > 1:
         raise InputError(
-            f"{name} is not a text file; from a spreadsheet or an archive, save or unpack it first"
+            f"{name} is not a text file that we can read; save it as UTF-8, or name its encoding"
         )
-    else:
-        encoding = "utf-8-sig"
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        # Any sound multi-byte character means UTF-8 with a damaged spot, such as a write that was cut off.
-        is_legacy = encoding == "utf-8-sig" and content.decode("utf-8", "ignore").isascii()
-        text = content.decode("cp1252" if is_legacy else encoding, "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(r"\r+\n|\r", "\n", text.removeprefix("\ufeff"))
 
 
-def read_text(path: str | Path) -> str:
+def read_text(path: str | Path, encoding: str | None = None) -> str:
     try:
-        return decode(Path(path).read_bytes(), path)
+        return decode(Path(path).read_bytes(), path, encoding)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 

@@ -17,7 +17,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import read_text
-from llmplan.game.board import Board
+from llmplan.games.mnk.board import Board
 from llmplan.llm.client import Client, NotRecordedError
 from llmplan.llm.prompts import Message, position, rules
 from llmplan.llm.replies import Reply, parse_reply

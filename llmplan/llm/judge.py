@@ -12,13 +12,13 @@ from dataclasses import replace
 from typing import TypeVar
 
 from llmplan.core.errors import InputError
-from llmplan.game.board import Board, Cell
+from llmplan.extraction.paragraphs import Paragraph, split_paragraphs
+from llmplan.games.mnk.board import Board, Cell
 from llmplan.llm import judge_forms as forms
 from llmplan.llm.client import Client, NotRecordedError, in_threads
 from llmplan.llm.replies import parse_reply
 from llmplan.llm.service import Service, ServiceError
 from llmplan.llm.transport import CHAT, Json, RefusedError
-from llmplan.trees.paragraphs import Paragraph, split_paragraphs
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
 

@@ -13,8 +13,8 @@ from typing import Any
 import json_repair
 
 from llmplan.core.errors import InputError, choose, excerpt
-from llmplan.game.board import SIDES, Board, Cell
-from llmplan.trees.paragraphs import LABELS, Mention, Paragraph
+from llmplan.extraction.paragraphs import LABELS, Mention, Paragraph
+from llmplan.games.mnk.board import SIDES, Board, Cell
 from llmplan.trees.tree import MAX_DEPTH, Node, Tree, as_cell, parse_cell
 
 Json = dict[str, Any]

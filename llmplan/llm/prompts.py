@@ -6,7 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/llm/prompts.ipynb #38b1ecae
-from llmplan.game.board import SIDES, Board, Cell
+from llmplan.games.mnk.board import SIDES, Board, Cell
 from llmplan.llm.replies import Reply
 
 Message = dict[str, str]

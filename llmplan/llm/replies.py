@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from llmplan.core.errors import InputError
-from llmplan.game.board import on_board
+from llmplan.games.mnk.board import on_board
 
 
 # %% ../../nbs/llmplan/llm/replies.ipynb #2321bcff

@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError, choose
-from llmplan.game.board import CELLS, COLUMNS, Board, Cell, has_four, index_of, on_board
-from llmplan.game.features import Array, pattern_features, window_features
-from llmplan.trees.complete import with_trees
+from llmplan.extraction.complete import with_trees
+from llmplan.games.mnk.board import CELLS, COLUMNS, Board, Cell, has_four, index_of, on_board
+from llmplan.games.mnk.features import pattern_features, window_features
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
 

@@ -16,9 +16,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
+from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError
 from llmplan.core.parallel import run_jobs, seeded
-from llmplan.game.features import Array
 from llmplan.models.choices import MODELS, describe_skipped, nothing_to_fit, prepare, usable
 from llmplan.models.fit import Fit, fit_likelihood
 from llmplan.models.inference import gamma_interval, gamma_test, held_out, interval, resamples, units_of

@@ -13,9 +13,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
+from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError, choose
 from llmplan.core.parallel import seeded
-from llmplan.game.features import FEATURES, HUMAN_WEIGHTS, Array
+from llmplan.games.mnk.features import FEATURES, HUMAN_WEIGHTS
 from llmplan.models.choices import MODELS, nothing_to_fit, prepare, usable
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn

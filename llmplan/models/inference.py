@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from llmplan.game.features import Array
+from llmplan.core.arrays import Array
 from llmplan.models.fit import optimise, starting_points
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn

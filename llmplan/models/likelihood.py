@@ -10,11 +10,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-import numba
 import numpy as np
 
+from llmplan.core.arrays import Array, kernel
 from llmplan.core.errors import InputError
-from llmplan.game.features import FEATURES, WINDOW_KINDS, Array
+from llmplan.games.mnk.features import FEATURES, WINDOW_KINDS
 from llmplan.models.choices import Choices
 
 MAX_WEIGHT = 100.0
@@ -22,7 +22,7 @@ SCALE_RANGE = (0.25, 5.0)
 
 
 # %% ../../nbs/llmplan/models/likelihood.ipynb #0886ec28
-@numba.njit(cache=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _backup(
     features: Array, parent: Array, start: Array, options: Array, chosen: Array,
     counts: Array, coefficients: Array, gamma: float, log_p: Array,

@@ -19,7 +19,7 @@ from llmplan.models.choices import nothing_to_fit, prepare, usable
 from llmplan.models.compare import MIN_TURNS, groups_of
 from llmplan.models.fit import optimise, starting_points
 from llmplan.models.likelihood import Likelihood
-from llmplan.models.players import SimulatedPlayer, simulate_turns
+from llmplan.players.simulated import SimulatedPlayer, simulate_turns
 from llmplan.trees.turn import Turn
 
 RIVALS, STARTS = ("myopic", "full-tree"), 3

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from llmplan.core.errors import InputError
-from llmplan.trees.complete import with_trees
+from llmplan.extraction.complete import with_trees
 from llmplan.trees.turn import Turn
 
 MIN_PLAYERS = 4

@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import pearsonr
 
-from llmplan.game.features import Array
-from llmplan.models.sampling import Profile
+from llmplan.core.arrays import Array
+from llmplan.players.sampling import Profile
 from llmplan.trees.turn import Turn
 
 

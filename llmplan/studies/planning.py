@@ -14,10 +14,10 @@ import pandas as pd
 
 from llmplan.core.parallel import seeded
 from llmplan.models.compare import Comparison
-from llmplan.models.players import SimulatedPlayer, play_game
+from llmplan.players.simulated import SimulatedPlayer, play_game
+from llmplan.readers.turns import Turns, read_turns
 from llmplan.studies.figures import plot_comparison
 from llmplan.studies.report import Report
-from llmplan.trees.readers import Turns, read_turns
 from llmplan.trees.turn import Turn
 
 

@@ -15,9 +15,10 @@ from statsmodels.stats.proportion import proportion_confint
 
 from llmplan.core.errors import InputError
 from llmplan.core.parallel import progress_bar
-from llmplan.game.solver import BUDGET, VERDICTS, Solver
 from llmplan.models.choices import prepare, usable
 from llmplan.models.likelihood import Likelihood
+from llmplan.solver.limits import BUDGET
+from llmplan.solver.solver import VERDICTS, Solver
 from llmplan.trees.turn import Turn
 
 MEASURES = ("value", "played", "blunder", "chance", "best_considered", "refuted")

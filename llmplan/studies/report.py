@@ -10,13 +10,14 @@ import html
 import io
 import json
 import platform
-from importlib import metadata
+from importlib import metadata, resources
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
+from llmplan.core.errors import InputError
 from llmplan.core.files import csv_text, file_hash, write_atomically
 
 PACKAGES = ("odgr-llmplan", "numpy", "scipy", "numba", "pandas", "statsmodels", "matplotlib")
@@ -59,3 +60,16 @@ class Report:
         buffer = io.BytesIO()
         figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
         self.write(f"{name}.png", buffer.getvalue())
+
+
+# %% ../../nbs/llmplan/studies/report.ipynb #057a28ac
+def project_path(given: str | Path | None, default: str) -> Path:
+    """The path that the user has `given`, which stays relative to where they are, or else the project's `default`."""
+    if given is not None:
+        return Path(given).expanduser()
+    for folder in (Path.cwd(), *Path.cwd().parents, Path(str(resources.files("llmplan"))).parent):
+        if (folder / "settings.ini").is_file() and (folder / "nbs" / "experiments").is_dir():
+            return folder / default
+    raise InputError(
+        f"cannot find the project's {default}: work inside a clone, or pass the path as a parameter"
+    )

@@ -10,19 +10,21 @@ import itertools
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from llmplan.core.errors import InputError, choose
 from llmplan.core.files import digest
-from llmplan.game.board import Board
+from llmplan.games.mnk.board import Board
 from llmplan.llm.budget import guess_tokens
 from llmplan.llm.client import Client, NotRecordedError, in_threads
 from llmplan.llm.prompts import Message, complaint_about, move_tag, position, rules
 from llmplan.llm.replies import parse_reply
-from llmplan.llm.service import Service, ServiceError
-from llmplan.models.players import PLAYERS, SimulatedPlayer
+from llmplan.llm.service import Service, ServiceError, Settings
+from llmplan.players.simulated import PLAYERS, SimulatedPlayer
 from llmplan.trees.turn import MAX_CHARACTERS, Turn
 
 Player = Service | SimulatedPlayer
@@ -157,3 +159,15 @@ def play_tournament(
     played = in_threads(client, play, fixtures, "game")
     table = pd.DataFrame([row for row, _ in played]).astype({"white_score": float})
     return Tournament(table, [turn for _, turns in played for turn in turns])
+
+
+# %% ../../nbs/llmplan/studies/tournament.ipynb #32b20fdd
+class Plan(Settings):
+    """A tournament's file."""
+
+    format: int = Field(1, ge=1, le=1)
+    games: int = Field(4, ge=1)
+    attempts: int = Field(3, ge=1)
+    seed: int = 0
+    defaults: dict[str, Any] = Field(default_factory=dict)
+    players: dict[str, dict[str, Any]] = Field(default_factory=dict)

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from llmplan.core.errors import InputError
 from llmplan.core.style import GREY, PALETTE
-from llmplan.game.board import Board, Cell
+from llmplan.games.mnk.board import Board, Cell
 from llmplan.trees.tree import Tree
 
 MAX_DRAWN = 500

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from llmplan.core.errors import InputError, excerpt
-from llmplan.game.board import Board, Cell
+from llmplan.games.mnk.board import Board, Cell
 
 MAX_DEPTH, MAX_NODES = 36, 100_000
 Line = tuple[Cell, ...]  # the moves from the root to a node

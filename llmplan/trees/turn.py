@@ -14,7 +14,7 @@ from typing import Any
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import write_atomically
-from llmplan.game.board import Board, Cell
+from llmplan.games.mnk.board import Board, Cell
 from llmplan.trees.tree import Tree, parse_cell
 
 FORMAT = 1

@@ -21,10 +21,10 @@ from stable_baselines3.common.noise import NormalActionNoise
 from odgr.agents.settings import Training
 from odgr.agents.vecenv import GoalFeatures, WorldEnv
 from odgr.agents.world import BatchedWorld, RealWorld
-from odgr.core.parallel import progress_bar
-from odgr.core.store import Artifact
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain, is_discrete
+from odgr.runtime.parallel import progress_bar
+from odgr.runtime.store import Artifact
 
 TD3_NOISE = 0.2
 

@@ -18,8 +18,8 @@ from odgr.agents.policy import NetworkPolicy, Policy
 from odgr.agents.rollout import Actor, run_episodes, success_rate
 from odgr.agents.settings import Training
 from odgr.core.errors import TrainingError, UnsupportedError, require
-from odgr.core.store import Artifact, digest, seeded, stored
 from odgr.domains.base import Domain, Goal, Region, SimulatedDomain, is_discrete, parse_goals, sample_goals
+from odgr.runtime.store import Artifact, digest, seeded, stored
 
 Goals = list[Goal] | Region | None
 

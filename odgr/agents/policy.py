@@ -11,12 +11,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import softmax
 
-from odgr.core.belief import softmax
 from odgr.core.errors import InputError
-from odgr.core.store import Artifact
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, from_unit
+from odgr.runtime.store import Artifact
 
 
 # %% ../../nbs/odgr/agents/policy.ipynb #a22d5999
@@ -78,7 +78,7 @@ class NetworkPolicy(Policy):
         features = self.domain.features(states, vectors).astype(np.float32)
         output = forward(self.arrays, "actor", features, self.info["activation"]).astype(float)
         if self.info["head"] == "categorical":
-            mean = softmax(output)
+            mean = softmax(output, axis=-1)
             std = np.sqrt(mean * (1 - mean))
         elif self.info["head"] == "gaussian":
             mean, std = np.clip(output, -1, 1), np.exp(self.arrays["log_std"])

@@ -15,10 +15,10 @@ from gymnasium import spaces
 
 from odgr.agents.policy import MIN_STD, Policy
 from odgr.core.errors import InputError
-from odgr.core.fingerprint import fingerprint
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, parse_goals, to_unit
-from odgr.domains.wrapped import WrappedDomain
+from odgr.domains.custom.wrapped import WrappedDomain
+from odgr.runtime.fingerprint import fingerprint
 
 Observe = Callable[[Array, Array], Any]
 DETERMINISTIC_STD, DETERMINISTIC_SLIP = 0.2, 0.1  # the benchmark's noise, for models that have none

@@ -6,10 +6,9 @@
 __all__ = ["Training"]
 
 # %% ../../nbs/odgr/agents/settings.ipynb #3f7fcd12
-import math
-import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from odgr.core.checks import whole_number
 from odgr.core.errors import InputError, choose
 
 
@@ -51,19 +50,10 @@ class Training:
                 raise InputError(f"{name} must be between 0 and 1, not {getattr(self, name)!r}")
 
 
-# %% ../../nbs/odgr/agents/settings.ipynb #efadfc73
-def whole_number(name: str, value: object, least: int) -> int:
-    """`value` as an int of at least `least`; 1e6 will do."""
-    try:
-        number = int(value) if isinstance(value, float) and value.is_integer() else operator.index(value)  # type: ignore[arg-type]
-    except TypeError:
-        number = least - 1
-    if number < least:
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return number
-
-
-def positive(name: str, value: float) -> float:
-    if not (isinstance(value, int | float) and 0 < value < math.inf):
-        raise InputError(f"{name} must be a positive number, not {value!r}")
-    return float(value)
+# %% ../../nbs/odgr/agents/settings.ipynb #d4cd9fc2
+def seeded_training(training: Training | None, seed: int) -> Training:
+    """The user's settings, with the recognizer's seed added to their own."""
+    if not isinstance(training, Training | None):
+        raise InputError(f"training must be an odgr.Training, not {training!r}")
+    training = training or Training()
+    return replace(training, seed=training.seed + seed)

@@ -6,23 +6,23 @@
 __all__ = []
 
 # %% ../../nbs/odgr/agents/tabular.ipynb #61da3281
-import numba
 import numpy as np
 from gymnasium import spaces
 
 from odgr.agents.rollout import run_episodes
 from odgr.core.errors import TrainingError, UnsupportedError
-from odgr.core.store import seeded
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain
-from odgr.domains.finite import Experience
-from odgr.domains.wrapped import FiniteDomain
+from odgr.domains.custom.finite import Experience
+from odgr.domains.custom.wrapped import FiniteDomain
+from odgr.runtime.kernels import kernel
+from odgr.runtime.store import seeded
 
 ALPHA, GAMMA, REWARD = 0.5, 0.9, 100.0
 
 
 # %% ../../nbs/odgr/agents/tabular.ipynb #86924f6b
-@numba.njit(cache=True)
+@kernel()
 def _q_learning(
     after: Array, reached: Array, failed: Array, starts: Array, horizon: int, rng: np.random.Generator
 ) -> Array:

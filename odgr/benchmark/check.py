@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from odgr.core.errors import InputError
 from odgr.domains.base import Domain
-from odgr.domains.diagnosis import Finding, diagnose
+from odgr.domains.custom.diagnosis import Finding, diagnose
 from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
 
 

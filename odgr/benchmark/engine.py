@@ -7,8 +7,6 @@ __all__ = ["run_benchmark"]
 
 # %% ../../nbs/odgr/benchmark/engine.ipynb #95b35d5b
 import copy
-import functools
-import hashlib
 import inspect
 import itertools
 import time
@@ -19,7 +17,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odgr.agents.settings import whole_number
 from odgr.benchmark.traces import (
     ACTORS,
     TRACES_PER_GOAL,
@@ -31,15 +28,16 @@ from odgr.benchmark.traces import (
     task_goals,
 )
 from odgr.core.belief import Belief, leading
+from odgr.core.checks import listed, whole_number
 from odgr.core.errors import InputError, UnsupportedError, choose
-from odgr.core.fingerprint import fingerprint
-from odgr.core.parallel import run_jobs
-from odgr.core.store import Artifact, package_data, seeded, stored, uses_package_data
 from odgr.core.trace import Trace
 from odgr.domains.base import Domain, parse_goals
-from odgr.domains.catalog import definitions, make_domain
+from odgr.domains.catalog import resolve_domains
 from odgr.recognizers.base import Recognizer
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer, recognizer_class
+from odgr.runtime.fingerprint import fingerprint, package_hash
+from odgr.runtime.parallel import run_jobs
+from odgr.runtime.store import Artifact, seeded, stored, uses_package_data
 
 
 # %% ../../nbs/odgr/benchmark/engine.ipynb #293df8ce
@@ -61,14 +59,6 @@ def score_belief(belief: Belief, truth: int) -> dict[str, float]:
 
 
 # %% ../../nbs/odgr/benchmark/engine.ipynb #b6eabdac
-@functools.cache
-def package_hash() -> str:
-    root, total = package_data().parent, hashlib.sha256()
-    for path in sorted([*root.rglob("*.py"), *package_data().rglob("*.*")]):
-        total.update(path.read_bytes())
-    return total.hexdigest()
-
-
 @dataclass(frozen=True)
 class Job:
     domain: Domain
@@ -175,22 +165,6 @@ def run_job(job: Job) -> pd.DataFrame:
 
 
 # %% ../../nbs/odgr/benchmark/engine.ipynb #9f0ab0b0
-def listed(items: Any, default: Iterable[Any]) -> list[Any]:
-    """A list from a list, one item, or text with commas (as papermill's `-p` passes it)."""
-    if isinstance(items, str):
-        items = [part.strip(" '\"") for part in items.strip("[]()").split(",") if part.strip()]
-    found = list(default if items is None else items if isinstance(items, Iterable) else [items])
-    if not found:
-        raise InputError("nothing was selected: a list is empty")
-    return list(dict.fromkeys(found))
-
-
-def resolve_domains(domains: Any) -> list[Domain]:
-    return [
-        each if isinstance(each, Domain) else make_domain(each) for each in listed(domains, definitions())
-    ]
-
-
 def _with_tasks(domain: Domain, tasks: Any) -> tuple[Domain, list[str]]:
     """The domain, or a copy with the user's own tasks, and the names of those to run."""
     if isinstance(tasks, Mapping):

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from odgr.core.store import seeded
 from odgr.core.trace import Array
+from odgr.runtime.store import seeded
 
 CELL = ("env", "recognizer", "actor", "trace_type", "observability")
 

@@ -15,11 +15,11 @@ from scipy.stats import mannwhitneyu
 from odgr.agents.rollout import Actor, run_episodes
 from odgr.benchmark.traces import get_actor, get_traces
 from odgr.core.belief import leading
-from odgr.core.store import seeded
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal
 from odgr.recognizers.base import Recognizer
 from odgr.recognizers.catalog import make_recognizer
+from odgr.runtime.store import seeded
 
 
 # %% ../../nbs/odgr/benchmark/online.ipynb #be02cc27

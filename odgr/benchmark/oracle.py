@@ -17,12 +17,12 @@ from odgr.agents.rollout import run_episodes
 from odgr.agents.settings import Training
 from odgr.benchmark.traces import get_actor, get_traces, task_goals
 from odgr.core.errors import require
-from odgr.core.store import Artifact, seeded, stored
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, unit_width
 from odgr.recognizers.base import Recognizer, Tally, need_states, pairs
-from odgr.recognizers.bayes import PARTS, Summary
-from odgr.recognizers.crowd import Crowd
+from odgr.recognizers.bayes.actors import Crowd
+from odgr.recognizers.bayes.recognizer import PARTS, Summary
+from odgr.runtime.store import Artifact, seeded, stored
 
 
 # %% ../../nbs/odgr/benchmark/oracle.ipynb #15023f6b
@@ -75,7 +75,7 @@ class LearnedOracle(Recognizer):
 
     def _train(self) -> Artifact:
         require("stable_baselines3", "train", "Training an oracle")
-        from odgr.recognizers.ratio import fit_ratio
+        from odgr.recognizers.bayes.training import fit_ratio
 
         domain, goals, rng, began = (
             self.domain,

@@ -12,10 +12,10 @@ from functools import partial
 import pandas as pd
 
 from odgr.benchmark.traces import get_traces, task_goals
-from odgr.core.parallel import run_jobs
-from odgr.core.store import cache_folder, load_artifact, shipped_folder
 from odgr.domains.base import Domain
 from odgr.recognizers.catalog import make_recognizer, serving
+from odgr.runtime.parallel import run_jobs
+from odgr.runtime.store import cache_folder, load_artifact, shipped_folder
 
 
 # %% ../../nbs/odgr/benchmark/prepare.ipynb #119c6448

@@ -19,6 +19,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from odgr.benchmark.traces import ACTORS, OBSERVABILITY, TRACE_TYPES, TRACES_PER_GOAL
 from odgr.core.errors import InputError, OdgrError, choose
+from odgr.core.text import decode
 from odgr.domains.base import Domain, Goal, parse_goals
 from odgr.domains.catalog import make_domain
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer
@@ -108,11 +109,7 @@ def _text(path: Path) -> str:
         raise InputError(f"cannot read the problem {path}: {error.strerror}") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
-    try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeError:
-        text = content.decode("cp1252", "replace")
-    return re.sub(r"\r+\n|\r", "\n", unicodedata.normalize("NFC", text)).lstrip("\ufeff").rstrip("\x1a\0")
+    return unicodedata.normalize("NFC", decode(content, path))
 
 
 def _key(text: str) -> str:

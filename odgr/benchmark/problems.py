@@ -17,15 +17,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odgr.benchmark.engine import listed, score_belief
+from odgr.benchmark.engine import score_belief
 from odgr.benchmark.problem_file import GoalSet, Problem, Queries, read_problem
 from odgr.benchmark.traces import TRACE_TYPES, get_traces
+from odgr.core.checks import listed
 from odgr.core.errors import UnsupportedError
-from odgr.core.parallel import run_jobs
-from odgr.core.store import seeded
 from odgr.core.trace import Trace
 from odgr.recognizers.base import Recognizer
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer, recognizer_class
+from odgr.runtime.parallel import run_jobs
+from odgr.runtime.store import seeded
 
 Clock = Callable[[], float]
 

@@ -20,10 +20,10 @@ from odgr.agents.rollout import Actor, run_episodes
 from odgr.agents.sb3 import is_sb3_model, policy_from_sb3
 from odgr.agents.settings import Training
 from odgr.core.errors import InputError, TrainingError, choose
-from odgr.core.fingerprint import fingerprint
-from odgr.core.store import Artifact, seeded, stored
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, SimulatedDomain
+from odgr.runtime.fingerprint import fingerprint
+from odgr.runtime.store import Artifact, seeded, stored
 
 ACTORS = ("independent", "planner", "matched")
 OBSERVABILITY = (0.3, 0.5, 0.7, 1.0)

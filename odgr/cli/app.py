@@ -6,10 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/odgr/cli/app.ipynb #c7b27a71
+import copy
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 import typer
+from typer.core import TyperCommand
 
 from odgr.cli.compare import compare
 from odgr.cli.plot import plot
@@ -19,7 +22,19 @@ from odgr.cli.run import run
 from odgr.cli.train import train
 from odgr.core.errors import OdgrError
 
+
 # %% ../../nbs/odgr/cli/app.ipynb #e81dda24
+class Command(TyperCommand):
+    """Its help shows the first spelling of each flag. The others are released spellings, which still work."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        shown = copy.copy(self)
+        shown.params = [copy.copy(parameter) for parameter in self.params]
+        for parameter in shown.params:
+            parameter.opts = parameter.opts[:1]
+        TyperCommand.format_help(shown, ctx, formatter)
+
+
 app = typer.Typer(
     help="Online Dynamic Goal Recognition. Example: odgr run --domain parking --recognizer gc-draco",
     no_args_is_help=True,
@@ -28,7 +43,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (run, compare, plot, recognize, train, render):
-    app.command()(command)
+    app.command(cls=Command)(command)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

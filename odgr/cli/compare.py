@@ -31,6 +31,7 @@ def compare(
     outputs: runs.Outputs = Path("outputs"),
     trials: runs.Trials = None,
     as_json: runs.Json = False,
+    map_file: runs.Map = None,
 ) -> None:
     """Compare recognizers: accuracy over all conditions, with a 95% interval.
 
@@ -38,5 +39,7 @@ def compare(
     """
     lists = runs.sort_words(more, domains=domains, envs=envs, tasks=tasks, recognizers=recognizers)
     settings = {"actor": actor, "traces": traces, "seed": seed}
-    rows = runs.run_all(lists, range(n), settings, outputs, collect_stats, n_jobs=jobs, scheduler=scheduler)
+    rows = runs.run_all(
+        lists, range(n), settings, outputs, collect_stats, map_file, n_jobs=jobs, scheduler=scheduler
+    )
     runs.show(rows, ["env", "recognizer", "actor"], trials, as_json)

@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import odgr
-from odgr.benchmark.traces import TRACE_TYPES
 from odgr.cli import runs
 from odgr.core.errors import InputError, choose
-from odgr.core.store import write_atomically
+from odgr.runtime.store import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,7 +23,12 @@ if TYPE_CHECKING:
 
 # %% ../../nbs/odgr/cli/plot.ipynb #e0cb9a56
 def _saved(
-    outputs: Path, lists: dict[str, list[str]], share: float, trace_type: str, n: int | None
+    outputs: Path,
+    lists: dict[str, list[str]],
+    map_file: Path | None,
+    share: float,
+    trace_type: str,
+    n: int | None,
 ) -> "pd.DataFrame":
     """A row for each selected result file."""
     import pandas as pd
@@ -32,19 +36,22 @@ def _saved(
     from odgr.compat.names import resolve_env, resolve_recognizer
     from odgr.compat.results import read_cell
 
-    def identity(domain: odgr.Domain) -> str:
+    def identity(domain: "odgr.Domain") -> str:
         return repr(domain.recipe())
 
     everywhere = not (lists["domains"] or lists["envs"])
-    envs = {
-        identity(target.domain): target.env_name for target in runs.targets(lists["domains"], lists["envs"])
-    }
+    targets = runs.targets(lists["domains"], lists["envs"], map_file)
+    envs = {identity(target.domain): target.env_name for target in targets}
+    folders = {(target.family, target.env_name): target.domain for target in targets}
     names = {repr(resolve_recognizer(typed)): typed for typed in lists["recognizers"]}
-    tasks, rows = [task.upper() for task in lists["tasks"]], {}
+    tasks, rows = runs.task_names(lists["tasks"]), {}
     for path in sorted(outputs.glob("*/*/*/*/experiment_results/res_*.txt"), key=lambda p: p.stat().st_mtime):
-        typed, _, env_name, task = path.parts[-6:-2]
+        typed, family, env_name, task = path.parts[-6:-2]
         try:
-            name, env = repr(resolve_recognizer(typed)), identity(resolve_env(env_name).domain)
+            name, env = (
+                repr(resolve_recognizer(typed)),
+                identity(folders.get((family, env_name)) or resolve_env(env_name).domain),
+            )
             number = int(path.stem.removeprefix("res_"))
         except ValueError:
             runs.note(f"skipped {path}: it names no known recognizer, environment and experiment")
@@ -64,9 +71,7 @@ def _saved(
     for missing in [typed for typed in lists["recognizers"] if typed not in set(found["recognizer"])]:
         runs.note(f"{outputs} holds no such results for {missing}")
     if len(actors := sorted(set(found["actor"]) - {"unrecorded"})) > 1:
-        raise InputError(
-            f"these results mix the actors {' and '.join(actors)}: keep each in its own --outputs"
-        )
+        raise InputError(f"these results mix the actors {' and '.join(actors)}: keep each in its own folder")
     return found
 
 
@@ -77,28 +82,35 @@ def plot(
     envs: runs.Envs = None,
     tasks: runs.Tasks = None,
     recognizers: runs.Recognizers = None,
-    percentage: Annotated[float, typer.Option(help="The share seen: 0.3, 0.5, 0.7 or 1.")] = 0.5,
+    percentage: Annotated[
+        float, typer.Option("--prefix", "--percentage", help="The share seen: 0.3, 0.5, 0.7 or 1.")
+    ] = 0.5,
     cons_type: Annotated[
         str, typer.Option("--cons_type", "--cons-type", help="consecutive or non_consecutive.")
     ] = "consecutive",
     n: Annotated[
         int | None, typer.Option("--n", min=1, help="Use the first N experiments. Default: all.")
     ] = None,
-    outputs: runs.Outputs = Path("outputs"),
+    outputs: Annotated[
+        Path, typer.Option("--results", "--outputs", help="The folder of result files.")
+    ] = Path("outputs"),
     out: Annotated[Path, typer.Option(help="A .png, .pdf or .svg file.")] = Path("accuracy.png"),
     as_json: runs.Json = False,
+    map_file: runs.Map = None,
 ) -> None:
     """Draw saved results: accuracy by task, a panel for each environment.
 
-    Example: odgr plot --domain parking --recognizers gc-draco gc-graml --percentage 0.3 --cons_type consecutive
+    Example: odgr plot --domain parking --recognizers gc-draco gc-graml --prefix 0.3 --cons_type consecutive
     """
     from statsmodels.stats.proportion import proportion_confint
+
+    from odgr.benchmark.traces import TRACE_TYPES
 
     lists = runs.sort_words(more, domains=domains, envs=envs, tasks=tasks, recognizers=recognizers)
     share = percentage / 100 if percentage > 1 else percentage
     trace_type = choose("cons_type", cons_type.replace("-", "_"), TRACE_TYPES)
     kind = choose("picture format", out.suffix.lower(), (".png", ".pdf", ".svg"))
-    saved = _saved(outputs, lists, share, trace_type, n)
+    saved = _saved(outputs, lists, map_file, share, trace_type, n)
     table = saved.groupby(["env", "recognizer", "task"], as_index=False)[["correct", "n"]].sum()
     table["accuracy"] = table["correct"] / table["n"]
     table["ci_low"], table["ci_high"] = proportion_confint(table["correct"], table["n"], method="wilson")
@@ -111,7 +123,7 @@ def _picture(table: "pd.DataFrame", title: str, kind: str) -> bytes:
     import matplotlib.pyplot as plt
     import numpy as np
 
-    from odgr.benchmark.plots import panels, shared_legend, style
+    from odgr.benchmark.figures.plots import panels, shared_legend, style
     from odgr.compat.names import resolve_recognizer
 
     figure, axes = panels(table["env"].nunique(), sharey=True)

@@ -18,13 +18,12 @@ import numpy as np
 import typer
 
 import odgr
-from odgr.core.cells import label
-from odgr.core.episodes import Recording
+from odgr.cli import runs
 from odgr.core.errors import InputError, OdgrError, choose
-from odgr.core.parallel import progress_bar
-from odgr.core.recordings import read_request
-from odgr.core.roles import Request, plain
-from odgr.core.store import write_atomically
+from odgr.recordings.cells import label
+from odgr.recordings.episodes import Recording
+from odgr.recordings.roles import Request, plain
+from odgr.runtime.store import write_atomically
 
 MAX_PANELS = 12
 
@@ -42,8 +41,8 @@ def _point(text: str) -> Hashable:
 
 def _from_files(
     files: Sequence[Path], goals: str | None, request: Request, seed: int
-) -> tuple[odgr.Recognizer, Sequence[str]]:
-    from odgr.recognizers.demonstrations import from_demonstrations
+) -> tuple["odgr.Recognizer", Sequence[str]]:
+    from odgr.recognizers.demonstrations.recognizer import from_demonstrations
 
     shown: list[Recording] = []
     for file in files:
@@ -65,6 +64,8 @@ def _from_files(
 
 def _aligned(file: Path, request: Request, names: Sequence[str], strict: bool = True) -> list[Recording]:
     """The file's episodes, with the state's columns in the order of `names`."""
+    from odgr.recordings.files import read_request
+
     wanted, aligned = [plain(name) for name in names], []
     for each in read_request(file, replace(request, likely_state=names)):
         own, states = [plain(name) for name in each.columns], each.trace.states
@@ -100,11 +101,11 @@ def _line(each: Recording, belief: odgr.Belief, top: int) -> str:
     return f"episode {each.episode} ({len(each.trace)} steps{truth})  {'  '.join(parts)}"
 
 
-def _plot(recognizer: odgr.Recognizer, recordings: Sequence[Recording], path: Path) -> None:
+def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: Path) -> None:
     import matplotlib.pyplot as plt
 
-    from odgr.benchmark.belief_plots import plot_histories
     from odgr.benchmark.beliefs import history
+    from odgr.benchmark.figures.belief_plots import plot_histories
 
     some = [
         recordings[i]
@@ -144,13 +145,20 @@ def recognize(
     decimal: Annotated[
         str | None, typer.Option(help="The decimal mark, where a file leaves it open.")
     ] = None,
-    prefix: Annotated[float, typer.Option(help="Show the recognizer only this share of each episode.")] = 1.0,
+    encoding: Annotated[
+        str | None, typer.Option(help="Such as cp1251, for text that is not Unicode or Windows-1252.")
+    ] = None,
+    prefix: Annotated[
+        float,
+        typer.Option("--prefix", "--percentage", help="Show the recognizer only this share of each episode."),
+    ] = 1.0,
     top: Annotated[int, typer.Option(min=1, help="Goals to print for an episode; --json has all.")] = 5,
     plot: Annotated[
         Path | None, typer.Option(help="Draw the beliefs over time in a .png, .svg or .pdf.")
     ] = None,
     seed: Annotated[int, typer.Option(help="The recognizer's seed.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    map_file: runs.Map = None,
 ) -> None:
     """Print the goals' probabilities for each episode of a file.
 
@@ -158,15 +166,17 @@ def recognize(
 
     Example: odgr recognize walks.csv --domain four-rooms --recognizer gc-draco --goals "4,4; 7,3; 3,7"
     """
-    if bool(demonstrations) == bool(domain) or (recognizer and not domain):
+    from odgr.runtime.parallel import progress_bar
+
+    if bool(demonstrations) == bool(domain) or ((recognizer or map_file) and not domain):
         raise InputError("give either --demonstrations FILE, or --domain with --recognizer and --goals")
     if not 0 < prefix <= 1:
         raise InputError(f"--prefix must be above 0 and at most 1, not {prefix}")
     if plot:
         choose("picture format", plot.suffix.lower(), (".png", ".svg", ".pdf"))
-    request = Request(episode, state, action, goal, decimal)
+    request = Request(episode, state, action, goal, decimal, encoding=encoding)
     if domain:
-        world = odgr.make_domain(domain)
+        world = runs.domain_on(domain, map_file)
         model = odgr.make_recognizer(recognizer or "bayes", world, seed=seed)
         recordings = _aligned(file, request, world.state_names, strict=False)
         own = list(dict.fromkeys(each.goal for each in recordings if each.goal is not None))
@@ -194,10 +204,10 @@ def recognize(
                 raise type(error)(f"{file}, episode {each.episode}: {error}") from None
             results.append(json.dumps(_result(each, belief)) if as_json else _line(each, belief, top))
             bar.update()
-    text, encoding = (
+    text, terminal = (
         f"[{', '.join(results)}]" if as_json else "\n".join(results),
         sys.stdout.encoding or "utf-8",
     )
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    print(text.encode(terminal, "backslashreplace").decode(terminal))
     if plot:
         _plot(model, recordings, plot)

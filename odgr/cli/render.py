@@ -12,8 +12,8 @@ from typing import Annotated
 import typer
 
 import odgr
-from odgr.benchmark.traces import TRACES_PER_GOAL, get_traces, task_goals
-from odgr.core.errors import choose
+from odgr.cli import runs
+from odgr.core.errors import InputError, choose
 
 
 # %% ../../nbs/odgr/cli/render.ipynb #300c52ce
@@ -25,16 +25,24 @@ def render(
     ] = None,
     task: Annotated[str, typer.Option(help="The task whose goals are marked.")] = "L1",
     actor: Annotated[str, typer.Option(help="independent, planner or matched.")] = "independent",
-    trace: Annotated[
-        int, typer.Option(min=0, max=TRACES_PER_GOAL - 1, help="Which of the goal's traces.")
-    ] = 0,
+    trace: Annotated[int, typer.Option(min=0, help="Which of the goal's traces.")] = 0,
+    map_file: runs.Map = None,
 ) -> None:
     """Draw a trace over the map, coloured by time.
 
     Example: odgr render --domain parking --goal 11 --out parking.gif
     """
-    world = odgr.make_domain(domain)
-    goals = world.tasks[choose("task", task, world.tasks)]
+    from odgr.benchmark.traces import TRACES_PER_GOAL, get_traces, task_goals
+
+    world = runs.domain_on(domain, map_file)
+    if trace >= TRACES_PER_GOAL:
+        raise InputError(f"--trace must be below {TRACES_PER_GOAL}, not {trace}")
+    if map_file and task not in world.tasks:  # a map has one set of goals: those that it marks
+        goals = next(iter(world.tasks.values()), ())
+    else:
+        goals = world.tasks[choose("task", task, world.tasks)]
+    if not goals and goal is None:
+        raise InputError(f"{map_file} marks no goal: name one with --goal")
     aim = goals[0] if goal is None else world.parse_goal(goal)
     count = TRACES_PER_GOAL if aim in task_goals(world) else trace + 1
     odgr.render_trace(

@@ -18,9 +18,9 @@ from odgr.core.errors import InputError
 
 # %% ../../nbs/odgr/cli/run.ipynb #24ef604b
 def _run_problem(path: Path, typed: list[str], seed: int, stats: Path | None, **where: Any) -> Any:
+    from odgr.benchmark.collect_stats import collect_stats
     from odgr.benchmark.problem_file import read_problem
     from odgr.benchmark.problems import solve_problem
-    from odgr.benchmark.stats import collect_stats
     from odgr.compat.names import resolve_recognizer
 
     problem, chosen = read_problem(path), dict(map(resolve_recognizer, typed))
@@ -62,6 +62,7 @@ def run(
     outputs: runs.Outputs = Path("outputs"),
     trials: runs.Trials = None,
     as_json: runs.Json = False,
+    map_file: runs.Map = None,
 ) -> None:
     """Score a recognizer on the benchmark, or on a problem file.
 
@@ -69,7 +70,13 @@ def run(
     """
     where: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler}
     if problem:
-        flags = {"domain": domain, "env_name": env_name, "task": task, "experiment_num": experiment_num}
+        flags = {
+            "domain": domain,
+            "map": map_file,
+            "env_name": env_name,
+            "task": task,
+            "experiment_num": experiment_num,
+        }
         if given := [
             key for key, value in (flags | {"actor": actor, "traces": traces}).items() if value is not None
         ]:
@@ -82,5 +89,5 @@ def run(
     if not (lists["recognizers"] and (lists["domains"] or lists["envs"])):
         raise InputError("say what to run: --domain and --recognizer, or --problem FILE")
     settings = {"actor": actor, "traces": traces, "seed": seed}
-    rows = runs.run_all(lists, [experiment_num or 0], settings, outputs, collect_stats, **where)
+    rows = runs.run_all(lists, [experiment_num or 0], settings, outputs, collect_stats, map_file, **where)
     return runs.show(rows, ["env", "recognizer", "actor", "trace_type", "observability"], trials, as_json)

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/odgr/cli/runs.ipynb #2eec9f13
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,6 @@ import typer
 import odgr
 from odgr.core.errors import InputError, UnsupportedError, choose
 from odgr.domains.base import Domain
-from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +29,8 @@ Jobs = Annotated[int, typer.Option(help="Processes; -1 is one a core.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 ]
-Outputs = Annotated[Path, typer.Option(help="The folder of result files.")]
+Outputs = Annotated[Path, typer.Option("--out", "--outputs", help="The folder of result files.")]
+Map = Annotated[Path | None, typer.Option("--map", help="A text map, for the domains grid and maze.")]
 Trials = Annotated[Path | None, typer.Option(help="Save a row for each trial in this CSV file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Stats = Annotated[
@@ -57,6 +58,7 @@ def words(texts: Iterable[str] | str | None) -> list[str]:
 def sort_words(more: Iterable[str] | None, **lists: Iterable[str] | None) -> dict[str, list[str]]:
     """The lists `domains`, `envs`, `tasks` and `recognizers`, with the words that were left over."""
     from odgr.compat.names import CLASSES, ENVIRONMENTS, resolve_env
+    from odgr.recognizers.catalog import RECOGNIZERS
 
     found = {key: words(given) for key, given in lists.items()}
     domains = [*ENVIRONMENTS, *(family for family, _ in ENVIRONMENTS.values())]
@@ -82,10 +84,23 @@ class Target:
     env_name: str
 
 
-def targets(domains: Sequence[str], envs: Sequence[str]) -> list[Target]:
+def domain_on(name: str, map_file: Path | None) -> Domain:
+    """The domain of `--domain` and `--map`."""
+    return odgr.make_domain(name, **({"map": map_file} if map_file else {}))
+
+
+def task_names(typed: Iterable[str]) -> list[str]:
+    return [task.upper() if re.fullmatch(r"l\d", task) else task for task in typed]
+
+
+def targets(domains: Sequence[str], envs: Sequence[str], map_file: Path | None = None) -> list[Target]:
     """The environments that are named, and all those of each domain for which none is."""
     from odgr.compat.names import ENVIRONMENTS, resolve_env
 
+    if map_file:
+        if envs or not domains:
+            raise InputError("--map goes with --domain, such as --domain grid, and with no environment's id")
+        return [Target(domain_on(name, map_file), name, map_file.stem) for name in domains]
     members = {name: [name] for name in ENVIRONMENTS}
     for family, _ in ENVIRONMENTS.values():
         members[family] = [name for name, (own, _) in ENVIRONMENTS.items() if own == family]
@@ -133,8 +148,8 @@ def _save(
             f"wrote {write_results(folder, number, part, {'recognizer': name, 'options': options} | settings)}"
         )
         if stats:
+            from odgr.benchmark.collect_stats import collect_stats
             from odgr.benchmark.problem_file import GoalSet, Problem, Queries
-            from odgr.benchmark.stats import collect_stats
 
             batch = Queries(actor=settings["actor"], traces=settings["traces"], seed=number)
             goal_set = GoalSet(str(task), target.domain, list(target.domain.tasks[str(task)]), [batch])
@@ -148,14 +163,16 @@ def run_all(
     settings: dict[str, Any],
     outputs: Path,
     stats: bool,
+    map_file: Path | None,
     **where: Any,
 ) -> "pd.DataFrame":
     """Every trial of every listed run. Each run's files are written as soon as it ends."""
     import pandas as pd
 
     from odgr.compat.names import resolve_recognizer
+    from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
 
-    chosen, tasks = targets(lists["domains"], lists["envs"]), [task.upper() for task in lists["tasks"]]
+    chosen, tasks = targets(lists["domains"], lists["envs"], map_file), task_names(lists["tasks"])
     names = {typed: resolve_recognizer(typed) for typed in lists["recognizers"] or RECOGNIZERS}
     runs, refusals = [], []
     for target in chosen:
@@ -187,7 +204,7 @@ def run_all(
 
 
 def show(rows: "pd.DataFrame", by: Sequence[str], trials: Path | None, as_json: bool) -> None:
-    from odgr.core.store import write_atomically
+    from odgr.runtime.store import write_atomically
 
     if trials:
         write_atomically(trials, rows.to_csv(index=False).encode())

@@ -9,18 +9,17 @@ __all__ = []
 import json
 from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import odgr
-from odgr.core.parallel import run_jobs
+from odgr.cli import runs
 
 
 # %% ../../nbs/odgr/cli/train.ipynb #3b42cf0a
 def _train_one(
-    domain: odgr.Domain, training: odgr.Training, goals: Sequence[object] | None
+    domain: odgr.Domain, training: "odgr.Training", goals: Sequence[object] | None
 ) -> dict[str, Any]:
     info = odgr.train_agent(domain, goals, training).info
     return {key: info[key] for key in ("label", "steps", "success", "seconds")}
@@ -36,9 +35,7 @@ def train(
     her: Annotated[bool, typer.Option("--her", help="Hindsight replay, with sac or td3.")] = False,
     steps: Annotated[int | None, typer.Option(help="The training budget. Default: the domain's.")] = None,
     seed: int = 0,
-    map_file: Annotated[
-        Path | None, typer.Option("--map", help="An ASCII map, for the domains grid and maze.")
-    ] = None,
+    map_file: runs.Map = None,
     jobs: Annotated[int, typer.Option(help="Local processes; -1 is one a core.")] = -1,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Train on the workers of this Dask scheduler.")
@@ -49,8 +46,10 @@ def train(
 
     Example: odgr train --domain four-rooms --goal 8,8
     """
+    from odgr.runtime.parallel import run_jobs
+
     world, training = (
-        odgr.make_domain(domain, **({"map": map_file} if map_file else {})),
+        runs.domain_on(domain, map_file),
         odgr.Training(algorithm=algorithm, her=her, steps=steps, seed=seed),
     )
     aims: list[list[Any] | None] = [[world.parse_goal(text)] for text in goal] if goal else [None]

@@ -11,12 +11,12 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from scipy.special import softmax
 
 from odgr.agents.rollout import disturb
-from odgr.agents.settings import whole_number
 from odgr.agents.tabular import learn_q_table
 from odgr.compat.names import ENVIRONMENTS, Resolved, resolve_env
-from odgr.core.belief import softmax
+from odgr.core.checks import whole_number
 from odgr.core.errors import InputError, PhaseError, TrainingError, choose
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, is_discrete
@@ -117,7 +117,7 @@ class TabularQLearner:
                 while not (ended or cut):
                     x, y = map(int, seen["achieved_goal"])
                     values = self._table[self._domain.state_index(np.array([x, y, seen["direction"]]))]
-                    chosen = np.array([action_selection_method(softmax(values))])
+                    chosen = np.array([action_selection_method(softmax(values, axis=-1))])
                     action = int(disturb(self._domain, chosen, float(random_optimalism), self._rng)[0])
                     steps.append(
                         (({"image": seen["observation"], "direction": seen["direction"]}, (x, y)), action)

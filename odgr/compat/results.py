@@ -16,9 +16,9 @@ from typing import Any
 
 import pandas as pd
 
-from odgr.benchmark.engine import package_hash
 from odgr.core.errors import InputError
-from odgr.core.store import write_atomically
+from odgr.runtime.fingerprint import package_hash
+from odgr.runtime.store import write_atomically
 
 FORMAT = 1
 

@@ -14,13 +14,6 @@ import numpy as np
 from odgr.core.trace import Array
 
 
-# %% ../../nbs/odgr/core/belief.ipynb #29cfac64
-def softmax(scores: Array) -> Array:
-    """Probabilities proportional to `exp(scores)` along the last axis."""
-    weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
-
-
 # %% ../../nbs/odgr/core/belief.ipynb #1f7322ea
 def leading(probabilities: Array) -> Array:
     """Which goals have the highest probability, up to rounding."""

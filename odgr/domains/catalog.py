@@ -14,16 +14,17 @@ from typing import Any
 
 import gymnasium
 
+from odgr.core.checks import listed
 from odgr.core.errors import InputError, choose
-from odgr.core.store import package_data
 from odgr.domains.base import Domain
-from odgr.domains.maps import BUILDERS
+from odgr.domains.builtin.maps import BUILDERS
+from odgr.runtime.store import package_data
 
 MODELS = {
-    "grid": "odgr.domains.grid:Grid",
-    "maze": "odgr.domains.maze:Maze",
-    "parking": "odgr.domains.parking:Parking",
-    "panda": "odgr.domains.panda:Panda",
+    "grid": "odgr.domains.builtin.grid:Grid",
+    "maze": "odgr.domains.builtin.maze:Maze",
+    "parking": "odgr.domains.builtin.parking:Parking",
+    "panda": "odgr.domains.builtin.panda:Panda",
 }
 
 
@@ -60,6 +61,13 @@ def make_domain(name: str, **options: Any) -> Domain:
     valid = domain.all_goals
     domain.tasks = {task: goals for task, goals in tasks.items() if valid is None or set(goals) <= set(valid)}
     return domain
+
+
+# %% ../../nbs/odgr/domains/catalog.ipynb #cc7a966b
+def resolve_domains(domains: Any) -> list[Domain]:
+    return [
+        each if isinstance(each, Domain) else make_domain(each) for each in listed(domains, definitions())
+    ]
 
 
 # %% ../../nbs/odgr/domains/catalog.ipynb #51179f0e

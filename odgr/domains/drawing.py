@@ -22,9 +22,9 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from odgr.core.errors import InputError, UnsupportedError, choose, require
-from odgr.core.store import write_atomically
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, checked
+from odgr.runtime.store import write_atomically
 
 BLOCKS = {"wall": ("#555555", "none"), "hazard": ("#E69F00", "none"), "mark": ("#F4F4F4", "#BBBBBB")}
 

@@ -13,9 +13,10 @@ from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import softmax
 
-from odgr.agents.settings import whole_number
-from odgr.core.belief import Belief, softmax
+from odgr.core.belief import Belief
+from odgr.core.checks import whole_number
 from odgr.core.errors import InputError, PhaseError, UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, checked, goal_list, is_discrete, parse_goals
@@ -97,7 +98,7 @@ class Stream:
         scores = self._tally.scores() + adapted.log_priors
         if scores.max() == -np.inf:
             raise InputError("the trace rules out every goal whose prior is above 0")
-        probabilities = softmax(scores)
+        probabilities = softmax(scores, axis=-1)
         return Belief(
             adapted.goals, probabilities[adapted.places], self._tally.none_of_these(adapted.log_priors)
         )

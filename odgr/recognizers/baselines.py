@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 
-from odgr.agents.settings import positive
+from odgr.core.checks import positive
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal
 from odgr.recognizers.base import Recognizer, Tally, need_states, pairs

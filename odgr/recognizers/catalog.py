@@ -19,11 +19,11 @@ RECOGNIZERS = {
     "draco": "draco:Draco",
     "gc-draco": "draco:GcDraco",
     "gc-aura": "aura:GcAura",
-    "bg-graml": "graml:BgGraml",
-    "gc-graml": "graml:GcGraml",
+    "bg-graml": "graml.recognizer:BgGraml",
+    "gc-graml": "graml.recognizer:GcGraml",
     "nearest-goal": "baselines:NearestGoal",
     "cost-difference": "baselines:CostDifference",
-    "bayes": "bayes:Bayes",
+    "bayes": "bayes.recognizer:Bayes",
 }
 
 

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/odgr/recognizers/draco.ipynb #1858ec17
-import dataclasses
 import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,8 +14,9 @@ import numpy as np
 
 from odgr.agents.library import get_agent
 from odgr.agents.policy import Policy, check_policy
-from odgr.agents.settings import Training, positive
-from odgr.core.errors import InputError, UnsupportedError, choose
+from odgr.agents.settings import Training, seeded_training
+from odgr.core.checks import positive
+from odgr.core.errors import UnsupportedError, choose
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain, from_unit, is_discrete, to_unit, unit_width
 from odgr.recognizers.base import Recognizer, Tally, need_states, pairs
@@ -74,14 +74,6 @@ class _Distance(Tally):
 
 
 # %% ../../nbs/odgr/recognizers/draco.ipynb #a5bc9aab
-def seeded_training(training: Training | None, seed: int) -> Training:
-    """The user's settings, with the recognizer's seed added to their own."""
-    if not isinstance(training, Training | None):
-        raise InputError(f"training must be an odgr.Training, not {training!r}")
-    training = training or Training()
-    return dataclasses.replace(training, seed=training.seed + seed)
-
-
 class Draco(Recognizer):
     """`measure` is "wasserstein" or "z-score"; `training` says how agents are trained; a `policy` takes their place."""
 

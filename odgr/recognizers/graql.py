@@ -12,8 +12,8 @@ from functools import partial
 import numpy as np
 from scipy.special import log_softmax
 
-from odgr.agents.settings import positive, whole_number
 from odgr.agents.tabular import REWARD, learn_q_table
+from odgr.core.checks import positive, whole_number
 from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal

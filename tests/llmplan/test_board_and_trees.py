@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llmplan import Board, InputError, Tree, agreement
-from llmplan.game.board import WINDOW_CELLS
-from llmplan.game.features import WINDOW_KINDS, pattern_features, window_features
-from llmplan.trees.agreement import edit_distance, similarity
+from llmplan.extraction.agreement import edit_distance, similarity
+from llmplan.games.mnk.board import WINDOW_CELLS
+from llmplan.games.mnk.features import WINDOW_KINDS, pattern_features, window_features
 from llmplan.trees.tree import Node
 
 cells = st.tuples(st.integers(0, 3), st.integers(0, 8))

@@ -12,15 +12,15 @@ from scipy.special import log_softmax
 
 import llmplan
 from llmplan import Board, InputError, Tree, Turn, compare_models, fit_model, simulate_turns
-from llmplan.game.features import heuristic
+from llmplan.games.mnk.features import heuristic
 from llmplan.models.choices import BASES, MODELS, prepare, usable
 from llmplan.models.compare import groups_of
 from llmplan.models.inference import held_out
 from llmplan.models.likelihood import Likelihood
-from llmplan.models.players import PLAYERS
 from llmplan.models.recovery import recover_players, turns_needed
+from llmplan.players.simulated import PLAYERS
+from llmplan.readers.turns import read_trees
 from llmplan.studies.effort import effort_regressions, effort_table
-from llmplan.trees.readers import read_trees
 
 FIXED = {"centre": 0.6, "connected": 0.5, "unconnected": 0.4, "three": 3, "four": 10, "C": 1.5, "gamma": 0.5}
 BOARD = Board.from_fen("9/1BWWW4/3BB4/9")

@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llmplan.core.errors import InputError
-from llmplan.game.board import Board
-from llmplan.models.players import SimulatedPlayer
-from llmplan.trees.agreement import agreement
-from llmplan.trees.coordinates import split_paragraphs
-from llmplan.trees.extract import extract_tree, find_moves, plain_scan
-from llmplan.trees.paragraphs import label_paragraphs
-from llmplan.trees.readers import read_trees, read_turns
+from llmplan.extraction.agreement import agreement
+from llmplan.extraction.extract import extract_tree, find_moves, plain_scan
+from llmplan.extraction.paragraphs import label_paragraphs
+from llmplan.games.mnk.board import Board
+from llmplan.games.mnk.notation import split_paragraphs
+from llmplan.players.simulated import SimulatedPlayer
+from llmplan.readers.turns import read_trees, read_turns
 
 BOARD = Board.from_fen("9/4W4/4B4/9")
 PAIRS = Board.from_fen("9/3WW4/3BB4/9")

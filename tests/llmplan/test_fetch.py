@@ -14,7 +14,7 @@ import pytest
 
 from llmplan import read_turns
 from llmplan.cli.app import main
-from llmplan.studies import datasets
+from llmplan.readers import downloads as datasets
 
 CONTENT, COMMIT = b'{"first": 1}\n{"second": 2}\n', "c" * 40
 
@@ -79,6 +79,21 @@ def test_a_failure_leaves_no_file_and_the_next_run_resumes(server, tmp_path, cap
     assert len([file for file in tmp_path.rglob("*") if file.is_file()]) == 5
     server.files[path], server.cut, server.asked = CONTENT, set(), []
     assert fetch(server, tmp_path) == 0 and server.asked == [path]
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_a_file_without_a_sha256_is_checked_against_its_commit(server, tmp_path, monkeypatch, is_sound):
+    monkeypatch.setattr(datasets, "GITHUB", server.url)
+    monkeypatch.setattr(datasets, "GITHUB_API", server.url)
+    blob = subprocess.run(["git", "hash-object", "--stdin"], input=CONTENT, capture_output=True).stdout
+    for source in datasets.SOURCES:
+        owner, repository, _, path = source.path.split("/", 3)
+        listing = [{"path": path, "sha": blob.decode().strip() if is_sound else "0" * 40}]
+        server.files[f"/repos/{owner}/{repository}/contents/{path.rpartition('/')[0]}"] = json.dumps(
+            listing
+        ).encode()
+    assert fetch(server, tmp_path) == (0 if is_sound else 2)
+    assert (tmp_path / "fiar/traces.jsonl").exists() == is_sound
 
 
 def test_the_game_logs(server, tmp_path):

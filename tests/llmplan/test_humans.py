@@ -8,15 +8,15 @@ import pytest
 
 from llmplan.core.errors import InputError
 from llmplan.core.files import file_hash
-from llmplan.game.board import Board, index_of
-from llmplan.game.features import HUMAN_WEIGHTS, move_values
-from llmplan.models.bestfirst import BestFirstPlayer
+from llmplan.games.mnk.board import Board, index_of
+from llmplan.games.mnk.features import HUMAN_WEIGHTS, move_values
 from llmplan.models.fit import fit_model
-from llmplan.models.players import simulate_turns
-from llmplan.models.sampling import best_first_nll, stopping_profile
+from llmplan.players.bestfirst import BestFirstPlayer
+from llmplan.players.sampling import best_first_nll, stopping_profile
+from llmplan.players.simulated import simulate_turns
+from llmplan.readers.humans import read_decided_moves, read_human_moves, read_puzzles
 from llmplan.studies.people import fit_people
 from llmplan.studies.quality import blunder_table, matched_rates, move_quality
-from llmplan.trees.humans import read_decided_moves, read_human_moves, read_puzzles
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
 

@@ -12,15 +12,15 @@ from hypothesis import strategies as st
 
 import llmplan
 from llmplan.cli.app import main
+from llmplan.extraction.paragraphs import LABELS, Mention, Paragraph, split_paragraphs
 from llmplan.llm.continuation import ChatTemplate, Continuation
 from llmplan.llm.prompts import move_tag
 from llmplan.llm.replies import Reply
 from llmplan.llm.standin import StandIn, completion
-from llmplan.models.players import simulate_turns
-from llmplan.studies.edits import CONDITIONS, FINAL, RANDOM, SPARED, removals, without
-from llmplan.studies.pruning import prune_turn, trial_table
-from llmplan.studies.simulated_readers import READERS, prune_simulated, simulated_boards
-from llmplan.trees.paragraphs import LABELS, Mention, Paragraph, split_paragraphs
+from llmplan.players.simulated import simulate_turns
+from llmplan.studies.pruning.edits import CONDITIONS, FINAL, RANDOM, SPARED, removals, without
+from llmplan.studies.pruning.run import prune_turn, trial_table
+from llmplan.studies.pruning.simulated_readers import READERS, prune_simulated, simulated_boards
 from llmplan.trees.tree import parse_cell
 
 BOARD = llmplan.Board.from_fen("9/4W4/4B4/9")

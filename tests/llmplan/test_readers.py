@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llmplan import Board, InputError, Tree, Turn, read_turns, simulate_turns, write_turns
+from llmplan.core.files import decode
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TRACE = 'A café, "quoted";\n\nthen (1,3).'
@@ -86,6 +87,13 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_files_as_people_save_them(read, form):
     assert read(SAVED[form]) == TURNS
+
+
+@pytest.mark.parametrize(
+    "text", [". . . B W ", "·", "ÄÖÜ", "Is (1,3) free? It\u2019s \u201cW\u201d → ✓ │ ┼ ─"]
+)
+def test_utf8_is_read_as_utf8_whatever_it_looks_like(text):
+    assert decode(text.encode()) == text
 
 
 def test_a_long_trace_fits_in_a_cell(read):

@@ -9,12 +9,12 @@ import pytest
 
 from llmplan.cli.app import main
 from llmplan.core.errors import InputError
-from llmplan.game.alphabeta import alpha_beta
-from llmplan.game.board import FULL, Board, has_four
-from llmplan.game.book import canonical, openings, read_book, shipped_book
-from llmplan.game.replay import wins_against_every_defence
-from llmplan.game.solver import Solver, solve
-from llmplan.trees.humans import read_decided_moves, read_puzzles
+from llmplan.games.mnk.board import FULL, Board, has_four
+from llmplan.readers.humans import read_decided_moves, read_puzzles
+from llmplan.solver.alphabeta import alpha_beta
+from llmplan.solver.book import canonical, openings, read_book, shipped_book
+from llmplan.solver.replay import wins_against_every_defence
+from llmplan.solver.solver import Solver, solve
 
 decided_moves = functools.cache(read_decided_moves)
 

@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from llmplan.cli.app import main
-from llmplan.game.board import Board
-from llmplan.trees.readers import read_turns
+from llmplan.games.mnk.board import Board
+from llmplan.readers.turns import read_turns
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn, write_turns
 

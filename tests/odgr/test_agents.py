@@ -12,8 +12,8 @@ import torch
 
 import odgr
 from odgr.agents.policy import NetworkPolicy
-from odgr.core import store
-from odgr.core.store import Artifact, load_artifact, package_data, stored
+from odgr.runtime import store
+from odgr.runtime.store import Artifact, load_artifact, package_data, stored
 
 QUICK = {"extensions": 0, "min_success": 0.0}
 

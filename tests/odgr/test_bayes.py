@@ -6,7 +6,7 @@ import pytest
 import odgr
 from odgr.benchmark import traces
 from odgr.benchmark.online import fickle_trace, follow
-from odgr.core.store import ledger
+from odgr.runtime.store import ledger
 
 MAZE, ARM = odgr.make_domain("four-rooms"), odgr.make_domain("panda-reach")
 

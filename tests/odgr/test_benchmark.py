@@ -14,8 +14,8 @@ import odgr
 from odgr.benchmark import engine
 from odgr.benchmark.traces import ACTORS, POLICIES, draw_traces, get_traces, observed_steps
 from odgr.cli.app import main
-from odgr.core.store import package_data
 from odgr.domains.catalog import definitions
+from odgr.runtime.store import package_data
 
 TIMES = ["learn_s", "adapt_s", "infer_s"]
 

@@ -15,8 +15,8 @@ import pytest
 
 import odgr
 from odgr.cli.train import train
-from odgr.core import cluster as odgr_cluster
-from odgr.core.parallel import run_jobs
+from odgr.runtime import cluster as odgr_cluster
+from odgr.runtime.parallel import run_jobs
 
 
 def wait_for(condition):

@@ -9,11 +9,11 @@ import pytest
 import odgr
 from odgr.benchmark.beliefs import prefix_trials
 from odgr.benchmark.simulated import GOALS, PLAIN, SCENARIOS, goal_point
-from odgr.core.recordings import read_traces
-from odgr.recognizers.demonstrations import from_demonstrations
-from odgr.recognizers.replays import take_of
-from odgr.recognizers.summary import fit_ruler
-from odgr.recognizers.weighing import _query
+from odgr.recognizers.demonstrations.augmentation import take_of
+from odgr.recognizers.demonstrations.recognizer import from_demonstrations
+from odgr.recognizers.demonstrations.summary import fit_ruler
+from odgr.recognizers.demonstrations.weights import _query
+from odgr.recordings.files import read_traces
 
 LINE = odgr.Trace([(0, 0), (1, 1)])
 

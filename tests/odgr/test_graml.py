@@ -12,12 +12,12 @@ import torch
 import odgr
 from odgr.agents.rollout import run_episodes, success_rate
 from odgr.benchmark.traces import task_goals
-from odgr.core.store import Artifact, load_artifact
 from odgr.domains.catalog import definitions
-from odgr.domains.custom import domain_from_env
-from odgr.recognizers.embedding import Encoder
-from odgr.recognizers.mcts import TreeSearch
-from odgr.recognizers.siamese import fit_network
+from odgr.domains.custom.build import domain_from_env
+from odgr.recognizers.graml.embedding import Encoder
+from odgr.recognizers.graml.mcts import TreeSearch
+from odgr.recognizers.graml.training import fit_network
+from odgr.runtime.store import Artifact, load_artifact
 
 BOTH = ["bg-graml", "gc-graml"]
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -15,8 +15,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import odgr
-from odgr.core.fingerprint import fingerprint
-from odgr.domains.finite import StateTable
+from odgr.domains.custom.finite import StateTable
+from odgr.runtime.fingerprint import fingerprint
 
 BOX = odgr.Region((-1, -1), (1, 1))
 CORNERS = [(0.8, 0.8), (-0.8, 0.8), (0.0, -0.9)]
@@ -261,7 +261,7 @@ def test_a_fingerprint_follows_globals_and_is_the_same_in_another_process():
         exec(program % row, space)
         return fingerprint(space["state"])
 
-    script = program % "ef" + "from odgr.core.fingerprint import fingerprint\nprint(fingerprint(state))"
+    script = program % "ef" + "from odgr.runtime.fingerprint import fingerprint\nprint(fingerprint(state))"
     other = subprocess.check_output(
         [sys.executable, "-c", script], text=True, env=os.environ | {"PYTHONHASHSEED": "5"}
     )

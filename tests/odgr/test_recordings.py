@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import odgr
-from odgr.core import delimited
-from odgr.core.episodes import Recording
-from odgr.core.recordings import read_traces, write_traces
+from odgr.recordings import delimited
+from odgr.recordings.episodes import Recording
+from odgr.recordings.files import read_traces, write_traces
 
 CLEAN = "episode,step,x,y,action,goal\n1,0,0.5,-1.25,2,café\n1,1,1200.5,3,1,café\n2,0,4,5.5,0,door\n"
 EXPECTED = [(1, "café", [[0.5, -1.25], [1200.5, 3]], [2, 1]), (2, "door", [[4, 5.5]], [0])]
@@ -140,6 +140,14 @@ REFUSED = {
 def test_refused_with_the_cause(read, message):
     with pytest.raises(odgr.InputError, match=rf"walks\.txt.*{message}"):
         read(REFUSED[message])
+
+
+def test_one_column_under_a_title(read):
+    assert read("My study, day 2\n\nx\n1.5\n2.5\n") == [(0, None, [[1.5], [2.5]], None)]
+
+
+def test_a_named_encoding(read):
+    assert read(CLEAN.replace("café", "дверь").encode("cp1251"), encoding="cp1251")[0][1] == "дверь"
 
 
 def test_named_columns(read):
