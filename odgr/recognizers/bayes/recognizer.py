@@ -6,27 +6,21 @@
 __all__ = []
 
 # %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #018a8d18
-import dataclasses
-import time
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from odgr.agents.library import get_agent
-from odgr.agents.policy import NetworkPolicy, Policy
+from odgr.agents.policy import Policy
 from odgr.agents.settings import Training, seeded_training
 from odgr.core.checks import whole_number
-from odgr.core.errors import InputError, choose, require
+from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, Goal, SimulatedDomain, from_unit, is_discrete, unit_width
+from odgr.domains.base import Domain, Goal, from_unit, unit_width
 from odgr.recognizers.base import Recognizer, Tally, need_states
-from odgr.recognizers.bayes.actors import imagine
 from odgr.recognizers.bayes.evidence import Steps, conclude, describe, encode, recall
-from odgr.runtime.store import Artifact, digest, seeded, stored
-
-PARTS = ("policy", "cost", "crowd")
+from odgr.recognizers.bayes.network import PARTS, get_network
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #d1288a00
@@ -103,59 +97,9 @@ class Bayes(Recognizer):
         self._parts = sorted({choose("part", part, PARTS) for part in parts})
         self._training = seeded_training(training, self.seed)
 
-    def _colleagues(self) -> list[NetworkPolicy]:
-        """Agents trained apart from ours, which show how far our policy speaks for other learners."""
-        if (
-            "crowd" not in self._parts
-            or is_discrete(self.domain)
-            or not isinstance(self.domain, SimulatedDomain)
-        ):
-            return []  # preferences already cover discrete learners, and real steps are too dear
-        ours = self._training
-        changes: list[dict[str, Any]] = [
-            {"seed": ours.seed + 1000, "effort": 0.04},
-            {"seed": ours.seed + 2000, "activation": "relu", "hidden": (48, 48)},
-        ]
-        steps = ours.steps or self.domain.training_steps[1] * 2 // 3
-        return [
-            get_agent(self.domain, None, dataclasses.replace(ours, steps=steps, **change))
-            for change in changes
-        ]
-
-    def _train(self, policies: list[NetworkPolicy]) -> Artifact:
-        require("stable_baselines3", "train", f"Training bayes for {self.domain.name}")
-        from odgr.recognizers.bayes.training import fit_ratio
-
-        domain, rng, began = self.domain, seeded("bayes", self.seed), time.process_time()
-        goals = (
-            domain.all_goals
-            if domain.all_goals and len(domain.all_goals) <= 2000
-            else domain.draw_goals(rng, 2000)
-        )
-        episodes = self._batches * 10 if isinstance(domain, SimulatedDomain) else self._batches
-        crowd = imagine(policies, goals, episodes, rng, varied="crowd" in self._parts)
-        weights = fit_ratio(crowd, self._policy, domain.goal_vectors(goals), self._parts, self._batches, rng)
-        label = f"{domain.name} bayes" + "".join(
-            f" without {part}" for part in PARTS if part not in self._parts
-        )
-        return Artifact(
-            weights,
-            {"label": label, "steps": self._batches, "seconds": round(time.process_time() - began, 1)},
-        )
-
     def _learn(self) -> None:
         self._policy = get_agent(self.domain, None, self._training)
-        policies = [self._policy, *self._colleagues()]
-        recipe = {
-            "bayes": 1,
-            "policy": digest(self._policy.info["recipe"]),
-            "batches": self._batches,
-            "parts": self._parts,
-            "seed": self.seed,
-        }
-        self._weights = stored(
-            "networks", f"{self.domain.name} bayes", recipe, partial(self._train, policies)
-        ).arrays
+        self._weights = get_network(self._policy, self._training, self._parts, self._batches, self.seed)
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
         return partial(
