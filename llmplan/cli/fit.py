@@ -55,7 +55,11 @@ def fit(
     ] = None,
     simulate: Annotated[
         str | None,
-        Option("--simulated", "--simulate", help="In place of a file: myopic, deep or discounting."),
+        Option(
+            "--simulated",
+            "--simulate",
+            help="In place of a file: myopic, deep, discounting, selective-myopic or selective-deep.",
+        ),
     ] = None,
     basis: Annotated[str, Option(help="The features: patterns or windows.")] = "patterns",
     conventions: Annotated[str, Option(help="How trees are read: paper or strict.")] = "paper",

@@ -22,6 +22,7 @@ from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
 
 MODELS = ("full-tree", "myopic", "discount", "no-tree", "order")
+CONTROLS = ("expanded", "log_size")
 BASES = ("patterns", "windows")
 CONVENTIONS = ("paper", "strict")
 
@@ -88,6 +89,9 @@ class Choices(NamedTuple):
     start: Array  # (n + 1,) each turn's first node
     options: Array  # (n,) the number of candidates
     chosen: Array  # (n,) which of them was played
+    controls: (
+        Array  # a row for each candidate: its `CONTROLS` in the controlled model, and nothing in the others
+    )
 
 
 def _flatten(board: Board, candidates: Sequence[Node], deep: bool) -> list[tuple[int, int, int]]:
@@ -122,10 +126,15 @@ def _empty_cell_nodes(turns: Sequence[Turn]) -> tuple[Array, list[int], list[int
     return np.column_stack([np.full(len(turn), -1), other[turn], own[turn] | 1 << cell]), sizes, sizes, chosen
 
 
+def _controls(turns: Sequence[Turn]) -> Array:
+    sizes = np.array([Tree((node,)).size for turn in turns if turn.tree for node in turn.tree.candidates])
+    return np.column_stack([sizes > 1, np.log(sizes)])
+
+
 def prepare(turns: Sequence[Turn], model: str, basis: str = "patterns") -> Choices:
     """The arrays of `usable` turns for one model."""
     choose("basis", basis, BASES)
-    deep = choose("model", model, MODELS) in ("full-tree", "discount")
+    deep = choose("model", model, (*MODELS, "controlled")) in ("full-tree", "discount", "controlled")
     nodes, sizes, options, chosen = (
         _empty_cell_nodes(turns) if model == "no-tree" else _tree_nodes(turns, deep)
     )
@@ -138,6 +147,14 @@ def prepare(turns: Sequence[Turn], model: str, basis: str = "patterns") -> Choic
     else:
         own, other = pattern_features(nodes[:, 1], nodes[:, 2]).transpose(1, 0, 2)
         features = np.column_stack([own[:, 0] - other[:, 0], -other[:, 1:], own[:, 1:]])
+    controls = np.empty((sum(options), 0))
+    if model == "controlled":
+        features, controls = np.column_stack([features, np.ones(len(features))]), _controls(turns)
     return Choices(
-        np.ascontiguousarray(features), nodes[:, 0].copy(), start, np.array(options), np.array(chosen)
+        np.ascontiguousarray(features),
+        nodes[:, 0].copy(),
+        start,
+        np.array(options),
+        np.array(chosen),
+        controls,
     )

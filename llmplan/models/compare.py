@@ -20,12 +20,21 @@ from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError
 from llmplan.core.parallel import run_jobs, seeded
 from llmplan.models.choices import MODELS, describe_skipped, nothing_to_fit, prepare, usable
+from llmplan.models.controlled import LEAST_USE, MIN_TURNS, MOST_TURNS, controlled_test
 from llmplan.models.fit import Fit, fit_likelihood
-from llmplan.models.inference import gamma_interval, gamma_test, held_out, interval, resamples, units_of
+from llmplan.models.inference import (
+    draw_folds,
+    gamma_interval,
+    gamma_test,
+    held_out,
+    interval,
+    resamples,
+    units_of,
+)
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
 
-MIN_TURNS, FOLDS, RESAMPLES = 20, 5, 2000
+RESAMPLES, FOLD_DRAWS = 2000, 10
 NOTES = {
     "offline": "Trees come from the offline extractor. It misses some deep nodes, which biases the verdict toward myopic.",
     "simulated": "Simulated players are a check of the analysis, not evidence about LLMs.",
@@ -78,8 +87,9 @@ def _fit_all(likelihoods: dict[str, Likelihood], starts: int, seed: int) -> dict
 
 
 def _estimate(name: str, values: Array, units: Array, draws: Array) -> Row:
+    """The mean under the first draw of the folds, which is the one in `Comparison.turns`; the interval is over all."""
     low, high = interval(values, units, draws)
-    return {name: values.mean(), f"{name}_low": low, f"{name}_high": high}
+    return {name: values[0].mean(), f"{name}_low": low, f"{name}_high": high}
 
 
 def _only_one_right(myopic: Array, full: Array) -> Row:
@@ -89,31 +99,43 @@ def _only_one_right(myopic: Array, full: Array) -> Row:
     return {"only_myopic_right": ours, "only_full_tree_right": theirs, "sign_test_p": p}
 
 
-def verdict_of(row: Row) -> str:
-    if row["n"] < MIN_TURNS:
-        return "too few turns"
-    if not row["with_lookahead"]:
-        return "no lookahead"
+def paper_verdict(row: Row) -> str:
+    if row["verdict"] in ("too few turns", "no lookahead"):
+        return str(row["verdict"])
     if row["heldout_depth_harm_high"] < 0:
         return "deep"
-    if row["gamma_p"] <= 0.05 and row["gamma"] >= 0.1:
+    if row["gamma_p"] <= 0.05 and row["gamma"] >= LEAST_USE:
         return "partly deep"
     return "myopic" if row["heldout_depth_harm_low"] > 0 else "undecided"
 
 
 # %% ../../nbs/llmplan/models/compare.ipynb #8a4f2038
-def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
-    turns, rng = job.turns, seeded("compare", job.group, job.seed)
-    likelihoods = {model: Likelihood(model, job.basis, prepare(turns, model, job.basis)) for model in MODELS}
-    fits = _fit_all(likelihoods, job.starts, job.seed)
-    (fold_kind, fold_units), (unit_kind, units) = units_of(turns, 2), units_of(turns, 10)
-    fold_of = rng.permutation(fold_units.max() + 1)[fold_units] % FOLDS
-    draws, options = resamples(units, RESAMPLES, rng), likelihoods["myopic"].choices.options
-    scores = {model: held_out(likelihood, fold_of, rng) for model, likelihood in likelihoods.items()}
-    scores["chance"] = np.array([np.log(options), 1 / options])
-    fits["chance"] = Fit("chance", len(turns), np.log(options).mean(), (1 / options).mean(), {}, (), {})
+def _held_out_again(likelihood: Likelihood, fold_units: Array, job: _Job) -> list[Array]:
+    """Scores under further draws of the folds, which are the same draws for every model."""
+    count = min(FOLD_DRAWS - 1, 1 + job.draws // 10)
+    rngs = [seeded("folds", job.group, job.seed, draw) for draw in range(count)]
+    return [held_out(likelihood, draw_folds(fold_units, rng), rng, starts=1) for rng in rngs]
 
-    models = [
+
+def _paper_columns(
+    likelihoods: dict[str, Likelihood],
+    fits: dict[str, Fit],
+    units: Array,
+    draws: Array,
+    rng: np.random.Generator,
+) -> Row:
+    discount = likelihoods["discount"]
+    theta, free = discount.theta(fits["discount"].params), (discount.choices.parent >= 0).any()
+    row = {"gamma": theta[-1] if free else np.nan}
+    row["gamma_low"], row["gamma_high"] = gamma_interval(discount, theta, units, draws) if free else (0, 1)
+    row["gamma_statistic"], row["gamma_p"] = gamma_test(likelihoods["myopic"], discount, len(draws), rng)
+    return row
+
+
+def _model_rows(
+    job: _Job, fits: dict[str, Fit], scores: dict[str, Array], units: Array, draws: Array
+) -> list[Row]:
+    return [
         job.label
         | {
             "model": model,
@@ -126,34 +148,91 @@ def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
         | _estimate("heldout_accuracy", scores[model][1], units, draws)
         for model, fit in fits.items()
     ]
+
+
+# %% ../../nbs/llmplan/models/compare.ipynb #bf84f3d6
+def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
+    turns, rng = job.turns, seeded("compare", job.group, job.seed)
+    likelihoods = {model: Likelihood(model, job.basis, prepare(turns, model, job.basis)) for model in MODELS}
+    controlled = Likelihood("controlled", job.basis, prepare(turns, "controlled", job.basis))
+    ends = {
+        "controlled-myopic": controlled.holding(gamma=0),
+        "controlled-full-tree": controlled.holding(gamma=1),
+    }
+    fits = _fit_all(likelihoods, job.starts, job.seed)
+    (fold_kind, fold_units), (unit_kind, units) = units_of(turns, 2), units_of(turns, 10)
+    fold_of, draws = draw_folds(fold_units, rng), resamples(units, RESAMPLES, rng)
+    first = {model: held_out(likelihood, fold_of, rng) for model, likelihood in likelihoods.items()}
+    gammas = _paper_columns(likelihoods, fits, units, draws[: job.draws], rng)
+    first |= {model: held_out(likelihood, fold_of, rng, starts=1) for model, likelihood in ends.items()}
+    scores = {
+        model: np.stack([first[model], *_held_out_again(likelihood, fold_units, job)], axis=1)
+        for model, likelihood in (likelihoods | ends).items()
+    }
+    options = controlled.choices.options
+    scores["chance"] = np.array([[np.log(options)], [1 / options]])
+    fits["chance"] = Fit("chance", len(turns), np.log(options).mean(), (1 / options).mean(), {}, (), {})
+
+    test = controlled_test(controlled, units, job.draws, seeded("controlled", job.group, job.seed))
+    row = job.label | {"with_lookahead": test["with_lookahead"]}
+    for name, rival in (("depth_harm", "full-tree"), ("candidate_gain", "no-tree")):
+        row[name] = fits[rival].nll - fits["myopic"].nll
+        row |= _estimate(f"heldout_{name}", scores[rival][0] - scores["myopic"][0], units, draws)
+    row |= gammas | _only_one_right(first["myopic"][1], first["full-tree"][1])
+    row |= {"folds_by": fold_kind, "resampled_by": unit_kind, "verdict": test["verdict"]}
+    row |= {"paper_verdict": paper_verdict(row)} | test
+    harm = scores["controlled-full-tree"][0] - scores["controlled-myopic"][0]
+    row |= _estimate("controlled_depth_harm", harm, units, draws)
+
     params = [
         job.label | {"model": model, "parameter": name, "value": value, "pinned": name not in fit.unpinned}
         for model, fit in fits.items()
         for name, value in fit.params.items()
     ]
-    discount = likelihoods["discount"]
-    row = job.label | {"with_lookahead": sum(turn.tree is not None and turn.tree.depth > 1 for turn in turns)}
-    for name, rival in (("depth_harm", "full-tree"), ("candidate_gain", "no-tree")):
-        row[name] = fits[rival].nll - fits["myopic"].nll
-        row |= _estimate(f"heldout_{name}", scores[rival][0] - scores["myopic"][0], units, draws)
-    theta, free = discount.theta(fits["discount"].params), row["with_lookahead"] > 0
-    row["gamma"] = theta[-1] if free else np.nan
-    row["gamma_low"], row["gamma_high"] = (
-        gamma_interval(discount, theta, units, draws[: job.draws]) if free else (0, 1)
-    )
-    row["gamma_statistic"], row["gamma_p"] = gamma_test(likelihoods["myopic"], discount, job.draws, rng)
-    row |= _only_one_right(scores["myopic"][1], scores["full-tree"][1])
-    row |= {"folds_by": fold_kind, "resampled_by": unit_kind, "verdict": verdict_of(row)}
-
     each = {
         "group": job.group,
         "key": [turn.key for turn in turns],
         "fen": [turn.board.fen for turn in turns],
     }
     each |= {
-        f"{model}_{what}": scores[model][n] for model in MODELS for n, what in enumerate(("nll", "credit"))
+        f"{model}_{what}": first[model][n] for model in MODELS for n, what in enumerate(("nll", "credit"))
     }
-    return models, params, row, pd.DataFrame(each)
+    return _model_rows(job, fits, scores, units, draws), params, row, pd.DataFrame(each)
+
+
+# %% ../../nbs/llmplan/models/compare.ipynb #36652e89
+_SUMMARY = """{group} ({source}, {n} turns, {with_lookahead} with lookahead): {verdict}
+{advice}Controlled gamma: {controlled_gamma:.2f} (95% interval {controlled_gamma_low:.2f} to {controlled_gamma_high:.2f}); \
+test of gamma = 0: p = {controlled_gamma_p:.2g}
+The played move has lookahead in {played_expanded:.0%} of the turns that have any; chance is {expanded_by_chance:.0%}
+
+The paper's comparison, which does not control for that, reads: {paper_verdict}
+{table}
+Held-out NLL, full-tree minus myopic: {heldout_depth_harm:+.3f} \
+(95% interval {heldout_depth_harm_low:+.3f} to {heldout_depth_harm_high:+.3f}; folds by {folds_by})
+The same with the controls: {controlled_depth_harm:+.3f} ({controlled_depth_harm_low:+.3f} to {controlled_depth_harm_high:+.3f})
+gamma: {gamma:.2f} ({gamma_low:.2f} to {gamma_high:.2f}); test of gamma = 0: p = {gamma_p:.2f}
+Only myopic is right on {only_myopic_right} turns, and only full-tree on {only_full_tree_right}
+Not pinned down by the data: {loose}"""
+
+
+def _summary(row: Row, models: pd.DataFrame, params: pd.DataFrame) -> str:
+    columns = ["model", "nll", "aic", "accuracy", "heldout_nll", "heldout_accuracy"]
+    loose = params[~params["pinned"]].groupby("model", sort=False)["parameter"].agg(", ".join)
+    advice = ""
+    if row["turns_needed"] >= MOST_TURNS:
+        advice = (
+            f"Even {MOST_TURNS:,} turns like these might not settle it: the features explain too little\n"
+        )
+    elif row["verdict"] == "undecided":
+        advice = f"About {row['turns_needed']:,.0f} turns like these would settle it\n"
+    template = _SUMMARY if row["with_lookahead"] else _SUMMARY.partition("\n")[0] + "\n{table}"
+    return template.format(
+        table=models[columns].to_string(index=False, float_format="{:.3f}".format),
+        loose="; ".join(f"{names} ({model})" for model, names in loose.items()) or "nothing",
+        advice=advice,
+        **row,
+    )
 
 
 # %% ../../nbs/llmplan/models/compare.ipynb #143d7847
@@ -182,25 +261,13 @@ class Comparison:
                 t[(t["group"] == row["group"]) & (t["source"] == row["source"])]
                 for t in (self.models, self.params)
             )
-            columns = ["model", "nll", "aic", "accuracy", "heldout_nll", "heldout_accuracy"]
-            loose = params[~params["pinned"]].groupby("model", sort=False)["parameter"].agg(", ".join)
-            parts.append(
-                "{group} ({source}, {n} turns, {with_lookahead} with lookahead): {verdict}\n{table}\n"
-                "Held-out NLL, full-tree minus myopic: {heldout_depth_harm:+.3f} "
-                "(95% interval {heldout_depth_harm_low:+.3f} to {heldout_depth_harm_high:+.3f}; folds by {folds_by})\n"
-                "gamma: {gamma:.2f} ({gamma_low:.2f} to {gamma_high:.2f}); test of gamma = 0: p = {gamma_p:.2f}\n"
-                "Only myopic is right on {only_myopic_right} turns, and only full-tree on {only_full_tree_right}\n"
-                "Not pinned down by the data: {loose}".format(
-                    table=models[columns].to_string(index=False, float_format="{:.3f}".format),
-                    loose="; ".join(f"{names} ({model})" for model, names in loose.items()) or "nothing",
-                    **{str(name): value for name, value in row.items()},
-                )
-            )
+            parts.append(_summary({str(name): value for name, value in row.items()}, models, params))
         return "\n\n".join(
             [*parts, "\n".join([f"Skipped turns: {describe_skipped(Counter(self.skipped))}", *self.notes])]
         )
 
 
+# %% ../../nbs/llmplan/models/compare.ipynb #374f82c7
 def compare_models(
     turns: Iterable[Turn],
     *,
@@ -213,7 +280,29 @@ def compare_models(
     n_jobs: int = -1,
     scheduler: str | None = None,
 ) -> Comparison:
-    """Fit and compare all five models. `pool` fits all LLMs together; `draws` counts the refits for gamma's test and interval."""
+    """Test whether the lookahead decides the move: the controlled test, beside the paper's five models.
+
+    Args:
+        turns: Turns of one game's rules. Those with text and no tree are extracted offline.
+        basis: The features of a position.
+        conventions: How trees are read: "paper" or "strict".
+        pool: Fit all LLMs together, and not each alone from 20 turns up.
+        starts: Starting points of each of the paper's fits.
+        draws: Refits for the tests and intervals of gamma. The folds are drawn again for every ten.
+        seed: Of the starts, folds and resamples.
+        n_jobs: Processes; -1 is one a core.
+        scheduler: A Dask scheduler's address, in place of the local cores.
+
+    Returns:
+        A `Comparison`. Its `verdicts` has `verdict`, `controlled_gamma`, `turns_needed` and `paper_verdict`.
+
+    Raises:
+        InputError: No turn can be fitted, or the turns are of different games.
+
+    Example:
+        >>> compare_models(simulate_turns("deep", 200), draws=19).verdicts["verdict"].item()
+        'deep'
+    """
     if not 1 <= draws <= RESAMPLES:
         raise InputError(f"draws must be from 1 to {RESAMPLES}, not {draws}")
     kept, skipped = usable(turns, conventions)

@@ -117,7 +117,7 @@ def fit_model(
     seed: int = 0,
 ) -> Fit:
     """Fit one model to all the turns, pooled. A turn with text and no tree is extracted offline."""
-    choose("model", model, MODELS)
+    choose("model", model, (*MODELS, "controlled"))
     turns = turns if isinstance(turns, list) else list(turns)
     kept, skipped = usable(turns, conventions)
     if model == "no-tree" and all(turn.tree is None and not turn.trace for turn in turns):

@@ -15,7 +15,7 @@ from llmplan.models.fit import optimise, starting_points
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
 
-PRIOR = 5.0
+PRIOR, FOLDS = 5.0, 5
 
 
 # %% ../../nbs/llmplan/models/inference.ipynb #2927a7ba
@@ -34,8 +34,9 @@ def resamples(units: Array, draws: int, rng: np.random.Generator) -> Array:
 
 
 def interval(values: Array, units: Array, draws: Array) -> tuple[float, float]:
-    """A 95% percentile interval of the mean over turns."""
-    low, high = np.quantile(draws @ np.bincount(units, values) / (draws @ np.bincount(units)), [0.025, 0.975])
+    """A 95% percentile interval of the mean over turns. `values` may have a row for each draw of the folds."""
+    totals = np.array([np.bincount(units, row) for row in np.atleast_2d(values)])
+    low, high = np.quantile(totals @ draws.T / (draws @ np.bincount(units)), [0.025, 0.975])
     return float(low), float(high)
 
 
@@ -49,6 +50,11 @@ def held_out(likelihood: Likelihood, fold_of: Array, rng: np.random.Generator, s
         )
         scores[:, fold_of == fold] = np.array(likelihood.scores(theta))[:, fold_of == fold]
     return scores
+
+
+def draw_folds(units: Array, rng: np.random.Generator) -> Array:
+    folds: Array = rng.permutation(units.max() + 1)[units] % FOLDS
+    return folds
 
 
 # %% ../../nbs/llmplan/models/inference.ipynb #8c5ace48

@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/llmplan/models/likelihood.ipynb #482eaad2
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from llmplan.core.arrays import Array, kernel
 from llmplan.core.errors import InputError
 from llmplan.games.mnk.features import FEATURES, WINDOW_KINDS
-from llmplan.models.choices import Choices
+from llmplan.models.choices import CONTROLS, Choices
 
 MAX_WEIGHT = 100.0
 SCALE_RANGE = (0.25, 5.0)
@@ -25,13 +25,17 @@ SCALE_RANGE = (0.25, 5.0)
 @kernel(fastmath={"reassoc", "contract"})
 def _backup(
     features: Array, parent: Array, start: Array, options: Array, chosen: Array,
-    counts: Array, coefficients: Array, gamma: float, log_p: Array,
+    counts: Array, coefficients: Array, gamma: float, bonus: Array, log_p: Array, pulls: Array,
 ) -> tuple[float, Array, float]:  # fmt: skip
-    """The NLL summed over turns, each `counts` times, and its gradients. Fills `log_p` at the candidates."""
+    """The NLL summed over turns, each `counts` times, and its gradients.
+
+    `bonus` is added to each candidate's Q. Fills `log_p`, and `pulls` with the NLL's derivative by each -Q.
+    """
     width, most = len(coefficients), np.max(start[1:] - start[:-1])
     h, value, odds, best = np.empty(most), np.empty(most), np.empty(most), np.empty(most, np.int64)
-    total, by_coefficient, by_gamma = 0.0, np.zeros(width), 0.0
+    total, by_coefficient, by_gamma, end = 0.0, np.zeros(width), 0.0, 0
     for turn in range(len(chosen)):
+        place, end = end, end + options[turn]
         if counts[turn] == 0:
             continue
         first, size = start[turn], start[turn + 1] - start[turn]
@@ -45,8 +49,9 @@ def _backup(
             above = parent[first + node]
             if above >= 0 and (best[above] < 0 or value[node] <= value[best[above]]):
                 best[above] = node
-        lowest, mass = value[0], 0.0
-        for option in range(1, options[turn]):
+        lowest, mass = np.inf, 0.0
+        for option in range(options[turn]):
+            value[option] -= bonus[place + option]
             lowest = min(lowest, value[option])
         for option in range(options[turn]):
             odds[option] = np.exp(lowest - value[option])
@@ -54,8 +59,9 @@ def _backup(
         offset = lowest - np.log(mass)
         total -= counts[turn] * (offset - value[chosen[turn]])
         for option in range(options[turn]):
-            log_p[first + option] = offset - value[option]
+            log_p[place + option] = offset - value[option]
             node, pull = option, counts[turn] * ((option == chosen[turn]) - odds[option] / mass)
+            pulls[place + option] = pull
             while node >= 0:  # `pull` is the derivative of the NLL by this node's value
                 share = pull
                 if best[node] >= 0:
@@ -75,6 +81,7 @@ class Likelihood:
     model: str
     basis: str
     choices: Choices
+    held: Mapping[str, float] = field(default_factory=dict)  # entries of theta that a fit may not move
 
     @property
     def n(self) -> int:
@@ -86,11 +93,13 @@ class Likelihood:
             return ("first", "last", "log_place")
         kinds = [f"own{own}_enemy{enemy}" for own, enemy in WINDOW_KINDS]
         names = (*FEATURES, "C") if self.basis == "patterns" else ("centre", *kinds)
-        return (*names, "gamma") if self.model == "discount" else names
+        extra = {"discount": ("gamma",), "controlled": ("tempo", *CONTROLS, "gamma")}
+        return (*names, *extra.get(self.model, ()))
 
     @cached_property
     def bounds(self) -> Array:
         special = {"C": np.log(SCALE_RANGE), "gamma": np.array([0.0, 1.0])}
+        special |= {name: np.array([value, value]) for name, value in self.held.items()}
         return np.array([special.get(name, (-MAX_WEIGHT, MAX_WEIGHT)) for name in self.names])
 
     def params(self, theta: Array) -> dict[str, float]:
@@ -104,19 +113,21 @@ class Likelihood:
         return np.array([np.log(params[name]) if name == "C" else params[name] for name in self.names], float)
 
     def _run(self, theta: Array, counts: Array) -> tuple[float, Array, Array]:
-        fitted = self.model == "discount"
+        *tree, controls = self.choices
+        fitted = self.names[-1] == "gamma"
         gamma = theta[-1] if fitted else float(self.model == "full-tree")
-        scaled, weights = "C" in self.names, theta[: len(theta) - fitted]
-        coefficients = np.concatenate([theta[:5], np.exp(theta[5]) * theta[1:5]]) if scaled else weights
-        log_p = np.empty(len(self.choices.parent))
-        total, slopes, by_gamma = _backup(*self.choices, counts, coefficients, gamma, log_p)
-        gradient = np.full(len(theta), by_gamma)
-        if scaled:
-            gradient[:5], gradient[5] = slopes[:5], slopes[5:] @ coefficients[5:]
-            gradient[1:5] += np.exp(theta[5]) * slopes[5:]
-        else:
-            gradient[: len(slopes)] = slopes
-        return total, gradient, log_p
+        end = len(theta) - fitted - controls.shape[1]  # of the parameters of h
+        coefficients, at = theta[:end], self.names.index("C") if "C" in self.names else 0
+        if at:  # C times the weights of the patterns is their weight for the side to move
+            coefficients = np.concatenate([theta[:at], np.exp(theta[at]) * theta[1:at], theta[at + 1 : end]])
+        bonus = controls @ theta[end : len(theta) - fitted] if controls.size else np.zeros(len(controls))
+        log_p, pulls = np.empty(len(controls)), np.zeros(len(controls))
+        total, slopes, by_gamma = _backup(*tree, counts, coefficients, gamma, bonus, log_p, pulls)
+        if at:
+            own = slice(at, 2 * at - 1)
+            slopes[1:at] += np.exp(theta[at]) * slopes[own]
+            slopes = np.concatenate([slopes[:at], [slopes[own] @ coefficients[own]], slopes[own.stop :]])
+        return total, np.concatenate([slopes, -pulls @ controls, [by_gamma] * fitted]), log_p
 
     def __call__(self, theta: Array, counts: Array | None = None) -> tuple[float, Array]:
         """The NLL per move and its gradient. `counts` weighs the turns, for folds and resamples."""
@@ -127,9 +138,7 @@ class Likelihood:
     def log_probabilities(self, theta: Array) -> Array:
         """A row for each turn, and a column for each candidate; -inf where a turn has fewer."""
         options, table = self.choices.options, np.full((self.n, self.choices.options.max()), -np.inf)
-        table[np.arange(table.shape[1]) < options[:, None]] = self._run(theta, np.ones(self.n))[2][
-            self.choices.parent < 0
-        ]
+        table[np.arange(table.shape[1]) < options[:, None]] = self._run(theta, np.ones(self.n))[2]
         return table
 
     def scores(self, theta: Array) -> tuple[Array, Array]:
@@ -139,7 +148,10 @@ class Likelihood:
         return -table[played], top[played] / top.sum(1)
 
     def with_moves(self, chosen: Array) -> "Likelihood":
-        return Likelihood(self.model, self.basis, self.choices._replace(chosen=chosen))
+        return replace(self, choices=self.choices._replace(chosen=chosen))
+
+    def holding(self, **held: float) -> "Likelihood":
+        return replace(self, held=held)
 
     def draw_moves(self, theta: Array, rng: np.random.Generator) -> Array:
         """A candidate for each turn, drawn from the model."""

@@ -16,7 +16,8 @@ import pandas as pd
 
 from llmplan.core.parallel import run_jobs, seeded
 from llmplan.models.choices import nothing_to_fit, prepare, usable
-from llmplan.models.compare import MIN_TURNS, groups_of
+from llmplan.models.compare import groups_of
+from llmplan.models.controlled import MIN_TURNS
 from llmplan.models.fit import optimise, starting_points
 from llmplan.models.likelihood import Likelihood
 from llmplan.players.simulated import SimulatedPlayer, simulate_turns

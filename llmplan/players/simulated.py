@@ -67,6 +67,8 @@ class SimulatedPlayer:
     temperature: float = 1.0  # of the final choice; 0 always takes the best
     evaluation: str = "patterns"
     distraction: float = 1.0  # the scale of the noise in which moves are noticed
+    expands_played: float = 1.0  # how often the lookahead of the played move is written
+    expands_others: float = 1.0  # and that of each other candidate
 
     def __post_init__(self) -> None:
         choose("evaluation", self.evaluation, EVALUATIONS)
@@ -79,6 +81,16 @@ class SimulatedPlayer:
             raise InputError(
                 "a player's backup is from 0 to 1, and its temperature and distraction are 0 or more"
             )
+        if not (0 <= self.expands_played <= 1 and 0 <= self.expands_others <= 1):
+            raise InputError("a player's rates of expansion are from 0 to 1")
+
+    def _written(self, nodes: tuple[Node, ...], move: Cell, rng: np.random.Generator) -> Tree:
+        """The part of the search that reaches the text."""
+        if self.expands_played == self.expands_others == 1:
+            return Tree(nodes)
+        rates = [self.expands_played if node.cell == move else self.expands_others for node in nodes]
+        kept = rng.random(len(nodes)) < rates
+        return Tree(tuple(node if keep else Node(node.cell) for node, keep in zip(nodes, kept, strict=True)))
 
     def _backed_up(self, here: float, below: list[float]) -> float:
         return (1 - self.backup) * here - self.backup * max(below) if below else here
@@ -118,7 +130,8 @@ class SimulatedPlayer:
         if board.is_over:
             raise InputError(f"the game is over at {board.fen}: there is no move to make")
         nodes, values = self._search(board.own, board.other, 1, rng)
-        tree, move = Tree(nodes), nodes[self._draw(values, rng)].cell
+        move = nodes[self._draw(values, rng)].cell
+        tree = self._written(nodes, move, rng)
         return Thought(move, tree, narrate(board, tree, values, move, rng))
 
     def choose(self, board: Board, tree: Tree, rng: np.random.Generator | None = None) -> Cell | None:
@@ -138,6 +151,12 @@ PLAYERS = {
     "deep": SimulatedPlayer("simulated-deep", backup=1.0),
     "discounting": SimulatedPlayer("simulated-discounting", backup=0.5),
     "shallow": SimulatedPlayer("simulated-shallow", breadth=2, depth=1),
+}
+PLAYERS |= {
+    f"selective-{name}": replace(
+        PLAYERS[name], name=f"simulated-selective-{name}", expands_played=0.8, expands_others=0.25
+    )
+    for name in ("myopic", "deep")
 }
 
 
@@ -164,7 +183,7 @@ def play_game(
 
 # %% ../../nbs/llmplan/players/simulated.ipynb #9e8b68f9
 def simulate_turns(player: SimulatedPlayer | str, n: int, seed: int = 0) -> list[Turn]:
-    """`n` turns of a player against itself. The named ones are myopic, deep, discounting and shallow."""
+    """`n` turns of a player against itself. The named ones are the keys of `PLAYERS`."""
     if not isinstance(player, SimulatedPlayer):
         player = PLAYERS[choose("simulated player", player, PLAYERS)]
     if n < 0:

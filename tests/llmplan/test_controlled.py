@@ -1,0 +1,78 @@
+"""The controlled test on writers whose truth is known, on random movers, and on the public turns."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import llmplan
+from llmplan import InputError, SimulatedPlayer, compare_models, simulate_turns
+from llmplan.models.choices import prepare, usable
+from llmplan.models.controlled import GAMMAS, controlled_test, profile_interval
+from llmplan.models.inference import interval, resamples, units_of
+from llmplan.models.likelihood import Likelihood
+
+
+def controlled(turns, basis="patterns"):
+    return Likelihood("controlled", basis, prepare(usable(turns)[0], "controlled", basis))
+
+
+def judged(turns):
+    return controlled_test(controlled(turns), units_of(usable(turns)[0], 10)[1], 9, np.random.default_rng(0))
+
+
+@pytest.fixture(scope="module")
+def deep():
+    return simulate_turns("selective-deep", 500)
+
+
+@pytest.mark.parametrize("basis", ["patterns", "windows"])
+def test_the_gradient_matches_finite_differences(deep, basis):
+    likelihood, rng = controlled(deep[:40], basis), np.random.default_rng(0)
+    theta, counts = rng.uniform(0.1, 0.9, len(likelihood.names)), rng.integers(3, size=likelihood.n) * 1.0
+    steps = 1e-6 * np.eye(len(theta))
+    numerical = [(likelihood(theta + d, counts)[0] - likelihood(theta - d, counts)[0]) / 2e-6 for d in steps]
+    assert likelihood(theta, counts)[1] == pytest.approx(numerical, abs=1e-6)
+
+
+def test_a_selective_deep_writer_is_seen_where_the_papers_comparison_misses_it(deep):
+    (row,) = compare_models(deep, starts=1, draws=3).verdicts.to_dict("records")
+    assert row["verdict"] == "deep" != row["paper_verdict"]
+    assert row["controlled_gamma"] > 0.65 > row["gamma"] and row["controlled_gamma_p"] < 1e-6
+    assert row["played_expanded"] > 0.75 > 0.5 > row["expanded_by_chance"]
+
+
+def test_a_selective_myopic_writer_is_called_myopic():
+    assert judged(simulate_turns("selective-myopic", 500))["verdict"] == "myopic"
+
+
+def test_a_random_mover_is_undecided(deep):
+    rng = np.random.default_rng(0)
+    moved = [replace(turn, move=turn.tree.candidates[rng.integers(turn.tree.breadth)].cell) for turn in deep]
+    assert {judged(moved[start : start + 100])["verdict"] for start in range(0, 500, 100)} == {"undecided"}
+
+
+def test_the_public_turns_and_their_fifths_are_undecided(data):
+    turns = llmplan.read_turns(data("fiar/traces.jsonl"))
+    for sample in (turns, *(turns[k::5] for k in range(5))):
+        row = judged(sample)
+        assert row["verdict"] == "undecided" and row["turns_needed"] > row["n"]
+
+
+def test_an_undecided_verdict_says_how_many_turns_would_settle_it(deep):
+    assert "turns like these would settle it" in str(compare_models(deep[:45], starts=1, draws=1))
+
+
+def test_the_interval_of_a_quadratic_profile():
+    assert profile_interval(0.42, ((GAMMAS - 0.42) / 0.1) ** 2) == pytest.approx((0.224, 0.616), abs=2e-3)
+
+
+def test_an_interval_covers_every_draw_of_the_folds():
+    units = np.arange(10)
+    draws = resamples(units, 100, np.random.default_rng(0))
+    assert interval(np.array([np.zeros(10), np.ones(10)]), units, draws) == (0, 1)
+
+
+def test_a_rate_of_expansion_is_a_probability():
+    with pytest.raises(InputError, match="rates of expansion"):
+        SimulatedPlayer("p", expands_others=1.5)
