@@ -6,8 +6,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from types import MappingProxyType
 from typing import Any
 
@@ -43,12 +44,17 @@ class Region:
 # %% ../../nbs/odgr/domains/base.ipynb #70d08508
 @dataclass(frozen=True)
 class Scene:
-    """A map from above. A block is `(kind, centre x, centre y, width, height)`; kinds: wall, hazard, mark."""
+    """A map from above. A block is `(kind, centre x, centre y, width, height)`; kinds: wall, hazard, mark.
+
+    A large map gives `walls`, a picture (rows, columns) that fills the limits, and a graph its `edges` (edges, 2 ends, 2).
+    """
 
     x_limits: tuple[float, float]
     y_limits: tuple[float, float]  # bottom, top
     unit: str
     blocks: list[tuple[str, float, float, float, float]] = field(default_factory=list)
+    walls: Array | None = None
+    edges: Array | None = None
 
 
 def coordinates(goal: object, count: int, form: str, whole: bool = False) -> tuple[Any, ...]:
@@ -83,6 +89,8 @@ class Domain(ABC):
     all_states: Array | None = None  # None where states are continuous
     tasks: Mapping[str, tuple[Goal, ...]] = MappingProxyType({})  # the benchmark's goal sets
     facts: Mapping[str, str] = MappingProxyType({})  # a description, for tables
+    has_environment: bool = True  # in which agents can be trained and episodes run
+    made_from: tuple[str, dict[str, Any]] | None = None  # the arguments of `make_domain` that make it again
 
     @abstractmethod
     def recipe(self) -> dict[str, object]:
@@ -128,6 +136,14 @@ class Domain(ABC):
         """An estimate of the way that remains, obstacles included."""
         return self.distance(states, vectors)
 
+    def costs_to(self, vectors: Array) -> Callable[[Array], Array]:
+        """A function from states to their costs (states, goals). A search that the goals need is done here."""
+        return partial(_every_cost, self, vectors)
+
+    def least_cost(self, before: Array, after: Array) -> Array:
+        """A quick lower bound on the cost from each state of `before` to its state of `after`."""
+        return self.distance(before, self.achieved(after))
+
     def plan(self, states: Array, vectors: Array, rng: np.random.Generator) -> Array:
         """The actions of a scripted actor that has learned nothing."""
         raise UnsupportedError(f"{self.name} has no scripted planner")
@@ -151,6 +167,9 @@ class Domain(ABC):
             step = np.argwhere(wild)[0, 0]
             raise InputError(f"states[{step}] = {states[step]} is far outside {self.name}")
 
+    def check_reachable(self, states: Array, vectors: Array, costs: Array) -> None:  # noqa: B027
+        """Refuse goals that are cut off from these states. `costs` (states, goals) is infinite there."""
+
     def draw_goals(self, rng: np.random.Generator, n: int) -> list[Goal]:
         """`n` goals from the whole goal space. A domain with continuous goals overrides this."""
         assert self.all_goals is not None
@@ -158,6 +177,11 @@ class Domain(ABC):
 
     def __repr__(self) -> str:
         return f"<odgr domain {self.name}>"
+
+
+def _every_cost(domain: Domain, vectors: Array, states: Array) -> Array:
+    costs = domain.cost(states.repeat(len(vectors), axis=0), np.tile(vectors, (len(states), 1)))
+    return costs.reshape(len(states), len(vectors))
 
 
 # %% ../../nbs/odgr/domains/base.ipynb #f85f4656
@@ -252,7 +276,7 @@ def checked(domain: Domain, trace: Trace) -> tuple[Array | None, Array | None]:
         raise InputError(f"expected an odgr.Trace(states, actions), not a {type(trace).__name__}")
     if trace.states is not None:
         domain.check_states(trace.states)
-    if trace.actions is None:
+    if trace.actions is None or not domain.has_environment:
         return trace.states, None
     space, actions = domain.action_space, trace.actions.reshape(len(trace), -1)
     width = space.shape[0] if space.shape else 1

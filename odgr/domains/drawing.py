@@ -14,7 +14,8 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
-from matplotlib.collections import PathCollection
+from matplotlib.collections import LineCollection, PathCollection
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
@@ -37,12 +38,17 @@ def draw_map(ax: Axes, domain: Domain, goals: Sequence[object] = ()) -> None:
             face, edge = BLOCKS[kind]
             corner = (x - width / 2, y - height / 2)
             ax.add_patch(Rectangle(corner, width, height, facecolor=face, edgecolor=edge, antialiased=False))
+        if scene.walls is not None:
+            colours = ListedColormap(["white", BLOCKS["wall"][0]])
+            ax.imshow(scene.walls, colours, vmin=0, vmax=1, extent=(*scene.x_limits, *scene.y_limits))
+        if scene.edges is not None:
+            ax.add_collection(LineCollection(list(scene.edges), colors="#BBBBBB", linewidths=0.8))
         ax.set(xlim=scene.x_limits, ylim=scene.y_limits)
         if scene.unit == "cells":
             ax.locator_params(integer=True, steps=[1, 2, 5, 10])
     else:
         ax.margins(0.2)  # room for the goals' labels
-    unit = f" ({scene.unit})" if scene else ""
+    unit = f" ({scene.unit})" if scene and scene.unit else ""
     ax.set(xlabel=f"x{unit}", ylabel=f"y{unit}", aspect="equal", title=domain.name)
     ax.grid(False)
     for goal in map(domain.parse_goal, goals):

@@ -33,7 +33,9 @@ def read_rows(source: Map) -> list[str]:
         raise InputError(f"a map is text, a list of rows of text or a file's path, not {source!r:.80}")
     rows = [line.strip().upper() for line in lines if line.strip()]
     if sum(map(len, rows)) > MAX_CELLS:
-        raise InputError(f"the map has more than {MAX_CELLS:,} cells, which is the limit")
+        raise InputError(
+            f"the map has more than {MAX_CELLS:,} cells, which is the limit; the domain 'map' takes larger ones"
+        )
     return rows
 
 
