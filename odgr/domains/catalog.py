@@ -26,6 +26,11 @@ MODELS = {
     "parking": "odgr.domains.builtin.parking:Parking",
     "panda": "odgr.domains.builtin.panda:Panda",
 }
+EXACT = {
+    "map": "odgr.domains.exact.gridmap:GridMap",
+    "graph": "odgr.domains.exact.graph:Graph",
+    "plane": "odgr.domains.exact.plane:Plane",
+}
 
 
 # %% ../../nbs/odgr/domains/catalog.ipynb #517ad781
@@ -41,13 +46,21 @@ def make_domain(name: str, **options: Any) -> Domain:
     Parking takes `start="fixed"` or `"random"`, and `parked`, the spots that hold a car.
     Outside the benchmark: "grid" and "maze" take an ASCII `map` and a `label`, "minigrid-four-rooms" the `seed` of
     its doors, and "minigrid-empty" a `size`.
+
+    Three have exact costs, and need no simulator and no training. Each takes a `label`.
+
+    - "map": `map` is a Moving AI file, a text map or an array of walls, and `moves` 8 or 4. A state is (x, y).
+    - "graph": `graph` is a networkx graph, a SciPy sparse matrix or a file of edges; also `directed`, the name of
+      the `weight`, and `positions` for drawing. A state is a whole-number node.
+    - "plane": open space of so many `dimensions`. A state is a point.
     """
-    if choose("domain", name, [*definitions(), *BUILDERS]) in BUILDERS:
+    if choose("domain", name, [*definitions(), *BUILDERS, *EXACT]) not in definitions():
+        builder = BUILDERS.get(name) or pkgutil.resolve_name(EXACT[name])
         try:
-            inspect.signature(BUILDERS[name]).bind(**options)
+            inspect.signature(builder).bind(**options)
         except TypeError as error:
             raise InputError(f"cannot make the domain {name}: {error}") from None
-        built: Domain = BUILDERS[name](**options)
+        built: Domain = builder(**options)
         return built
     definition = definitions()[name]
     model, arguments = pkgutil.resolve_name(MODELS[definition["model"]]), definition.get("arguments", {})
