@@ -10,7 +10,6 @@ import hashlib
 import json
 import os
 import re
-import uuid
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -18,6 +17,7 @@ import platformdirs
 from charset_normalizer import CharsetMatch, from_bytes
 
 from llmplan.core.errors import InputError
+from llmplan.core.outputs import note_input, write_output
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,19 +48,8 @@ def file_hash(path: str | Path) -> str:
 
 
 def write_atomically(path: str | Path, content: bytes | str) -> None:
-    """The file appears whole or not at all. Text is written as UTF-8."""
-    path = Path(path)
-    if path.is_dir():
-        raise InputError(f"{path} is a folder: name a file to write")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(
-            content.encode(errors="backslashreplace") if isinstance(content, str) else content
-        )
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    """The file appears whole or not at all, under the rule of `core.outputs`. Text is written as UTF-8."""
+    write_output(path, content.encode(errors="backslashreplace") if isinstance(content, str) else content)
 
 
 # %% ../../nbs/llmplan/core/files.ipynb #b7532343
@@ -88,6 +77,7 @@ def decode(content: bytes, name: object = "the input", encoding: str | None = No
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:
+    note_input(path)
     try:
         return decode(Path(path).read_bytes(), path, encoding)
     except OSError as error:

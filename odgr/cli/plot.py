@@ -15,6 +15,7 @@ import typer
 import odgr
 from odgr.cli import runs
 from odgr.core.errors import InputError, choose
+from odgr.core.outputs import note_input
 from odgr.runtime.store import write_atomically
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def _saved(
     names = {repr(resolve_recognizer(typed)): typed for typed in lists["recognizers"]}
     tasks, rows = runs.task_names(lists["tasks"]), {}
     for path in sorted(outputs.glob("*/*/*/*/experiment_results/res_*.txt"), key=lambda p: p.stat().st_mtime):
+        note_input(path)
         typed, family, env_name, task = path.parts[-6:-2]
         try:
             name, env = (

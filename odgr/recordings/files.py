@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from odgr.core.errors import InputError, choose
+from odgr.core.outputs import note_input
 from odgr.core.trace import Trace
 from odgr.recordings.archives import read_minari, read_npz
 from odgr.recordings.cells import label
@@ -97,6 +98,7 @@ def _read(path: Path, request: Request) -> list[Recording]:
         return read_minari(path, request)
     if not path.exists():
         raise InputError(f"there is no file {path}")
+    note_input(path)
     with path.open("rb") as file:
         if file.read(4) in (b"PK\x03\x04", b"PK\x05\x06") or path.suffix.lower() == ".npz":
             return read_npz(path, request)

@@ -13,7 +13,6 @@ import logging
 import os
 import re
 import tempfile
-import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -29,6 +28,7 @@ import safetensors.numpy
 from filelock import FileLock
 
 from odgr.core.errors import InputError
+from odgr.core.outputs import replace_file, write_output
 from odgr.core.trace import Array
 
 FORMAT = 1
@@ -72,13 +72,9 @@ def seeded(*recipe: object) -> np.random.Generator:
 
 # %% ../../nbs/odgr/runtime/store.ipynb #3d3547f2
 def write_atomically(path: Path, content: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
-    try:
-        partial.write_bytes(content)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    """The file appears whole or not at all. All but the store's own entries fall under the rule of `core.outputs`."""
+    is_entry = re.search(r"-[0-9a-f]{16}\.safetensors$", path.name) and path.is_relative_to(cache_folder())
+    (replace_file if is_entry else write_output)(path, content)
 
 
 class NewerFormatError(InputError):

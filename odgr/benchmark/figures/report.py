@@ -17,6 +17,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from odgr.core.errors import InputError
+from odgr.core.text import csv_text, markdown_text
 from odgr.runtime.fingerprint import package_hash
 from odgr.runtime.store import write_atomically
 
@@ -53,13 +54,9 @@ class Report:
 
     def table(self, name: str, table: pd.DataFrame, caption: str, digits: int = 4) -> pd.DataFrame:
         table = table.round(digits)
-        self.write(f"{name}.csv", table.to_csv(index=False, lineterminator="\n").encode())
-        text = (
-            table.astype(object)
-            .where(table.notna(), "")
-            .astype(str)
-            .to_markdown(index=False, disable_numparse=True)
-        )
+        self.write(f"{name}.csv", csv_text(table).encode())
+        cells = table.astype(object).where(table.notna(), "").map(markdown_text).rename(columns=markdown_text)
+        text = cells.to_markdown(index=False, disable_numparse=True)
         self.write(f"{name}.md", f"{caption}\n\n{text}\n".encode())
         return table
 
