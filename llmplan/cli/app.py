@@ -16,6 +16,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
+from llmplan.cli.guard import guarded
 from llmplan.core.errors import LlmplanError
 
 COMMANDS = ("play", "extract", "fit", "prune", "solve", "view", "fetch")
@@ -43,7 +44,8 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
         """Search trees in the reasoning of LLMs that play four-in-a-row. Example: llmplan fit traces.jsonl"""
 
     for name in names:
-        app.command(name, cls=Command)(getattr(importlib.import_module(f"llmplan.cli.{name}"), name))
+        command = getattr(importlib.import_module(f"llmplan.cli.{name}"), name)
+        app.command(name, cls=Command)(guarded(command))
     return app
 
 

@@ -15,6 +15,7 @@ import typer
 from typer.core import TyperCommand
 
 from odgr.cli.compare import compare
+from odgr.cli.guard import guarded
 from odgr.cli.plot import plot
 from odgr.cli.recognize import recognize
 from odgr.cli.render import render
@@ -43,7 +44,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (run, compare, plot, recognize, train, render):
-    app.command(cls=Command)(command)
+    app.command(cls=Command)(guarded(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
