@@ -6,8 +6,10 @@ from .extraction.extract import extract_tree as extract_tree
 from .extraction.paragraphs import Mention as Mention
 from .extraction.paragraphs import Paragraph as Paragraph
 from .extraction.paragraphs import label_paragraphs as label_paragraphs
+from .games.base import Game as Game
+from .games.catalog import make_game as make_game
+from .games.drawing import plot_board as plot_board
 from .games.mnk.board import Board as Board
-from .games.mnk.drawing import plot_board as plot_board
 from .llm.client import Client as Client
 from .llm.judge import Judge as Judge
 from .llm.replies import Reply as Reply

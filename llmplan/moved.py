@@ -15,7 +15,8 @@ from typing import Any
 
 # %% ../nbs/llmplan/moved.ipynb #94ca3daf
 MOVED = {  # (old package, new package): modules. `old>new` was also renamed
-    ("game", "games.mnk"): "board features drawing",
+    ("game", "games.mnk"): "board features",
+    ("game", "games"): "drawing",
     ("game", "solver"): "solver proof book alphabeta replay",
     ("trees", "games.mnk"): "coordinates>notation",
     ("trees", "extraction"): "cues lines extract paragraphs complete agreement",

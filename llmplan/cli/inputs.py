@@ -21,7 +21,16 @@ File = Annotated[
     Path, Argument(help="Turns (JSON Lines, CSV, a folder of game logs), or with --fen one trace as text.")
 ]
 Fen = Annotated[str | None, Option(help="The board of a plain-text trace, such as 9/4W4/4B4/9.")]
-Played = Annotated[str | None, Option(help="The move played in a plain-text trace, such as 1,3.")]
+Played = Annotated[str | None, Option(help="The move played in a plain-text trace, such as 1,3 or g1f3.")]
+GameOption = Annotated[
+    str | None,
+    Option(
+        "--game",
+        help="four-in-a-row (the default), tic-tac-toe, connect-four, gomoku, chess, mnk:rows=5,columns=5,k=4, "
+        "or your own as FILE.py:CLASS.",
+        show_default=False,
+    ),
+]
 AllowPickle = Annotated[bool, Option("--allow-pickle", help="Read a pickle, which can run any code.")]
 Encoding = Annotated[str | None, Option(help="Such as cp1251, for text that is not Unicode or Windows-1252.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Name and skip broken records, and go on.")]
@@ -35,27 +44,21 @@ def load(
     allow_pickle: bool,
     skip_bad: bool,
     encoding: str | None = None,
+    game: str | None = None,
 ) -> "list[Turn]":
     """The turns of `file`. Those that are skipped are counted on stderr."""
     from llmplan.core.files import read_text
-    from llmplan.games.mnk.board import Board
+    from llmplan.games.catalog import DEFAULT_GAME, make_game
     from llmplan.readers.turns import read_turns
-    from llmplan.trees.tree import parse_cell
     from llmplan.trees.turn import Turn
 
     if fen is not None:
-        return [
-            Turn(
-                Board.from_fen(fen),
-                None if move is None else parse_cell(move),
-                trace=read_text(file, encoding),
-                key=file.stem,
-            )
-        ]
+        board = make_game(game or DEFAULT_GAME).board(fen)
+        return [Turn(board, move, trace=read_text(file, encoding), key=file.stem)]
     if move is not None:
         raise InputError("--move goes with --fen, for one trace in a text file")
     try:
-        turns = read_turns(file, allow_pickle=allow_pickle, skip_bad=skip_bad, encoding=encoding)
+        turns = read_turns(file, allow_pickle=allow_pickle, skip_bad=skip_bad, encoding=encoding, game=game)
     except InputError as error:
         if file.suffix.lower() in (".txt", ".md") and file.is_file():
             raise InputError(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from llmplan.cli.inputs import GameOption
 from llmplan.solver.limits import BUDGET
 
 if TYPE_CHECKING:
@@ -52,13 +53,15 @@ def solve(
     ] = None,
     budget: Annotated[int, typer.Option(help="Nodes to search before answering 'unknown'.")] = BUDGET,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON; an unknown value is null.")] = False,
+    game: GameOption = None,
 ) -> None:
     """Find the exact value of a position and of each move. Example: llmplan solve 9/4W4/4B4/9"""
-    from llmplan.games.mnk.board import Board
+    from llmplan.games.catalog import DEFAULT_GAME, make_game
+    from llmplan.games.mnk.board import four_in_a_row
     from llmplan.solver import solver
     from llmplan.solver.solver import VERDICTS
 
-    board = Board.from_fen(fen, to_move)
+    board = four_in_a_row(make_game(game or DEFAULT_GAME).board(fen, to_move), "the solver")
     solution = solver.solve(board, budget)
     record = {
         "fen": board.fen,

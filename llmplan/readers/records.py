@@ -6,13 +6,16 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/readers/records.ipynb #6018bb23
+import json
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 from llmplan.core.errors import InputError, excerpt
-from llmplan.games.mnk.board import SIDES, Board, Cell, side_of
-from llmplan.trees.tree import Tree, parse_cell
+from llmplan.games.base import Game, Move, Position, side_of
+from llmplan.games.catalog import DEFAULT_GAME, known_game
+from llmplan.trees.tree import Tree
 from llmplan.trees.turn import FORMAT, Turn
 
 NAMES = {  # where a row has two names for one field, the earlier wins
@@ -31,6 +34,7 @@ NAMES = {  # where a row has two names for one field, the earlier wins
     "summary": ("summary",),
     "simulated": ("simulated",),
     "format": ("format",),
+    "rules": ("rules",),
 }
 OUTCOMES = {
     "win": 1.0,
@@ -76,7 +80,22 @@ def is_blank(value: object) -> bool:
 
 
 # %% ../../nbs/llmplan/readers/records.ipynb #8fe27d9d
-def _board(fen: object, player: object) -> Board:
+@lru_cache(maxsize=64)
+def _game(spec: str, kind: type[Game] | None) -> Game:
+    """One object for all turns of a game. `kind` is in the key because a user may define their class again."""
+    try:
+        return known_game(spec)
+    except InputError as error:
+        raise InputError(f"{error} For a game of your own, say where it is: --game FILE.py:CLASS") from None
+
+
+def _rules(fields: Mapping[str, Any], given: Game | None) -> Game:
+    """Format 1 knew one game. Other files that name none hold the game that the user names."""
+    spec = str(fields.get("rules", given.spec if given and fields.get("format") != 1 else DEFAULT_GAME))
+    return given if given and given.spec == spec else _game(spec, Game.known.get(spec.partition(":")[0]))
+
+
+def _board(game: Game, fen: object, player: object) -> Position:
     if not isinstance(fen, str):
         raise InputError("the FEN is missing" if fen is None else f"{excerpt(fen)} is not a FEN")
     if ":" in fen and (
@@ -86,29 +105,25 @@ def _board(fen: object, player: object) -> Board:
         fen, player = placement[0], named[1] if named and player is None else player
     if isinstance(player, int) and player in (0, 1):
         player = "WB"[player]
-    stated = Board.from_fen(fen.strip().lstrip("'"), None if player is None else side_of(player))
-    if (board := Board.from_fen(stated.fen)) != stated:
-        raise InputError(
-            f"FEN {board.fen!r} is impossible with {SIDES[stated.to_move]} to move: "
-            f"by the piece counts it is {SIDES[board.to_move]}'s turn"
-        )
+    board = game.board(fen.strip().lstrip("'"), None if player is None else side_of(player))
+    game.check_reachable(board)
     if board.is_over:
         raise InputError(f"FEN {board.fen!r} is impossible as a turn: the game is already over")
     return board
 
 
-def _move(fields: Mapping[str, Any]) -> Cell | None:
+def _move(fields: Mapping[str, Any], board: Position) -> Move | None:
+    parse = board.rules.parse_move
     if "move" not in fields:
         return (
-            parse_cell([fields.get("row"), fields.get("column")])
-            if {"row", "column"} <= fields.keys()
-            else None
+            parse([fields.get("row"), fields.get("column")]) if {"row", "column"} <= fields.keys() else None
         )
     move = fields["move"]
     if isinstance(move, Mapping):
-        return _move({field: move[name] for field, name in field_names(move).items()}) or parse_cell(move)
+        return _move({field: move[name] for field, name in field_names(move).items()}, board) or parse(move)
     # A spreadsheet that uses decimal commas takes 1,6 for a number, and another one saves that as 1.6.
-    return parse_cell(re.sub(r"^\s*(\d)\.(\d)\s*$", r"\1,\2", move) if isinstance(move, str) else move)
+    mended = re.sub(r"^\s*(\d)\.(\d)\s*$", r"\1,\2", move) if isinstance(move, str) else move
+    return board.rules.as_move(move, board) or parse(mended, board)
 
 
 def _number(value: object, what: str) -> float:
@@ -137,7 +152,35 @@ def _text(fields: Mapping[str, Any], name: str) -> str | None:
 
 
 # %% ../../nbs/llmplan/readers/records.ipynb #7b299823
-def turn_of(record: object) -> Turn:
+def _own_fields(record: Mapping[str, Any], board: Position) -> dict[str, Any]:
+    """The fields that format 2 added. Other people's files may use these names for other things."""
+    if str(record.get("format")) not in ("2", "2.0"):
+        return {}
+    fields = {
+        name: record[name]
+        for name in ("ply", "values", "messages", "checked")
+        if not is_blank(record.get(name))
+    }
+    try:
+        values, messages = (_unpacked(fields.get(name)) for name in ("values", "messages"))
+        return {
+            "ply": int(float(fields["ply"])) if "ply" in fields else None,
+            "values": values
+            and {board.rules.parse_move(move, board): float(value) for move, value in values.items()},
+            "messages": messages and tuple((str(role), str(content)) for role, content in messages),
+            "checked": _flag(fields, "checked"),
+        }
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+        raise InputError(f"the ply, values, messages or checked field is malformed: {error}") from None
+
+
+def _unpacked(value: Any) -> Any:
+    """A cell of a CSV holds a list or an object as JSON text."""
+    return json.loads(value) if isinstance(value, str) else value
+
+
+def turn_of(record: object, game: Game | None = None) -> Turn:
+    """The turn of a record. `game` is for a record that names none."""
     if not isinstance(record, Mapping):
         raise InputError(f"a turn is an object with a FEN and a move, not {excerpt(record)}")
     names = field_names(record)
@@ -147,15 +190,15 @@ def turn_of(record: object) -> Turn:
     }
     if re.fullmatch(r"[\d.]+", str(fields.get("format"))) and _number(fields["format"], "format") > FORMAT:
         raise NewerFormatError(f"the turn has format {fields['format']}: upgrade odgr-llmplan to read it")
-    board = _board(fields.get("fen"), fields.get("player"))
+    board = _board(_rules(fields, game), fields.get("fen"), fields.get("player"))
     if "move" not in names and not {"row", "column"} <= names.keys():
         raise InputError("the move is missing")
     model = _text(fields, "model") or "unknown"
-    tree = Tree.from_nested(fields["tree"]) if "tree" in fields else None
+    tree = Tree.from_nested(fields["tree"], board) if "tree" in fields else None
     by_judge = tree is not None and simple_name(names["tree"]) != "tree"
     return Turn(
         board,
-        _move(fields),
+        _move(fields, board),
         model,
         _text(fields, "trace"),
         tree,
@@ -165,4 +208,5 @@ def turn_of(record: object) -> Turn:
         _text(fields, "key"),
         _flag(fields, "summary", bool(SUMMARISERS.search(model))),
         _flag(fields, "simulated"),
+        **_own_fields(record, board),
     )

@@ -13,7 +13,8 @@ import numpy as np
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.core.parallel import progress_bar
-from llmplan.games.mnk.board import Board, Cell, has_four
+from llmplan.games import base
+from llmplan.games.mnk.board import Board, Cell, four_in_a_row, has_four
 from llmplan.solver.book import Position, canonical, shipped_book
 from llmplan.solver.limits import BUDGET
 
@@ -60,6 +61,7 @@ class Solver:
         self._known: dict[Position, int] = dict(shipped_book()) if book else {}
 
     def _prove(self, board: Board, budget: int, at_least: int = -1) -> int | None:
+        four_in_a_row(board, "the solver")
         if board.is_over:
             return _final_value(board)
         position = canonical(board)
@@ -97,7 +99,8 @@ class Solver:
 # %% ../../nbs/llmplan/solver/solver.ipynb #27f77a9f
 def solve(board: Board, budget: int = BUDGET) -> Solution:
     """The exact value of `board` and of each move, as far as `budget` nodes (a few million a second) can prove them."""
-    if not isinstance(board, Board):
+    if not isinstance(board, base.Position):
         raise InputError(f"solve takes a Board, not {excerpt(board)}: use Board.from_fen")
+    four_in_a_row(board, "the solver")
     # Clearing a large table would take longer than a late position does.
     return Solver(budget, table_bits=min(28, max(22, 32 - board.pieces))).solve(board)

@@ -16,7 +16,7 @@ from html import escape
 from llmplan.core.errors import InputError
 from llmplan.extraction.complete import with_trees
 from llmplan.extraction.lines import WEAK, follow_lines
-from llmplan.games.mnk.board import Cell, board_svg
+from llmplan.games.mnk.board import Cell
 from llmplan.games.mnk.notation import find_coordinates, split_sentences
 from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import Turn
@@ -152,7 +152,7 @@ def _section(turn: Turn) -> str:
     kind = "Summary of the reasoning" if turn.summary else "Trace" if turn.trace else "This turn has no trace"
     source = f" ({escape(turn.extractor)})" if turn.extractor else ""
     return (
-        f"<section hidden><div><h2>Board</h2>{board_svg(turn.board)}"
+        f"<section hidden><div><h2>Board</h2>{turn.board._repr_svg_()}"
         f'<p class="note">{turn.board.fen}<br>Player: {player}<br>Played: {_name(turn.move) if turn.move else "nothing"}</p>'
         '<p class="note">Point at a node to see its line on the board and its sentence. Click it for the next sentence.</p>'
         '<p class="status" role="status"></p></div>'

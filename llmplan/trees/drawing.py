@@ -11,16 +11,29 @@ from matplotlib.axes import Axes
 
 from llmplan.core.errors import InputError
 from llmplan.core.style import GREY, PALETTE
-from llmplan.games.mnk.board import Board, Cell
+from llmplan.games.base import Move, Position, move_text
 from llmplan.trees.tree import Tree
 
 MAX_DRAWN = 500
-SUFFIXES = {"legal": "", "win": " wins", "draw": " draws", "illegal": " illegal", "unreachable": ""}
+SUFFIXES = {"win": " wins", "draw": " draws", "loss": " loses", "illegal": " illegal"}
 
 
 # %% ../../nbs/llmplan/trees/drawing.ipynb #ae6ece99
-def plot_tree(tree: Tree, board: Board, played: Cell | None = None, ax: Axes | None = None) -> Axes:
-    """Draw the tree. The played move is ringed, and a node that cannot be played is dashed."""
+def plot_tree(tree: Tree, board: Position, played: Move | None = None, ax: Axes | None = None) -> Axes:
+    """Draw a tree. A node that cannot be played is dashed.
+
+    Args:
+        tree: the tree, of at most 500 nodes.
+        board: the position at its root.
+        played: the candidate to ring.
+        ax: where to draw; by default in a new figure.
+
+    Returns:
+        The axes.
+
+    Example:
+        >>> ax = plot_tree(Tree.from_nested([["1,3", ["1,2"]]]), Board.from_fen("9/4W4/4B4/9"))
+    """
     if tree.size > MAX_DRAWN:
         raise InputError(f"a tree of {tree.size:,} nodes is too large to draw; the limit is {MAX_DRAWN}")
     lines, heights, height = list(tree.lines()), [], -1
@@ -31,7 +44,7 @@ def plot_tree(tree: Tree, board: Board, played: Cell | None = None, ax: Axes | N
         heights.append(height)
     ax = ax or plt.subplots(figsize=(1.5 + tree.depth, 1 + 0.3 * height), layout="constrained")[1]
     above = {0: 0}
-    for line, y, mark in zip(lines, heights, tree.marks(board), strict=True):
+    for y, (line, mark, before, _) in zip(heights, tree.walk(board), strict=True):
         depth = len(line)
         above[depth] = y
         ax.plot(
@@ -42,7 +55,10 @@ def plot_tree(tree: Tree, board: Board, played: Cell | None = None, ax: Axes | N
         if mark in ("illegal", "unreachable"):
             box |= {"linestyle": "--", "edgecolor": PALETTE[1]}
         ring = {"edgecolor": PALETTE[2], "linewidth": 2.5} if line == (played,) else {}
-        label, ink = f"{line[-1][0]},{line[-1][1]}{SUFFIXES[mark]}", "black" if is_white else "white"
+        label = (board.rules.label(before, line[-1]) if before else move_text(line[-1])) + SUFFIXES.get(
+            mark, ""
+        )
+        ink = "black" if is_white else "white"
         ax.text(depth, y, label, ha="center", va="center", fontsize=8, color=ink, bbox=box | ring)
     ax.plot(0, 0, "o", color=GREY)
     ax.set(

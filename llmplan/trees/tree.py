@@ -14,53 +14,15 @@ from dataclasses import dataclass
 from typing import Any
 
 from llmplan.core.errors import InputError, excerpt
-from llmplan.games.mnk.board import Board, Cell
+from llmplan.games.base import Game, Move, Position, move_text
+from llmplan.games.mnk.board import FOUR_IN_A_ROW
+from llmplan.games.mnk.cells import as_cell as as_cell
+from llmplan.games.mnk.cells import parse_cell as parse_cell
+from llmplan.games.mnk.cells import whole_number
 
 MAX_DEPTH, MAX_NODES = 36, 100_000
-Line = tuple[Cell, ...]  # the moves from the root to a node
-
-# %% ../../nbs/llmplan/trees/tree.ipynb #19c1812c
-_NUMBER = r"(-?\d{1,4})"
-_ROW, _COLUMN = rf"r(?:ow)?[ =:]*{_NUMBER}", rf"c(?:ol(?:umn)?)?[ =:]*{_NUMBER}"
-_CELL = re.compile(
-    rf"(?:m ?)?[(\[]? ?(?:{_NUMBER}[ ,;]+{_NUMBER}|{_ROW}[ ,;]*{_COLUMN}|{_COLUMN}[ ,;]*{_ROW}) ?[)\]]?"
-)
-
-
-def _whole(value: object) -> int | None:
-    value = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(value, str):
-        return int(match[1]) if (match := re.fullmatch(_NUMBER, value.strip())) else None
-    if (
-        isinstance(value, int | float)
-        and not isinstance(value, bool)
-        and -1e4 < value < 1e4
-        and value % 1 == 0
-    ):
-        return int(value)
-    return None
-
-
-def as_cell(value: object) -> Cell | None:
-    """The cell that `value` spells, on the board or off it; None if it spells none."""
-    if isinstance(value, str):
-        text = re.sub(r"</?next_move>", "", " ".join(value.lower().split())).strip(" \"'")
-        if not (match := _CELL.fullmatch(text)):
-            return None
-        first, second = (int(number) for number in match.groups() if number is not None)
-        return (second, first) if match[5] else (first, second)
-    pair = value.tolist() if hasattr(value, "tolist") else value
-    if isinstance(pair, list | tuple) and len(pair) == 2:
-        row, column = map(_whole, pair)
-        if row is not None and column is not None:
-            return row, column
-    return None
-
-
-def parse_cell(value: object) -> Cell:
-    if (cell := as_cell(value)) is None:
-        raise InputError(f"{excerpt(value)} is not a move; write row and column, as in '1,6' or 'm 1 6'")
-    return cell
+_ENDINGS: dict[object, str] = {True: "win", False: "loss", None: "draw"}
+Line = tuple[Move, ...]  # the moves from the root to a node
 
 
 # %% ../../nbs/llmplan/trees/tree.ipynb #f3185c93
@@ -68,11 +30,16 @@ def parse_cell(value: object) -> Cell:
 class Node:
     """A move, and the replies considered to it."""
 
-    cell: Cell
+    cell: Move
     children: tuple["Node", ...] = ()
 
+    @property
+    def move(self) -> Move:
+        """The better name for `cell`, where a move is no cell."""
+        return self.cell
+
     def to_nested(self) -> list[Any]:
-        return [f"{self.cell[0]},{self.cell[1]}", *(child.to_nested() for child in self.children)]
+        return [move_text(self.cell), *(child.to_nested() for child in self.children)]
 
 
 def _loads(text: str) -> object:
@@ -87,20 +54,39 @@ def _loads(text: str) -> object:
     raise InputError(f'{excerpt(text)} is not a tree; an example: [["1,3", ["1,2"]], ["1,5"]]')
 
 
-def _nodes(item: Any, depth: int) -> list[Node]:
-    """The siblings that `item` holds: one if it is a node, any number if it is a list of nodes."""
-    if depth > MAX_DEPTH + 1:
-        raise InputError(f"a tree may be at most {MAX_DEPTH} plies deep")
-    if cell := as_cell(item):
-        return [Node(cell)]
-    item = item.tolist() if hasattr(item, "tolist") else item
-    if not isinstance(item, list | tuple):
-        raise InputError(f"{excerpt(item)} in a tree is not a move; write row and column, as in '1,6'")
-    if item and _whole(item[0]) is not None and (cell := as_cell(item[:2])):
-        item = [cell, *item[2:]]
-    if item and (cell := as_cell(item[0])):
-        return [Node(cell, tuple(node for child in item[1:] for node in _nodes(child, depth + 1)))]
-    return [node for sibling in item for node in _nodes(sibling, depth)]
+@dataclass(frozen=True)
+class _Reader:
+    """Reads the nodes of one tree. With a board, it also reads moves whose spelling depends on the position."""
+
+    game: Game
+    board: Position | None
+
+    def move(self, value: object, above: Line) -> Move | None:
+        move, board = self.game.as_move(value), self.board
+        if move is not None or board is None or not isinstance(value, str):
+            return move
+        for earlier in above:
+            if not board.is_legal(earlier):
+                return None
+            board = board.play(earlier)
+        return self.game.as_move(value, board)
+
+    def nodes(self, item: Any, above: Line) -> list[Node]:
+        """The siblings that `item` holds: one if it is a node, any number if it is a list of nodes."""
+        if len(above) > MAX_DEPTH:
+            raise InputError(f"a tree may be at most {MAX_DEPTH} plies deep")
+        if move := self.move(item, above):
+            return [Node(move)]
+        item = item.tolist() if hasattr(item, "tolist") else item
+        if not isinstance(item, list | tuple):
+            raise InputError(f"{excerpt(item)} in a tree is not a move; write {self.game.move_format}")
+        if item and whole_number(item[0]) is not None and (move := self.game.as_move(item[:2])):
+            item = [move, *item[2:]]
+        if item and (move := self.move(item[0], above)):
+            return [
+                Node(move, tuple(node for child in item[1:] for node in self.nodes(child, (*above, move))))
+            ]
+        return [node for sibling in item for node in self.nodes(sibling, above)]
 
 
 # %% ../../nbs/llmplan/trees/tree.ipynb #6b97db73
@@ -116,11 +102,15 @@ class Tree:
                 raise InputError(f"a tree may be at most {MAX_DEPTH} plies deep, with {MAX_NODES:,} nodes")
 
     @classmethod
-    def from_nested(cls, nested: object) -> "Tree":
-        """Read the nested format, given as lists or as JSON text."""
+    def from_nested(cls, nested: object, game: Game | Position | None = None) -> "Tree":
+        """Read `nested`, given as lists or as JSON text. Its moves are cells, unless `game` is another game or a board of one."""
+        reader = (
+            _Reader(game.rules, game) if isinstance(game, Position) else _Reader(game or FOUR_IN_A_ROW, None)
+        )
         try:
             if isinstance(nested, str):
-                nested = [nested] if as_cell(nested) else _loads(nested)
+                is_move = as_cell(nested) or ("[" not in nested and reader.move(nested, ()))
+                nested = [nested] if is_move else _loads(nested)
             if isinstance(nested, Mapping):
                 nested = next((nested[key] for key in ("trees", "tree") if key in nested), nested)
             nested = nested.tolist() if hasattr(nested, "tolist") else nested
@@ -128,23 +118,23 @@ class Tree:
                 raise InputError(f"a tree is a list of candidates, not {excerpt(nested)}")
             # ["1,3", ["1,2"]] is one candidate without the outer list; ["1,3", "1,5"] is two bare ones.
             lone = nested and isinstance(nested[0], str) and not any(isinstance(x, str) for x in nested[1:])
-            items = [nested] if lone or as_cell(nested) else nested
-            return cls(tuple(node for item in items for node in _nodes(item, 1)))
+            items = [nested] if lone or reader.move(nested, ()) else nested
+            return cls(tuple(node for item in items for node in reader.nodes(item, ())))
         except RecursionError:
             raise InputError(f"a tree may be at most {MAX_DEPTH} plies deep") from None
 
     @classmethod
-    def from_lines(cls, lines: Iterable[Sequence[Cell]]) -> "Tree":
+    def from_lines(cls, lines: Iterable[Sequence[Move]]) -> "Tree":
         """The tree that holds each sequence of moves. Shared beginnings merge, in the order of first mention."""
-        root: dict[Cell, Any] = {}
+        root: dict[Move, Any] = {}
         for line in lines:
             if len(line) > MAX_DEPTH:
                 raise InputError(f"a tree may be at most {MAX_DEPTH} plies deep")
             level = root
-            for row, column in line:
-                level = level.setdefault((int(row), int(column)), {})
+            for move in line:
+                level = level.setdefault(move if isinstance(move, str) else (int(move[0]), int(move[1])), {})
 
-        def build(level: dict[Cell, Any]) -> tuple[Node, ...]:
+        def build(level: dict[Move, Any]) -> tuple[Node, ...]:
             return tuple(Node(cell, build(below)) for cell, below in level.items())
 
         return cls(build(root))
@@ -160,20 +150,27 @@ class Tree:
             yield (line := (*above, node.cell))
             stack.extend((line, child) for child in reversed(node.children))
 
-    def marks(self, board: Board) -> list[str]:
-        """For each of `lines()`: `legal`, `win`, `draw`, `illegal` (occupied or off the board), or `unreachable` below these."""
-        marks: list[str] = []
-        boards: list[Board | None] = [None if board.is_over else board]
+    def walk(self, board: Position) -> Iterator[tuple[Line, str, Position | None, Position | None]]:
+        """For each of `lines()` from `board`: the line, its mark, and the positions before and after its last move, where they exist."""
+        boards: list[Position | None] = [None if board.is_over else board]
         for line in self.lines():
             del boards[len(line) :]
             before, after = boards[-1], None
-            if before is None or not before.is_empty(line[-1]):
-                marks.append("unreachable" if before is None else "illegal")
+            if before is None or not before.is_legal(line[-1]):
+                mark = "unreachable" if before is None else "illegal"
             else:
                 after = before.play(line[-1])
-                marks.append("win" if after.winner else "draw" if after.is_over else "legal")
-            boards.append(after if marks[-1] == "legal" else None)
-        return marks
+                mark = (
+                    "legal"
+                    if not after.is_over
+                    else _ENDINGS[after.winner and after.winner == before.to_move]
+                )
+            boards.append(after if mark == "legal" else None)
+            yield line, mark, before, after
+
+    def marks(self, board: Position) -> list[str]:
+        """For each of `lines()` from `board`: `legal`, `win`, `draw`, `loss` (the move loses at once), `illegal`, or `unreachable` below these."""
+        return [mark for _, mark, _, _ in self.walk(board)]
 
     @property
     def size(self) -> int:
@@ -188,7 +185,7 @@ class Tree:
         return len(self.candidates)
 
     def __str__(self) -> str:
-        return "\n".join(f"{'  ' * (len(line) - 1)}{line[-1][0]},{line[-1][1]}" for line in self.lines())
+        return "\n".join(f"{'  ' * (len(line) - 1)}{move_text(line[-1])}" for line in self.lines())
 
     def __repr__(self) -> str:
         return f"Tree.from_nested({self.to_nested()})"

@@ -7,62 +7,104 @@ __all__ = ["Turn", "write_turns"]
 
 # %% ../../nbs/llmplan/trees/turn.ipynb #559e099e
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import write_atomically
-from llmplan.games.mnk.board import Board, Cell
-from llmplan.trees.tree import Tree, parse_cell
+from llmplan.games.base import Game, Move, Position, move_text
+from llmplan.trees.tree import Tree
 
-FORMAT = 1
+FORMAT = 2
 MAX_CHARACTERS = 2_000_000
 
 
 # %% ../../nbs/llmplan/trees/turn.ipynb #904b3fd7
 @dataclass(frozen=True, slots=True)
 class Turn:
-    """One decision. Change a field with `dataclasses.replace`."""
+    """One decision. Change a field with `dataclasses.replace`.
 
-    board: Board
-    move: Cell | None  # as answered, so perhaps illegal; None if there was no answer
-    model: str = "unknown"  # who played
-    trace: str | None = None  # the reasoning
+    Args:
+        board: the position, of any game.
+        move: as answered, so perhaps illegal; None if there was no answer.
+        model: who played.
+        trace: the reasoning.
+        tree: the search tree of the reasoning.
+        extractor: who made the tree: `offline`, `judge`, `truth` (a simulated player's own), or who corrected it.
+        game: the name of the match, which all its turns share. What is played is `rules`.
+        outcome: of the match, for this player: 1, 0.5 or 0.
+        key: the turn's own name.
+        summary: the trace is only a summary of the reasoning, or an explanation in the answer.
+        simulated: the player is no LLM.
+        ply: how many moves were made before this one.
+        values: an engine's chance of winning after some moves, from 0 to 1, for this player.
+        messages: the role and content of each message that the turn answered.
+        checked: somebody compared the tree with the trace, and found it right.
+
+    Example:
+        >>> Turn(Board.from_fen("9/4W4/4B4/9"), "1,3", trace="(1,3) makes a pair.").is_legal
+        True
+    """
+
+    board: Position
+    move: Move | None
+    model: str = "unknown"
+    trace: str | None = None
     tree: Tree | None = None
-    extractor: str | None = (
-        None  # who made the tree: "offline", "judge", "human", "truth" (a simulated player's own)
-    )
-    game: str | None = None  # the same for all turns of one game
-    outcome: float | None = None  # of the game, for this player: 1, 0.5 or 0
-    key: str | None = None  # the turn's own name
-    summary: bool = False  # the trace is only a summary of the reasoning
-    simulated: bool = False  # the player is no LLM
+    extractor: str | None = None
+    game: str | None = None
+    outcome: float | None = None
+    key: str | None = None
+    summary: bool = False
+    simulated: bool = False
+    ply: int | None = None
+    values: Mapping[Move, float] | None = field(default=None, hash=False)
+    messages: tuple[tuple[str, str], ...] | None = None
+    checked: bool = False
 
     def __post_init__(self) -> None:
-        if not isinstance(self.board, Board) or not isinstance(self.tree, Tree | None):
-            raise InputError("a turn takes a Board and a Tree: use Board.from_fen and Tree.from_nested")
+        if not isinstance(self.board, Position) or not isinstance(self.tree, Tree | None):
+            raise InputError(
+                "a turn takes a Board and a Tree: use Board.from_fen or make_game(name).board, and Tree.from_nested"
+            )
         if self.move is not None:
-            object.__setattr__(self, "move", parse_cell(self.move))
+            object.__setattr__(self, "move", self.rules.parse_move(self.move, self.board))
         if self.trace is not None and len(self.trace) > MAX_CHARACTERS:
             raise InputError(f"the trace has {len(self.trace):,} characters; the limit is {MAX_CHARACTERS:,}")
         if self.outcome not in (None, 0, 0.5, 1):
             raise InputError(f"an outcome is 1 (won), 0.5 (drawn) or 0 (lost), not {excerpt(self.outcome)}")
 
     @property
+    def rules(self) -> Game:
+        """The game that is played."""
+        return self.board.rules
+
+    @property
     def is_legal(self) -> bool:
-        return self.move is not None and self.board.is_empty(self.move)
+        return self.move is not None and self.board.is_legal(self.move)
 
     def to_record(self) -> dict[str, Any]:
         """The turn as a JSON object of the current format. Fields that are None are left out."""
-        record = {"format": FORMAT, "fen": self.board.fen, "player": self.board.to_move}
-        record |= {field.name: getattr(self, field.name) for field in fields(self)[1:]}
-        record["move"] = self.move and f"{self.move[0]},{self.move[1]}"
+        record = {
+            "format": FORMAT,
+            "rules": self.rules.spec,
+            "fen": self.board.fen,
+            "player": self.board.to_move,
+        }
+        record |= {each.name: getattr(self, each.name) for each in fields(self)[1:]}
+        record["move"] = self.move and move_text(self.move)
         record["tree"] = self.tree and self.tree.to_nested()
+        record["values"] = self.values and {move_text(move): value for move, value in self.values.items()}
+        record["checked"] = self.checked or None
         return {name: value for name, value in record.items() if value is not None or name == "move"}
 
 
 def write_turns(turns: Iterable[Turn], path: str | Path) -> None:
-    """Write JSON Lines, a turn a line, which `read_turns` reads."""
+    """Write `turns` to `path` as JSON Lines, a turn a line, which `read_turns` reads. The file appears whole or not at all.
+
+    Example:
+        >>> write_turns([Turn(Board(), (1, 4))], "turns.jsonl")
+    """
     write_atomically(path, "".join(f"{json.dumps(turn.to_record())}\n" for turn in turns))
