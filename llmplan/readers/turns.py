@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Located = Iterator[tuple[str, Any]]  # where a record stands, and the record, a Skip or an error
+MAX_UNPACKED = 1_000_000_000  # bytes
 log = logging.getLogger("llmplan")
 
 
@@ -48,9 +49,13 @@ def _text(path: Path, encoding: str | None) -> str:
     if path.suffix.lower() != ".gz":
         return read_text(path, encoding)
     try:
-        return decode(gzip.decompress(path.read_bytes()), path, encoding)
+        with gzip.open(path) as file:
+            content = file.read(MAX_UNPACKED + 1)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot unpack {path}: {error}") from None
+    if len(content) > MAX_UNPACKED:
+        raise InputError(f"{path} unpacks to over {MAX_UNPACKED:,} bytes: split it")
+    return decode(content, path, encoding)
 
 
 def _text_rows(path: Path, game: str, encoding: str | None, explanations: bool) -> Located:
@@ -134,7 +139,8 @@ def read_turns(
     """Read turns.
 
     Args:
-        source: a JSON Lines, JSON or CSV file, gzipped or not; a folder of game logs or of ChessArena's games; a DataFrame or its pickle.
+        source: a JSON Lines, JSON or CSV file, gzipped or not; a folder of game logs or of ChessArena's games;
+            a DataFrame or its pickle.
         allow_pickle: read a pickle, which can run any code.
         skip_bad: count broken records and go on, instead of stopping at the first.
         encoding: of the text, if it is not Unicode or Windows-1252.

@@ -61,7 +61,6 @@ class Solver:
         self._known: dict[Position, int] = dict(shipped_book()) if book else {}
 
     def _prove(self, board: Board, budget: int, at_least: int = -1) -> int | None:
-        four_in_a_row(board, "the solver")
         if board.is_over:
             return _final_value(board)
         position = canonical(board)
@@ -77,14 +76,15 @@ class Solver:
         value = self._prove(board.play(cell), budget, -self._known.get(canonical(board), 1))
         return None if value is None else -value
 
-    def value(self, board: Board) -> int | None:
-        return self._prove(board, self.budget)
+    def value(self, board: base.Position) -> int | None:
+        return self._prove(four_in_a_row(board, "the solver"), self.budget)
 
-    def move_value(self, board: Board, cell: Cell) -> int | None:
+    def move_value(self, board: base.Position, cell: Cell) -> int | None:
         """What a legal move is worth to the side that makes it."""
-        return self._prove_move(board, cell, self.budget)
+        return self._prove_move(four_in_a_row(board, "the solver"), cell, self.budget)
 
-    def solve(self, board: Board) -> Solution:
+    def solve(self, board: base.Position) -> Solution:
+        board = four_in_a_row(board, "the solver")
         start = self.nodes
         value = self.value(board)
         cells = [] if board.is_over else board.empty_cells()
@@ -97,10 +97,10 @@ class Solver:
 
 
 # %% ../../nbs/llmplan/solver/solver.ipynb #27f77a9f
-def solve(board: Board, budget: int = BUDGET) -> Solution:
+def solve(board: base.Position, budget: int = BUDGET) -> Solution:
     """The exact value of `board` and of each move, as far as `budget` nodes (a few million a second) can prove them."""
     if not isinstance(board, base.Position):
         raise InputError(f"solve takes a Board, not {excerpt(board)}: use Board.from_fen")
-    four_in_a_row(board, "the solver")
+    board = four_in_a_row(board, "the solver")
     # Clearing a large table would take longer than a late position does.
     return Solver(budget, table_bits=min(28, max(22, 32 - board.pieces))).solve(board)

@@ -151,7 +151,7 @@ class Tree:
             stack.extend((line, child) for child in reversed(node.children))
 
     def walk(self, board: Position) -> Iterator[tuple[Line, str, Position | None, Position | None]]:
-        """For each of `lines()` from `board`: the line, its mark, and the positions before and after its last move, where they exist."""
+        """For each of `lines()` from `board`: the line, its mark, and the positions before and after its last move."""
         boards: list[Position | None] = [None if board.is_over else board]
         for line in self.lines():
             del boards[len(line) :]
@@ -169,7 +169,7 @@ class Tree:
             yield line, mark, before, after
 
     def marks(self, board: Position) -> list[str]:
-        """For each of `lines()` from `board`: `legal`, `win`, `draw`, `loss` (the move loses at once), `illegal`, or `unreachable` below these."""
+        """For each of `lines()` from `board`: `legal`, `win`, `draw`, `loss`, `illegal`, or `unreachable` below these."""
         return [mark for _, mark, _, _ in self.walk(board)]
 
     @property

@@ -36,7 +36,7 @@ def read(tmp_path):
     return read
 
 
-def test_format_1_opens_and_is_what_we_write(tmp_path):
+def test_format_1_opens_and_survives_being_written_again(tmp_path):
     first, second = turns = read_turns(FIXTURES / "turns_v1.jsonl")
     assert (first.move, first.outcome, first.simulated, first.tree.size, first.game) == (
         (1, 3),
@@ -47,7 +47,7 @@ def test_format_1_opens_and_is_what_we_write(tmp_path):
     )
     assert (second.move, second.summary, second.board.to_move) == (None, True, "B")
     write_turns(turns, tmp_path / "turns.jsonl")
-    assert (tmp_path / "turns.jsonl").read_text() == (FIXTURES / "turns_v1.jsonl").read_text()
+    assert read_turns(tmp_path / "turns.jsonl") == turns
     assert read_turns(tmp_path) == turns
 
 

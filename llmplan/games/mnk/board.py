@@ -267,7 +267,7 @@ class Board(Position):
 
     @classmethod
     def from_fen(cls, fen: str, to_move: str | None = None) -> "Board":
-        """The four-in-a-row board of `fen`. The side to move follows from the counts, unless `to_move` or a word after the FEN names it."""
+        """The four-in-a-row board of `fen`. The counts say who moves, unless `to_move` or a word after the FEN does."""
         board = _read_fen(fen, to_move, FOUR_IN_A_ROW)
         return cls(board.white, board.black, board.to_move)
 

@@ -12,7 +12,7 @@ from llmplan.core.errors import InputError, excerpt
 from llmplan.games.diagram import Cell
 
 # %% ../../../nbs/llmplan/games/mnk/cells.ipynb #646c1914
-_NUMBER = r"(-?\d{1,4})"
+_NUMBER = r"(-?\d{1,4})(?:\.0+)?"  # a table saves whole numbers as floats
 _ROW, _COLUMN = rf"r(?:ow)?[ =:]*{_NUMBER}", rf"c(?:ol(?:umn)?)?[ =:]*{_NUMBER}"
 _CELL = re.compile(
     rf"(?:m ?)?[(\[]? ?(?:{_NUMBER}[ ,;]+{_NUMBER}|{_ROW}[ ,;]*{_COLUMN}|{_COLUMN}[ ,;]*{_ROW}) ?[)\]]?"
