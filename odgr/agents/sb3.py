@@ -31,10 +31,30 @@ def is_sb3_model(value: object) -> bool:
     return any(kind.__module__ == "stable_baselines3.common.base_class" for kind in type(value).__mro__)
 
 
+def _normalizes(model: Any) -> bool:
+    """Whether the model's observations went through VecNormalize, as far as it shows."""
+    if (wrapper := model.get_vec_normalize_env()) is not None:
+        return bool(wrapper.norm_obs)
+    if model._last_original_obs is None:
+        return False
+    if not hasattr(model, "replay_buffer"):  # an on-policy model keeps the original only under VecNormalize
+        return True
+    # An off-policy model always keeps it. Normalized numbers show only where the space could not hold them.
+    space, last = model.observation_space, model._last_obs
+    if last is None:
+        return False
+    parts = [(space[key], last[key]) for key in last] if isinstance(last, Mapping) else [(space, last)]
+    return any(
+        seen.dtype != box.dtype or ((seen < box.low) | (seen > box.high)).any()
+        for box, seen in parts
+        if isinstance(box, spaces.Box) and box.dtype.kind == "f"
+    )
+
+
 class _Network:
     """A copy of one model's network, so that further training does not change it."""
 
-    def __init__(self, model: Any, domain: Domain, observe: Observe | None) -> None:
+    def __init__(self, model: Any, domain: Domain, observe: Observe | None, raw: bool) -> None:
         if not is_sb3_model(model):
             raise InputError(
                 f'expected a Stable-Baselines3 model, such as PPO.load("model.zip"), not {model!r:.80}'
@@ -44,9 +64,10 @@ class _Network:
             ours != theirs if isinstance(ours, spaces.Discrete) else ours.shape != theirs.shape
         ):
             raise InputError(f"the model's actions are {theirs}, but those of {domain.name} are {ours}")
-        if observe is None and model.get_vec_normalize_env() is not None:
+        if observe is None and not raw and _normalizes(model):
             raise InputError(
-                f"the model was trained on normalized observations: {ASK}, and call normalize_obs in it"
+                f"the model was trained under VecNormalize, on normalized observations: {ASK}, and call "
+                "normalize_obs in it. If only rewards were normalized, pass raw_observations=True"
             )
         if (
             observe is None
@@ -56,6 +77,7 @@ class _Network:
         ):
             raise InputError(f"the model reads observations, and the domain's `state` changes them: {ASK}")
         self._domain, self._observe, self._space = domain, observe, model.observation_space
+        self._added = isinstance(domain, WrappedDomain) and domain.source.adds_achieved
         # A policy holds its last distribution, with tensors from a training step that cannot be copied.
         held = [vars(part.action_dist) for part in model.policy.modules() if hasattr(part, "action_dist")]
         left_out = {
@@ -85,7 +107,7 @@ class _Network:
                 )
             elif isinstance(space, spaces.Dict):
                 seen = {
-                    "observation": states,
+                    "observation": states[:, : -vectors.shape[1]] if self._added else states,
                     "achieved_goal": self._domain.achieved(states),
                     "desired_goal": vectors,
                 }
@@ -159,10 +181,19 @@ class _Sb3Policy(Policy):
 
 
 # %% ../../nbs/odgr/agents/sb3.ipynb #0010ea9f
-def policy_from_sb3(model: Any, domain: Domain, observe: Observe | None = None) -> Policy:
-    """A policy from a goal-conditioned model, or from a dictionary with a model for each goal."""
+def policy_from_sb3(
+    model: Any, domain: Domain, observe: Observe | None = None, *, raw_observations: bool = False
+) -> Policy:
+    """A policy in the `domain` from a goal-conditioned `model`, or from a dictionary with a model for each goal.
+
+    `observe(state, goal_vector)` builds the model's observation, where that is neither the state nor a goal
+    dictionary. A model that shows signs of VecNormalize raises an `InputError` without it. A loaded file does not
+    say whether only rewards were normalized: `raw_observations=True` does.
+    """
     goals = parse_goals(domain, model) if isinstance(model, Mapping) else None
-    networks = [_Network(each, domain, observe) for each in (model.values() if goals else [model])]
+    networks = [
+        _Network(each, domain, observe, raw_observations) for each in (model.values() if goals else [model])
+    ]
     if not (goals or networks[0].sees_goal):
         raise InputError(
             f"the model's observation has no desired_goal, so all goals would tie: pass {{goal: model, ...}}, or {ASK}"

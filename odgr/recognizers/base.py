@@ -5,108 +5,107 @@
 # %% auto #0
 __all__ = ["Stream", "Recognizer"]
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #ddba275c
+# %% ../../nbs/odgr/recognizers/base.ipynb #8ff21fcb
+import inspect
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import ClassVar, Self
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from odgr.core.belief import Belief
 from odgr.core.checks import whole_number
 from odgr.core.errors import InputError, PhaseError, UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, checked, goal_list, is_discrete, parse_goals
+from odgr.recognizers.priors import Priors, log_normalized, prior_weights
+from odgr.recognizers.saved_file import write_recognizer
+from odgr.recognizers.tally import Adapted, Check
+from odgr.recognizers.tally import Tally as Tally
+from odgr.recognizers.tally import need_states as need_states
+from odgr.recognizers.tally import pairs as pairs
+from odgr.recognizers.tracker import Tracker
+from odgr.runtime.store import Artifact, bundle
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 CHUNK = 4096  # pairs of step and goal that are scored at once, which bounds memory
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #8db7b6b7
-class Tally(ABC):
-    """The evidence of one trace so far, for one goal set."""
-
-    @abstractmethod
-    def add(self, states: Array | None, actions: Array | None) -> None:
-        """Take in more steps. A tally that refuses them must stay as it was."""
-
-    @abstractmethod
-    def scores(self) -> Array:
-        """A log-likelihood for each goal, up to a constant."""
-
-    def none_of_these(self, log_priors: Array) -> float | None:
-        """The probability of an unlisted goal, if the algorithm gives one."""
-        return None
-
-
-def pairs(states: Array, vectors: Array) -> tuple[Array, Array]:
-    """Every state with every goal, as rows that reshape to (steps, goals)."""
-    return states.repeat(len(vectors), axis=0), np.tile(vectors, (len(states), 1))
-
-
-def need_states(name: str, states: Array | None) -> Array:
-    if states is None:
-        raise UnsupportedError(f"{name} needs states; of the recognizers only graql reads actions alone")
-    return states
-
-
-# %% ../../nbs/odgr/recognizers/base.ipynb #5078e208
-@dataclass(frozen=True)
-class _Adapted:
-    """What one `adapt` produced."""
-
-    goals: tuple[object, ...]  # as the caller gave them
-    places: Array  # of each in the canonical order
-    log_priors: Array  # in the canonical order
-    begin: Callable[[], Tally]
-
-
-def _log_priors(priors: ArrayLike | None, count: int) -> Array:
-    try:
-        weights = np.ones(count) if priors is None else np.array(priors, dtype=float)
-    except (TypeError, ValueError, OverflowError):
-        raise InputError(f"priors must be a list of numbers, one a goal, not {priors!r}") from None
-    if weights.shape != (count,):
-        raise InputError(f"there are {count} goals, but the priors' shape is {weights.shape}")
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.max() > 0):
-        raise InputError("priors must be finite, not negative, and not all zero")
-    with np.errstate(divide="ignore"):
-        return np.asarray(np.log(weights / weights.max()) - np.log(np.sort(weights / weights.max()).sum()))
-
-
-# %% ../../nbs/odgr/recognizers/base.ipynb #40a7fe79
+# %% ../../nbs/odgr/recognizers/base.ipynb #20455448
 class Stream:
-    """One trace, observed step by step. It keeps the goal set that it was opened with."""
+    """One trace, observed step by step. It keeps the goal set and the memory that it was opened with."""
 
-    def __init__(
-        self, check: Callable[[Trace], tuple[Array | None, Array | None]], adapted: _Adapted
-    ) -> None:
+    def __init__(self, check: Check, adapted: Adapted) -> None:
         self._check, self._adapted, self._tally = check, adapted, adapted.begin()
 
     def update(self, state: ArrayLike | None, action: ArrayLike | None = None) -> Belief:
-        """The belief after one more state and the action taken from it."""
+        """The belief after one more `state` and the `action` taken from it."""
         step = [None if part is None else [part] for part in (state, action)]
-        return self._extend(Trace(*step))  # type: ignore[arg-type]
+        self._tally.add(*self._check(Trace(*step)))  # type: ignore[arg-type]
+        return self._belief()
 
     def _extend(self, trace: Trace) -> Belief:
-        parts, adapted = self._check(trace), self._adapted
-        size = max(1, CHUNK // len(adapted.goals))
+        parts = self._check(trace)
+        size = max(1, CHUNK // len(self._adapted.goals))
         for first in range(0, len(trace), size):
             self._tally.add(*(None if part is None else part[first : first + size] for part in parts))
-        scores = self._tally.scores() + adapted.log_priors
-        if scores.max() == -np.inf:
-            raise InputError("the trace rules out every goal whose prior is above 0")
-        probabilities = softmax(scores, axis=-1)
-        return Belief(
-            adapted.goals, probabilities[adapted.places], self._tally.none_of_these(adapted.log_priors)
-        )
+        return self._belief()
+
+    def _belief(self) -> Belief:
+        probabilities = self._adapted.posterior(self._tally.scores())
+        return Belief(self._adapted.goals, probabilities, self._tally.none_of_these(self._adapted.log_priors))
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #3e3dd90e
-class Recognizer(ABC):
-    """A goal recognizer for one domain. Get one from `make_recognizer`."""
+# %% ../../nbs/odgr/recognizers/base.ipynb #ad91ced0
+class _Recorded:
+    """Knows how it was made."""
+
+    _kept: ClassVar[tuple[str, ...]] = ()  # attributes that are saved, and set again before learning
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    _entries: dict[str, Artifact]  # taken from the store
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _, *parameters = inspect.signature(cls.__init__).parameters.values()
+        cls.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        made = super().__new__(cls)
+        made._arguments, made._entries = (arguments, options), {}
+        return made
+
+    def _settings(self) -> dict[str, Any]:
+        """What `_rebuild` needs beside the domain."""
+        arguments, options = self._arguments
+        names = list(inspect.signature(type(self)).parameters)
+        given = dict(zip(names, arguments, strict=False)) | options
+        return {name: value for name, value in given.items() if not isinstance(value, Domain)}
+
+    @classmethod
+    def _rebuild(cls, domain: Domain | None, settings: dict[str, Any]) -> Self:
+        return cls(domain, **settings)
+
+
+# %% ../../nbs/odgr/recognizers/base.ipynb #06271326
+def _named_places(goals: Iterable[object], parse: Callable[[object], Goal]) -> list[object] | None:
+    """The values of a mapping from names to goals."""
+    if not isinstance(goals, Mapping) or not all(isinstance(name, str) for name in goals):
+        return None
+    try:
+        for name in goals:
+            parse(name)
+    except InputError:
+        return None if any(place is None for place in goals.values()) else list(goals.values())
+    return None
+
+
+# %% ../../nbs/odgr/recognizers/base.ipynb #80c9dada
+class Recognizer(_Recorded, ABC):
+    """A goal recognizer for one domain. Get one from `make_recognizer` or `load_recognizer`."""
 
     name: ClassVar[str]
     _discrete_only: ClassVar[bool] = False
@@ -120,50 +119,132 @@ class Recognizer(ABC):
             raise UnsupportedError(f"{self.name} cannot serve {domain.name}: {reason}")
         self.domain, self.seed = domain, whole_number("seed", seed, 0)
         self._learned = False
-        self._adapted: _Adapted | None = None
+        self._adapted: Adapted | None = None
 
     @classmethod
     def refusal(cls, domain: Domain) -> str | None:
         """Why this algorithm cannot serve the domain, or None if it can."""
         if cls._discrete_only and (domain.all_states is None or not is_discrete(domain)):
             return "it keeps a table, which needs discrete states and actions. Try draco, gc-draco or bayes."
+        if (cls._trains_per_goal or cls._goal_conditioned) and not domain.has_environment:
+            return "it trains agents, and this domain has no environment. Try inverse-planning."
         return None
 
     def learn(self) -> Self:
         """Phase 1: learn the domain. Shipped and cached agents are used where they fit."""
-        self._learn()
+        with bundle(self._entries):
+            self._learn()
         self._learned = True
         return self
 
-    def adapt(self, goals: Iterable[object], priors: ArrayLike | None = None) -> Self:
-        """Phase 2: take a new goal set, with optional prior weights. Learns first if that has not happened."""
+    def adapt(self, goals: Iterable[object], priors: Priors | None = None) -> Self:
+        """Phase 2: take a new goal set, and return the recognizer. Learns first if that has not happened.
+
+        `goals` is a list, or a mapping from names to goals; beliefs then speak of the names. `priors` are
+        weights: a list in the order of `goals`, or a mapping or pandas Series, which goes by its labels.
+        Raises `InputError` for an invalid or repeated goal, and for a goal without a prior.
+        """
         given = goal_list(goals)
-        parsed = self._parse_goals(given)
-        log_priors = _log_priors(priors, len(given))
-        order = sorted(range(len(parsed)), key=lambda i: repr(parsed[i]))
-        if not self._learned:
-            self.learn()
-        begin = self._adapt([parsed[i] for i in order])
-        self._adapted = _Adapted(tuple(given), np.argsort(order), log_priors[order], begin)
+        places = _named_places(goals, self._parse_goal)
+        parsed = self._parse_goals(places or given)
+        self._set_goals(given, parsed, prior_weights(priors, given, parsed, self._reader(given, parsed)))
         return self
 
     def infer(self, trace: Trace) -> Belief:
-        """Phase 3: the belief about the goal behind a trace."""
+        """Phase 3: the belief about the goal behind a `trace`. Raises `PhaseError` before `adapt`."""
         return self.stream()._extend(trace)
 
     def stream(self) -> Stream:
         """Phase 3, a step at a time."""
+        return Stream(self._check, self._ready())
+
+    def tracker(self) -> Tracker:
+        """Phase 3 for many actors: a `Tracker`, which answers as a stream for each actor would.
+
+        tracker = recognizer.tracker()
+        probabilities = tracker.update(["ann", "bo"], states)  # shape (2, goals)
+        tracker.drop(["bo"])
+        """
+        return Tracker(self._check, self._ready())
+
+    def explain(self, trace: Trace) -> "pd.DataFrame":
+        """Which steps of the `trace` spoke for which goal: a row for each `step` (from 0) and `goal`.
+
+        `evidence` is what the step added to the goal's log-likelihood, in nats, less the mean over the goals.
+        `probability` is the belief after the step, so the last step's is that of `infer`.
+
+            recognizer.explain(trace).nlargest(3, "evidence")
+        """
+        from odgr.recognizers.explanation import explanation  # pandas is slow to import
+
+        return explanation(self._ready(), *self._check(trace))
+
+    def save(self, path: str | Path) -> None:
+        """Write all that was learned, the goals, the priors and the memory to one file at `path`.
+
+        `odgr.load_recognizer(path)` reads it on any machine. Raises `UnsupportedError` for a goal that is not
+        made of numbers, text and tuples, and `InputError` if the file cannot be written.
+        """
+        write_recognizer(
+            Path(path), type(self), getattr(self, "domain", None), self._settings(), self._state()
+        )
+
+    def _state(self) -> dict[str, Any]:
+        of_domain = getattr(getattr(self, "domain", None), "stored_entries", dict)()
+        state: dict[str, Any] = {
+            "learned": self._learned,
+            "entries": self._entries | of_domain,
+            "goal_set": None,
+        }
+        state["kept"] = {name: getattr(self, name) for name in self._kept if hasattr(self, name)}
+        if adapted := self._adapted:
+            parsed = [adapted.parsed[place] for place in adapted.places]
+            state["goal_set"] = {"given": adapted.goals, "parsed": parsed, "weights": self._prior_weights}
+        return state
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        self._entries |= state["entries"]
+        if take_entries := getattr(getattr(self, "domain", None), "take_entries", None):
+            take_entries(state["entries"])
+        vars(self).update({name: state["kept"][name] for name in self._kept if name in state["kept"]})
+        if state["learned"] and not self._learned:
+            self.learn()
+        if state["goal_set"]:
+            self._set_goals(**state["goal_set"])
+        return self
+
+    def _set_goals(self, given: Sequence[object], parsed: Sequence[Goal], weights: Array) -> None:
+        order = sorted(range(len(parsed)), key=lambda i: repr(parsed[i]))
+        canonical = [parsed[i] for i in order]
+        if not self._learned:
+            self.learn()
+        with bundle(self._entries):
+            begin = self._adapt(list(canonical))
+        log_priors = log_normalized(weights)[order]
+        self._adapted = Adapted(tuple(given), tuple(canonical), np.argsort(order), log_priors, begin)
+        self._prior_weights = weights
+
+    def _ready(self) -> Adapted:
         if self._adapted is None:
             raise PhaseError(f"{self.name} has no goals yet: call adapt(goals) before infer or stream")
-        return Stream(self._check, self._adapted)
+        return self._adapted
+
+    def _reader(self, given: Sequence[object], parsed: Sequence[Goal]) -> Callable[[object], Goal]:
+        """Reads a goal, or the name that it has in this goal set."""
+        names = {name: goal for name, goal in zip(given, parsed, strict=True) if isinstance(name, str)}
+        return lambda goal: names[goal] if isinstance(goal, str) and goal in names else self._parse_goal(goal)
+
+    def _parse_goal(self, goal: object) -> Goal:
+        return self._parse_goals([goal])[0]
 
     def _parse_goals(self, goals: Sequence[object]) -> list[Goal]:
         return parse_goals(self.domain, goals)
 
     def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
+        """Judges each row by itself: a tracker's rows are steps of different actors."""
         return checked(self.domain, trace)
 
-    def _learn(self) -> None:  # noqa: B027
+    def _learn(self) -> None:
         """Most of the work of a goal-conditioned algorithm; nothing for the others."""
 
     @abstractmethod

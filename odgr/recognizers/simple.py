@@ -8,9 +8,9 @@ __all__ = ["SimpleRecognizer"]
 # %% ../../nbs/odgr/recognizers/simple.ipynb #1d691549
 import copy
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,12 +23,19 @@ from odgr.recognizers.base import Recognizer, Tally
 
 # %% ../../nbs/odgr/recognizers/simple.ipynb #980e0444
 class SimpleRecognizer(Recognizer):
-    """Subclass this and write `score`. `self.domain` and `self.seed` are set; `name` defaults to the class's."""
+    """Subclass this and write `score`. `self.domain` and `self.seed` are set; `name` defaults to the class's.
+
+    `saved` names the attributes that `on_learn` sets: numbers, text, arrays and containers of them. They are
+    written by `save`, and loading then skips `on_learn`. Without it, `on_learn` runs again.
+    """
+
+    saved: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         if "name" not in vars(cls):
             cls.name = cls.__name__
+        cls._kept = (cls.saved,) if isinstance(cls.saved, str) else tuple(cls.saved)
 
     def on_learn(self) -> None:
         """Optional: learn the domain."""
@@ -42,6 +49,10 @@ class SimpleRecognizer(Recognizer):
 
     def _learn(self) -> None:
         self.on_learn()
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        self._learned = state["learned"] and bool(state["kept"]) and state["kept"].keys() == set(self._kept)
+        return super()._restore(state)
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
         self.on_adapt(tuple(goals))
@@ -59,7 +70,7 @@ class _WholeTrace(Tally):
     def add(self, states: Array | None, actions: Array | None) -> None:
         if self._pieces and [part is None for part in self._pieces[0]] != [states is None, actions is None]:
             raise InputError("give every step the same parts: a state, an action or both")
-        self._pieces.append((states, actions))
+        self._pieces = [*self._pieces, (states, actions)]
 
     def scores(self) -> Array:
         states, actions = (

@@ -181,10 +181,28 @@ def ledger() -> Iterator[dict[str, dict[str, Any]]]:
         _ledgers.reset(token)
 
 
+_bundle: ContextVar[dict[str, Artifact] | None] = ContextVar("bundle", default=None)
+
+
+@contextmanager
+def bundle(entries: dict[str, Artifact] | None) -> Iterator[None]:
+    """Within the block, `stored` looks in `entries` first, and adds what it fetches, but not what a build needs."""
+    token = _bundle.set(entries)
+    try:
+        yield
+    finally:
+        _bundle.reset(token)
+
+
 def stored(kind: str, label: str, recipe: Mapping[str, object], build: Callable[[], Artifact]) -> Artifact:
     """The artifact of `recipe`: shipped, cached, or built now and cached."""
     name = entry_name(kind, label, recipe)
-    artifact = _find_or_build(name, recipe, build)
+    entries = _bundle.get()
+    entries = {} if entries is None else entries
+    if name.as_posix() not in entries:
+        with bundle(None):
+            entries[name.as_posix()] = _find_or_build(name, recipe, build)
+    artifact = entries[name.as_posix()]
     for used in _ledgers.get():
         used[name.as_posix()] = artifact.info
     return artifact

@@ -45,6 +45,18 @@ def _walks(source: Source, env: Env, goal: Goal, limit: int) -> tuple[list[Array
     return [np.array(walk) for walk in walks], None if reported[0] is None else np.array(reported)
 
 
+def _hides_achieved(walks: list[Array], reported: Array | None, width: int) -> bool:
+    """Whether `achieved_goal` has a goal's `width`, and some number of it is in no column of the state."""
+    if reported is None or reported.shape[1] != width:
+        return False
+    return not _matches(np.concatenate(walks), reported).any(axis=1).all()
+
+
+def _matches(states: Array, reported: Array) -> Array:
+    """Which column of `reported` always equals which of `states`."""
+    return np.asarray(np.isclose(reported[:, :, None], states[:, None, :], atol=1e-6).all(axis=0))
+
+
 def _achieved(given: Any, states: Array, reported: Array | None, width: int) -> Any:
     """The user's function, or the columns of the state that a goal is compared with."""
     size = states.shape[1]
@@ -61,7 +73,7 @@ def _achieved(given: Any, states: Array, reported: Array | None, width: int) -> 
             raise InputError(f"`achieved` selects {columns.size} number(s), but a goal has {width}")
         return columns
     if reported is not None and reported.shape[1] == width:
-        equal: Any = np.isclose(reported[:, :, None], states[:, None, :], atol=1e-6).all(axis=0)
+        equal: Any = _matches(states, reported)
         if equal.any(axis=1).all():
             return equal.argmax(axis=1)
     elif size == width:
@@ -70,6 +82,15 @@ def _achieved(given: Any, states: Array, reported: Array | None, width: int) -> 
         f"a state has {size} number(s) and a goal {width}, and it is not clear how they compare: give `achieved`, "
         "the indices of the goal's coordinates in the state or a function of the state"
     )
+
+
+def _goal_space(goals: Iterable[object] | Region) -> GoalSpace:
+    if isinstance(goals, Region):
+        return GoalSpace(goals)
+    given = goal_list(goals)
+    if isinstance(goals, Mapping) and all(isinstance(name, str) for name in given):
+        return GoalSpace(list(goals.values()), list(goals))
+    return GoalSpace(given)
 
 
 def _number(name: str, value: Any, low: float, high: float) -> float:
@@ -83,7 +104,10 @@ def _state_table(source: Source, env: Env, states: Iterable[Any] | None) -> Stat
     if not isinstance(env.action_space, spaces.Discrete):
         return None
     if states is not None:
-        rows = [numbers_of(state) for state in states]
+        rows = [
+            source.read(s) if source.adds_achieved and isinstance(s, Mapping) else numbers_of(s)
+            for s in states
+        ]
     elif (observations := members(env.observation_space)) is not None:
         rows = [source.read(observation) for observation in observations]
     else:
@@ -130,16 +154,19 @@ def domain_from_env(
 ) -> Domain:
     """A domain for a Gymnasium id, class or factory, which is built with `arguments`.
 
-    `goals` is a list of numbers or of tuples, or a `Region`. The environment gets its goal through the factory's
-    parameter `goal`, through `set_goal(env, goal)`, or as `reset_options(goal)`. `state(observation)` gives the
-    numbers that a recognizer sees. `achieved` picks or computes those that must come within `tolerance` of the goal.
+    `goals` is a list of numbers or of tuples, a mapping from names to them, or a `Region`. The environment gets
+    its goal's coordinates through the factory's parameter `goal`, through `set_goal(env, goal)`, or as
+    `reset_options(goal)`. `state(observation)` gives the numbers that a recognizer sees.
+    `achieved` picks or computes those that must come within `tolerance` of the goal.
 
     `states` lists a finite state set that the observation space does not show. `cost(state, goal)` is the way that
     remains, where a straight line misleads. `training_steps` is the budget of a goal-conditioned agent, which is
     accepted at `min_success`. With `check`, a fault that a short test finds is logged as a warning.
     """
-    space = GoalSpace(goals if isinstance(goals, Region) else goal_list(goals))
+    space = _goal_space(goals)
     source = Source(env, dict(arguments or {}), set_goal, reset_options, state)
+    if space.points:
+        source.points = space.points
     if max_steps is not None:
         max_steps = int(_number("max_steps", max_steps, 1, MAX_STEPS))
         source.arguments |= {} if callable(env) else {"max_episode_steps": max_steps}
@@ -151,8 +178,11 @@ def domain_from_env(
         actions, spec, identity = flat_actions(probe.action_space), probe.spec, source.identity(probe)
         if not (limit := max_steps or (spec and spec.max_episode_steps)):
             raise InputError("the environment has no time limit: give `max_steps`")
-        table = _state_table(source, probe, states)
         walks, reported = _walks(source, probe, first, limit)
+        if state is None and achieved is None and _hides_achieved(walks, reported, space.width):
+            source.adds_achieved = True
+            walks, reported = _walks(source, probe, first, limit)
+        table = _state_table(source, probe, states)
     if tolerance is None and table is None:
         raise InputError(
             "the states are not finite: give `tolerance`, the distance within which a goal is reached"

@@ -7,9 +7,11 @@ __all__ = []
 
 # %% ../../../nbs/odgr/domains/custom/source.ipynb #d279776b
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
+from types import MappingProxyType
+from typing import Any, cast
 
 import gymnasium
 import numpy as np
@@ -64,6 +66,44 @@ def flat_actions(space: spaces.Space[Any]) -> "spaces.Discrete[np.int64] | space
     )
 
 
+# %% ../../../nbs/odgr/domains/custom/source.ipynb #a1055c70
+CONVERT = "Update it to Gymnasium's interface, or wrap it in shimmy.GymV21CompatibilityV0"
+
+
+@functools.cache
+def _takes_options(kind: type[Env]) -> bool:
+    parameters = inspect.signature(kind.reset).parameters
+    return "options" in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+
+
+def _reset(env: Env, seed: int, options: dict[str, Any] | None = None) -> Any:
+    """The first observation."""
+    bare = options is None and not _takes_options(type(env))  # type: ignore[arg-type]
+    try:
+        result: Any = env.reset(seed=seed) if bare else env.reset(seed=seed, options=options)
+    except TypeError as error:
+        if "reset() got an unexpected keyword" not in str(error):
+            raise
+        raise InputError(f"{error}: declare it as reset(self, *, seed=None, options=None)") from error
+    if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping | None)):
+        raise InputError(
+            f"the environment's reset must return (observation, info), not {result!r:.80}. {CONVERT}"
+        )
+    return result[0]
+
+
+def _step(env: Env, action: Any) -> tuple[Any, float, bool, bool]:
+    try:
+        observation, reward, terminated, truncated, _ = env.step(action)
+    except ValueError as error:
+        if "expected 5" not in str(error):  # here, or in one of Gymnasium's wrappers
+            raise
+        raise InputError(
+            f"the environment's step must return (observation, reward, terminated, truncated, info): {error}. {CONVERT}"
+        ) from error
+    return observation, float(reward), bool(terminated), bool(truncated)
+
+
 # %% ../../../nbs/odgr/domains/custom/source.ipynb #cda51278
 @dataclasses.dataclass
 class Source:
@@ -72,6 +112,9 @@ class Source:
     set_goal: Callable[[Any, Any], object] | None = None
     reset_options: Callable[[Any], dict[str, Any]] | None = None
     state: Callable[[Any], Any] | None = None
+    # Not fields: they enter a cache key only where they are set.
+    points = cast(Mapping[Goal, Goal], MappingProxyType({}))  # of the goals that have names
+    adds_achieved = False  # whether `achieved_goal` follows `observation` in the state
 
     def __post_init__(self) -> None:
         if isinstance(self.maker, gymnasium.Env) or not (
@@ -96,6 +139,7 @@ class Source:
         self.controls_goal = bool(self.built_per_goal or self.set_goal or self.reset_options)
 
     def build(self, goal: Goal) -> Env:
+        goal = self.points.get(goal, goal)
         with silenced():
             if callable(self.maker):
                 env = self.maker(**self.arguments | ({"goal": goal} if self.built_per_goal else {}))
@@ -111,16 +155,15 @@ class Source:
         if not isinstance(env, gymnasium.Env):
             raise InputError(f"expected a gymnasium.Env from {self.maker}, and got {env!r}")
         if self.set_goal:
-            env.reset(seed=0)  # much of an environment exists only after its first reset
+            _reset(env, seed=0)  # much of an environment exists only after its first reset
         return env
 
     def begin(self, env: Env, goal: Goal, seed: int) -> Any:
         """The first observation of an episode toward `goal`."""
+        goal = self.points.get(goal, goal)
         if self.set_goal:
             self.set_goal(env, goal)
-        observation, _ = env.reset(
-            seed=seed, options=self.reset_options(goal) if self.reset_options else None
-        )
+        observation = _reset(env, seed, self.reset_options(goal) if self.reset_options else None)
         if self.set_goal:
             self.set_goal(env, goal)
         return observation
@@ -130,12 +173,11 @@ class Source:
         space = env.action_space
         if isinstance(space, spaces.Box):
             action = np.clip(np.reshape(action, space.shape), space.low, space.high).astype(space.dtype)
-        observation, reward, terminated, truncated, _ = env.step(
-            action if isinstance(space, spaces.Box) else int(action)
-        )
-        return observation, float(reward), bool(terminated), bool(truncated)
+        return _step(env, action if isinstance(space, spaces.Box) else int(action))
 
     def read(self, observation: Any) -> Array:
+        if self.adds_achieved:
+            observation = observation["observation"], observation["achieved_goal"]
         state = numbers_of(self.state(observation) if self.state else observation)
         if not (len(state) and np.isfinite(state).all()):
             raise InputError(f"a state must be finite numbers, but {observation!r:.200} gives {state}")

@@ -6,29 +6,31 @@
 __all__ = []
 
 # %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #a3b7b192
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
 
-from odgr.core.errors import InputError
+from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, Region, coordinates
 from odgr.domains.custom.finite import Experience, StateTable
 from odgr.domains.custom.source import Env, Source
 from odgr.domains.env import GoalEnv
+from odgr.runtime.store import Artifact, bundle
 
 KEPT_ENVS = 64  # where each listed goal has an environment of its own
 
 
 # %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #b1fa602f
 class GoalSpace:
-    """A list of goals, or a region."""
+    """A list of goals, or a region. With `names`, one for each of the list, a goal's canonical form is its name."""
 
-    def __init__(self, goals: Sequence[object] | Region) -> None:
+    def __init__(self, goals: Sequence[object] | Region, names: Sequence[str] = ()) -> None:
         self.listed: tuple[Goal, ...] | None = None
+        self.points: dict[Goal, Goal] = {}  # by name
         if isinstance(goals, Region):
             self.width = np.size(goals.low)
             self.low, self.high = (
@@ -47,13 +49,21 @@ class GoalSpace:
             bool((points == points.round()).all()),
         )
         self.listed = tuple(dict.fromkeys(self._canonical(point) for point in points))
-        self._known = set(self.listed)
+        self._known = dict(zip(self.listed, self.listed, strict=True))  # from a point to its goal
+        if names:
+            self.points = {name: self._canonical(point) for name, point in zip(names, points, strict=True)}
+            self.listed, self._known = tuple(names), {point: name for name, point in self.points.items()}
+            for name, point in self.points.items():
+                if self._known[point] != name:
+                    raise InputError(f"the goals {name!r} and {self._known[point]!r} are both at {point}")
 
     def _canonical(self, point: Any) -> Goal:
         numbers = tuple(int(x) if self._whole and x == round(x) else round(float(x), 6) + 0.0 for x in point)
         return numbers if self.width > 1 else numbers[0]
 
     def parse(self, goal: object) -> Goal:
+        if self.points and isinstance(goal, str):
+            return choose("goal", str(goal), cast(Collection[str], self.points))
         point = coordinates(goal, self.width, f"{self.width} number(s)")
         parsed = self._canonical(point)
         if self.listed is None and ((point < self.low - 1e-6) | (point > self.high + 1e-6)).any():
@@ -63,7 +73,7 @@ class GoalSpace:
         if self.listed is not None and parsed not in self._known:
             shown = ", ".join(map(str, self.listed[:8])) + ", ..." * (len(self.listed) > 8)
             raise InputError(f"the goal {parsed} is not among the domain's goals: {shown}")
-        return parsed
+        return parsed if self.listed is None else self._known[parsed]
 
     def draw(self, rng: np.random.Generator, n: int) -> list[Goal]:
         if self.listed is None:
@@ -141,7 +151,8 @@ class WrappedDomain(Domain):
         return self._goals.draw(rng, n)
 
     def goal_vectors(self, goals: Sequence[Goal]) -> Array:
-        return np.array(goals, dtype=float).reshape(len(goals), self._goals.width)
+        points = [self._goals.points[goal] for goal in goals] if self._goals.points else goals
+        return np.array(points, dtype=float).reshape(len(goals), self._goals.width)
 
     def achieved(self, states: Array) -> Array:
         if not callable(self._achieved):
@@ -188,10 +199,22 @@ class FiniteDomain(WrappedDomain):
         self.stride = self.stride if self._cost else 1.0
         self._levels = [np.unique(column) for column in (*table.states.T, *self.achieved(table.states).T)]
         self._tables: dict[tuple[str, bytes], Array] = {}
+        self._entries: dict[str, Artifact] = {}
 
     @cached_property
     def experience(self) -> Experience:
-        return Experience(self)
+        with bundle(self._entries):
+            return Experience(self)
+
+    def stored_entries(self) -> dict[str, Artifact]:
+        """The exploration that `cost` rests on, which a saved recognizer takes along."""
+        if not self._cost:
+            self.cost(self.all_states[:1], self.achieved(self.all_states[:1]))
+        return self._entries
+
+    def take_entries(self, entries: dict[str, Artifact]) -> None:
+        """Find the exploration among the `entries` of a saved recognizer."""
+        self._entries |= entries
 
     def _look_up(self, kind: str, states: Array, vectors: Array) -> Array:
         rows, found = self.state_index(states), []
