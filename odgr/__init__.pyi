@@ -28,7 +28,9 @@ from .recognizers.base import Recognizer as Recognizer
 from .recognizers.base import Stream as Stream
 from .recognizers.catalog import make_recognizer as make_recognizer
 from .recognizers.demonstrations.recognizer import from_demonstrations as from_demonstrations
+from .recognizers.loading import load_recognizer as load_recognizer
 from .recognizers.simple import SimpleRecognizer as SimpleRecognizer
+from .recognizers.tracker import Tracker as Tracker
 from .recordings.episodes import Recording as Recording
 from .recordings.files import read_traces as read_traces
 from .recordings.files import write_traces as write_traces

@@ -17,7 +17,7 @@ import gymnasium
 from odgr.core.checks import listed
 from odgr.core.errors import InputError, choose
 from odgr.domains.base import Domain
-from odgr.domains.builtin.maps import BUILDERS
+from odgr.domains.builtin.maps import BUILDERS, read_rows
 from odgr.runtime.store import package_data
 
 MODELS = {
@@ -60,7 +60,10 @@ def make_domain(name: str, **options: Any) -> Domain:
             inspect.signature(builder).bind(**options)
         except TypeError as error:
             raise InputError(f"cannot make the domain {name}: {error}") from None
+        if name in BUILDERS and "map" in options:  # a saved recognizer takes the map along, not its path
+            options["map"] = read_rows(options["map"])
         built: Domain = builder(**options)
+        built.made_from = built.made_from or (name, options)
         return built
     definition = definitions()[name]
     model, arguments = pkgutil.resolve_name(MODELS[definition["model"]]), definition.get("arguments", {})
@@ -71,6 +74,7 @@ def make_domain(name: str, **options: Any) -> Domain:
         task: tuple(tuple(goal) if isinstance(goal, list) else goal for goal in goals)
         for task, goals in definition["tasks"].items()
     }
+    domain.made_from = name, options
     valid = domain.all_goals
     domain.tasks = {task: goals for task, goals in tasks.items() if valid is None or set(goals) <= set(valid)}
     return domain
