@@ -25,13 +25,16 @@ def fetch(
     revision: Annotated[str, Option(help="The commit or branch of the logs.")] = "main",
     mirror: Annotated[str, Option(help="Where GitHub's raw files are served.")] = GITHUB,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    trees: Annotated[
+        bool, Option("--trees", help="Also the trees of all 18,888 turns of Chen et al., as a pickle.")
+    ] = False,
 ) -> None:
     """Download the public data sets of LLM and human play.
 
     Example: llmplan fetch --out data/external
     """
     states, stream = {}, sys.stderr if as_json else sys.stdout
-    for name, state in fetch_data(to, mirror):
+    for name, state in fetch_data(to, mirror, trees):
         states[name] = state
         print(f"{state:10} {to / name}", file=stream, flush=True)
     if logs:

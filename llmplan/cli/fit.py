@@ -33,12 +33,14 @@ def _save(
 ) -> None:
     from llmplan.studies.effort import effort_regressions, effort_table
     from llmplan.studies.figures import plot_effort
-    from llmplan.studies.planning import report_comparison
+    from llmplan.studies.planning import report_comparison, report_nodes, report_weights
 
     report_comparison(report, comparison, "fit", subject)
     report.table("turns_fit", comparison.turns, f"Each turn's held-out NLL and credit. Data: {subject}.")
     report.table("effort_fit", effort := effort_table(turns), f"Search effort and win rate. Data: {subject}.")
     report.figure("figure2_fit", plot_effort(effort, f"Search effort in {subject}"))
+    report_nodes(report, turns, "fit", subject)
+    report_weights(report, turns, "fit", subject)
     if len(regressions := effort_regressions(effort)):
         report.table(
             "effort_regressions_fit", regressions, f"Least squares of the win rate. Data: {subject}."

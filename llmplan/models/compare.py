@@ -34,7 +34,11 @@ from llmplan.models.inference import (
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
 
-RESAMPLES, FOLD_DRAWS = 2000, 10
+RESAMPLES = 2000
+FOLD_DRAWS, REDRAWN_TURNS = (
+    10,
+    1200,
+)  # the most draws of the folds, and about the most turns in all further draws
 NOTES = {
     "offline": "Trees come from the offline extractor. It misses some deep nodes, which biases the verdict toward myopic.",
     "simulated": "Simulated players are a check of the analysis, not evidence about LLMs.",
@@ -111,10 +115,10 @@ def paper_verdict(row: Row) -> str:
 
 # %% ../../nbs/llmplan/models/compare.ipynb #8a4f2038
 def _held_out_again(likelihood: Likelihood, fold_units: Array, job: _Job) -> list[Array]:
-    """Scores under further draws of the folds, which are the same draws for every model."""
-    count = min(FOLD_DRAWS - 1, 1 + job.draws // 10)
+    """Scores under further draws of the folds, the same for every model. The more turns, the less the draw matters."""
+    count = min(FOLD_DRAWS - 1, 1 + job.draws // 10, 1 + REDRAWN_TURNS // likelihood.n)
     rngs = [seeded("folds", job.group, job.seed, draw) for draw in range(count)]
-    return [held_out(likelihood, draw_folds(fold_units, rng), rng, starts=1) for rng in rngs]
+    return [held_out(likelihood, draw_folds(fold_units, rng), rng) for rng in rngs]
 
 
 def _paper_columns(
@@ -146,6 +150,8 @@ def _model_rows(
         }
         | _estimate("heldout_nll", scores[model][0], units, draws)
         | _estimate("heldout_accuracy", scores[model][1], units, draws)
+        | _estimate("nll_above_myopic", scores[model][0] - scores["myopic"][0], units, draws)
+        | _estimate("accuracy_above_myopic", scores[model][1] - scores["myopic"][1], units, draws)
         for model, fit in fits.items()
     ]
 
@@ -164,7 +170,7 @@ def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
     fold_of, draws = draw_folds(fold_units, rng), resamples(units, RESAMPLES, rng)
     first = {model: held_out(likelihood, fold_of, rng) for model, likelihood in likelihoods.items()}
     gammas = _paper_columns(likelihoods, fits, units, draws[: job.draws], rng)
-    first |= {model: held_out(likelihood, fold_of, rng, starts=1) for model, likelihood in ends.items()}
+    first |= {model: held_out(likelihood, fold_of, rng) for model, likelihood in ends.items()}
     scores = {
         model: np.stack([first[model], *_held_out_again(likelihood, fold_units, job)], axis=1)
         for model, likelihood in (likelihoods | ends).items()
@@ -173,7 +179,7 @@ def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
     scores["chance"] = np.array([[np.log(options)], [1 / options]])
     fits["chance"] = Fit("chance", len(turns), np.log(options).mean(), (1 / options).mean(), {}, (), {})
 
-    test = controlled_test(controlled, units, job.draws, seeded("controlled", job.group, job.seed))
+    test = controlled_test(controlled, units, job.draws, seeded("controlled", job.seed))
     row = job.label | {"with_lookahead": test["with_lookahead"]}
     for name, rival in (("depth_harm", "full-tree"), ("candidate_gain", "no-tree")):
         row[name] = fits[rival].nll - fits["myopic"].nll
@@ -197,6 +203,7 @@ def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
     each |= {
         f"{model}_{what}": first[model][n] for model in MODELS for n, what in enumerate(("nll", "credit"))
     }
+    each |= {measure: [getattr(turn.tree, measure) for turn in turns] for measure in ("depth", "breadth")}
     return _model_rows(job, fits, scores, units, draws), params, row, pd.DataFrame(each)
 
 
@@ -288,7 +295,7 @@ def compare_models(
         conventions: How trees are read: "paper" or "strict".
         pool: Fit all LLMs together, and not each alone from 20 turns up.
         starts: Starting points of each of the paper's fits.
-        draws: Refits for the tests and intervals of gamma. The folds are drawn again for every ten.
+        draws: Refits for the tests and intervals of gamma. With more, the folds are also drawn more often.
         seed: Of the starts, folds and resamples.
         n_jobs: Processes; -1 is one a core.
         scheduler: A Dask scheduler's address, in place of the local cores.

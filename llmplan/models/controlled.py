@@ -6,16 +6,19 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/models/controlled.ipynb #b439cdeb
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from llmplan.core.arrays import Array
-from llmplan.models.choices import CONTROLS
+from llmplan.core.parallel import seeded
+from llmplan.models.choices import CONTROLS, nothing_to_fit, prepare, usable
 from llmplan.models.fit import optimise, starting_points
-from llmplan.models.inference import PRIOR, resamples
+from llmplan.models.inference import PRIOR, resamples, units_of
 from llmplan.models.likelihood import Likelihood
+from llmplan.trees.turn import Turn
 
 MIN_TURNS = 20
 MIN_LOOKAHEAD = (
@@ -108,3 +111,12 @@ def controlled_test(likelihood: Likelihood, units: Array, draws: int, rng: np.ra
     return row | {
         "turns_needed": turns_to_settle(row, deviances, values, len(evaluation)) if undecided else np.nan
     }
+
+
+# %% ../../nbs/llmplan/models/controlled.ipynb #832a755c
+def controlled_verdict(turns: Iterable[Turn], basis: str = "patterns", draws: int = 99, seed: int = 0) -> Row:
+    kept, skipped = usable(turns)
+    if not kept:
+        raise nothing_to_fit(skipped)
+    likelihood = Likelihood("controlled", basis, prepare(kept, "controlled", basis))
+    return controlled_test(likelihood, units_of(kept, 10)[1], draws, seeded("controlled", seed))

@@ -113,7 +113,7 @@ class Likelihood:
         return np.array([np.log(params[name]) if name == "C" else params[name] for name in self.names], float)
 
     def _run(self, theta: Array, counts: Array) -> tuple[float, Array, Array]:
-        *tree, controls = self.choices
+        tree, controls = self.choices[:5], self.choices.controls
         fitted = self.names[-1] == "gamma"
         gamma = theta[-1] if fitted else float(self.model == "full-tree")
         end = len(theta) - fitted - controls.shape[1]  # of the parameters of h

@@ -20,6 +20,7 @@ from llmplan.core.files import write_atomically
 GITHUB = "https://raw.githubusercontent.com"
 GITHUB_API = "https://api.github.com"
 LOGS = "SixingChen01/fiar-reasoning"
+PAPERS_LOGS = "four_in_a_row-fen/*game_log.json"
 _FIAR = "generality-inc/fiar-reasoning/923923e1a2b228ac9c2fb982d1fc22a18aa01b5c"
 _HUMANS = "basvanopheusden/fourinarow/d276900ccee7890e9195db592b7fef7c1d39ae54"
 _SOLVER = "WeiJiMaLab/4iar-solver/6c56347fad3eaa1aa1abd02799dc06c9e181fbba"
@@ -36,6 +37,7 @@ class Source:
     first_line_only: bool = False
 
 
+ALL_TREES = Source("fiar/game_trees.pkl", f"{_FIAR}/data/game_trees.pkl")
 SOURCES = (
     Source("fiar/traces.jsonl", f"{_FIAR}/validation/tree_extraction/data/traces.jsonl"),
     Source("fiar/human_trees.json", f"{_FIAR}/validation/tree_extraction/data/human_trees.json"),
@@ -97,10 +99,10 @@ def _download(source: Source, mirror: str) -> bytes:
     return content.lstrip().partition(b"\n")[0] + b"\n" if source.first_line_only else content
 
 
-def fetch_data(folder: Path, mirror: str = GITHUB) -> Iterator[tuple[str, str]]:
-    """Each file's name with `present` or `downloaded`, as it is done."""
-    failures = []
-    for source in SOURCES:
+def fetch_data(folder: Path, mirror: str = GITHUB, trees: bool = False) -> Iterator[tuple[str, str]]:
+    """Each file's name with `present` or `downloaded`, as it is done. `trees` adds `ALL_TREES`."""
+    sources, failures = [*SOURCES, *[ALL_TREES] * trees], []
+    for source in sources:
         if (folder / source.name).exists():
             yield source.name, "present"
             continue
@@ -111,7 +113,7 @@ def fetch_data(folder: Path, mirror: str = GITHUB) -> Iterator[tuple[str, str]]:
             failures.append(str(error))
     if failures:
         raise LlmplanError(
-            f"{len(failures)} of {len(SOURCES)} downloads failed; run again to resume. The first: {failures[0]}"
+            f"{len(failures)} of {len(sources)} downloads failed; run again to resume. The first: {failures[0]}"
         )
 
 
@@ -126,7 +128,7 @@ def fetch_logs(folder: Path, revision: str = "main") -> Path:
             LOGS, revision=revision
         ).sha  # fails when offline, where a snapshot would not
         hub.snapshot_download(
-            LOGS, repo_type="dataset", revision=commit, local_dir=target, allow_patterns="*game_log.json"
+            LOGS, repo_type="dataset", revision=commit, local_dir=target, allow_patterns=PAPERS_LOGS
         )
     except Exception as error:  # the Hub's client raises those of whichever HTTP library it is built on
         raise LlmplanError(f"cannot download {LOGS}: {' '.join(str(error).split())}") from None

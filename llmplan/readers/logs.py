@@ -6,9 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/readers/logs.ipynb #80d87007
+import logging
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from llmplan.core.errors import InputError, excerpt
@@ -33,8 +35,15 @@ def _refused(move: object) -> Skip:
 
 
 # %% ../../nbs/llmplan/readers/logs.ipynb #7e9804a4
+_HOSTED_R1 = re.compile(r"deepseek-ai/deepseek-r1-0528-maas|.*fireworks.*deepseek-r1(-0528)?", re.IGNORECASE)
+
+
+def one_spelling(model: str) -> str:
+    return "deepseek-r1" if _HOSTED_R1.fullmatch(model) else re.sub(r"@(?=\d{4})", "-", model)
+
+
 def _model(player: Mapping[str, Any]) -> str:
-    config, name = player.get("config") or {}, str(player["model"])
+    config, name = player.get("config") or {}, one_spelling(str(player["model"]))
     thinking = config.get("thinking")
     thinks = thinking.get("type") != "disabled" if isinstance(thinking, Mapping) else thinking
     suffix = config.get("reasoning_effort") or ("thinking" if thinks else "")
@@ -71,7 +80,7 @@ def _replay(log: Mapping[str, Any], game: str) -> Iterator[tuple[int, Any]]:
             )
         seat = int(event["player"])
         player, generation = log["players"][seat], event.get("generation") or {}
-        text = generation.get("reasoning") or generation.get("output") or ""
+        text = "\n\n".join(generation.get(part) or "" for part in ("reasoning", "output"))
         record = {"fen": board.fen, "player": player["name"], "move": cell, "model": _model(player)}
         record |= {"game": game, "key": f"{game}:{number}", "outcome": outcomes[seat]}
         yield number, record | {"trace": re.sub(r"<next_move>[^<]*</next_move>", "", text).strip()}
@@ -90,6 +99,18 @@ def log_rows(log: Any, game: str) -> list[tuple[int, Any]]:
         ) from None
 
 
+# %% ../../nbs/llmplan/readers/logs.ipynb #588ffba4
+def game_logs(folder: Path) -> list[Path]:
+    files = sorted(folder.rglob("game_log.json"))
+    kept = [file for file in files if "four_in_a_row-standard" not in file.relative_to(folder).parts]
+    if 0 < len(kept) < len(files):
+        logging.getLogger("llmplan").warning(
+            "left out %d games of four_in_a_row-standard, another tournament: name that folder to read them",
+            len(files) - len(kept),
+        )
+    return kept or files
+
+
 # %% ../../nbs/llmplan/readers/logs.ipynb #1ead4ac8
 def _frame_record(row: dict[Any, Any], signed: bool) -> Any:
     if not row.get("move_success") or is_blank(row["extracted_move"]):
@@ -106,6 +127,8 @@ def _frame_record(row: dict[Any, Any], signed: bool) -> Any:
     if not (isinstance(model, str) or is_blank(model)):  # both players' names, White's first
         side = re.search(r"\b(white|black)\b", str(state), re.IGNORECASE)
         model = list(model)[-1 if side and side_of(side[1]) == "B" else 0]  # type: ignore[arg-type]
+    if isinstance(model, str):
+        model = one_spelling(model)
     if signed and outcome is not None:
         outcome = (outcome + 1) / 2
     key = f"{row.get('game_path')}:{row.get('turn_idx')}"

@@ -6,13 +6,17 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/studies/effort.ipynb #415a4caa
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from llmplan.core.errors import InputError
 from llmplan.extraction.complete import with_trees
+from llmplan.models.choices import usable
+from llmplan.models.controlled import MIN_TURNS
+from llmplan.models.fit import fit_model
 from llmplan.trees.turn import Turn
 
 MIN_PLAYERS = 4
@@ -33,22 +37,28 @@ def effort_table(turns: Iterable[Turn]) -> pd.DataFrame:
     if rows.empty:
         raise InputError("there are no turns to measure")
     player = ["model", "source"]
+    rows["slenderness"] = rows["depth"] / rows["breadth"]
     games = rows.dropna(subset=["game", "outcome"]).drop_duplicates([*player, "game", "side"])
     effort = rows.groupby(player).agg(
         trees=("size", "count"), size=("size", "mean"), depth=("depth", "mean"), breadth=("breadth", "mean")
     )
+    effort["ratio"] = 1 / rows.groupby(player)["slenderness"].mean()
     wins = games.groupby(player).agg(games=("outcome", "size"), win_rate=("outcome", "mean"))
     return effort.join(wins).fillna({"games": 0}).astype({"games": int}).reset_index()
 
 
 # %% ../../nbs/llmplan/studies/effort.ipynb #78991b91
+def with_terms(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with `log_size` and `ratio`. A table of means alone, like the published one, gets their ratio."""
+    ratio = table["ratio"] if "ratio" in table else table["breadth"] / table["depth"]
+    return table.assign(log_size=np.log1p(table["size"]), ratio=ratio)
+
+
 def effort_regressions(table: pd.DataFrame) -> pd.DataFrame:
     """A row for each term, with a 95% interval. It is empty below four players with trees and outcomes."""
     from statsmodels.regression.linear_model import OLS
 
-    table = table.assign(
-        log_size=np.log1p(table["size"]), ratio=table["breadth"] / table["depth"], constant=1.0
-    )
+    table = with_terms(table).assign(constant=1.0)
     table, rows = table.dropna(subset=["win_rate", "ratio"]), []
     for terms in (["log_size"], ["ratio"], ["breadth", "depth"]):
         design = table[["constant", *terms]]
@@ -72,3 +82,24 @@ def effort_regressions(table: pd.DataFrame) -> pd.DataFrame:
             for term, r in table[terms].corrwith(table["win_rate"]).items()
         ]
     return pd.DataFrame(rows, columns=["regression", "term", "players", "slope", "low", "high", "p", "r"])
+
+
+# %% ../../nbs/llmplan/studies/effort.ipynb #f2c40c78
+def nodes_by_depth(turns: Iterable[Turn]) -> pd.DataFrame:
+    """A row for each player and depth, with the mean number of nodes there."""
+    trees = [(turn.model, turn.tree) for turn in with_trees(turns) if turn.tree and not turn.summary]
+    totals = Counter(model for model, _ in trees)
+    counts = Counter((model, len(line)) for model, tree in trees for line in tree.lines())
+    rows = [(model, depth, count / totals[model]) for (model, depth), count in sorted(counts.items())]
+    return pd.DataFrame(rows, columns=["model", "depth", "nodes"])
+
+
+def weights_table(turns: Sequence[Turn], starts: int = 3) -> pd.DataFrame:
+    """A row for each player with a win rate and enough turns, with the parameters of its `myopic` fit."""
+    kept, rows = usable(turns)[0], []
+    for player in effort_table(turns).dropna(subset="win_rate").to_dict("records"):
+        if len(own := [turn for turn in kept if turn.model == player["model"]]) >= MIN_TURNS:
+            fit = fit_model(own, "myopic", starts=starts)
+            pinned = {name: np.nan if name in fit.unpinned else value for name, value in fit.params.items()}
+            rows.append({"model": player["model"], "n": fit.n, "win_rate": player["win_rate"]} | pinned)
+    return pd.DataFrame(rows)

@@ -16,7 +16,8 @@ from llmplan.core.parallel import seeded
 from llmplan.models.compare import Comparison
 from llmplan.players.simulated import SimulatedPlayer, play_game
 from llmplan.readers.turns import Turns, read_turns
-from llmplan.studies.figures import plot_comparison
+from llmplan.studies.effort import nodes_by_depth, weights_table
+from llmplan.studies.figures import plot_comparison, plot_nodes, plot_weights
 from llmplan.studies.report import Report
 from llmplan.trees.turn import Turn
 
@@ -46,7 +47,8 @@ def report_comparison(report: Report, comparison: Comparison, label: str, subjec
     tables = {
         "verdicts": (
             comparison.verdicts,
-            "Does the lookahead decide the move? NLL is per move; low and high bound 95% intervals.",
+            "Does the lookahead decide the move? `verdict` is the controlled test's, and `paper_verdict` reads the "
+            "paper's comparison. NLL is per move; low and high bound 95% intervals.",
         ),
         "choice_models": (
             comparison.models,
@@ -62,3 +64,21 @@ def report_comparison(report: Report, comparison: Comparison, label: str, subjec
         report.table(f"{name}_{label}", table, f"{caption} Data: {subject}. {notes}".strip())
     title = "\n".join([f"Choice models on {subject}", *comparison.notes])
     report.figure(f"figure3_{label}", plot_comparison(comparison, title))
+
+
+# %% ../../nbs/llmplan/studies/planning.ipynb #a507caf2
+def report_nodes(report: Report, turns: Sequence[Turn], label: str, subject: str) -> None:
+    nodes = report.table(
+        f"nodes_{label}", nodes_by_depth(turns), f"Mean nodes at each depth. Data: {subject}."
+    )
+    report.figure(f"figureS1_{label}", plot_nodes(nodes, f"Nodes by depth in {subject}"))
+
+
+def report_weights(report: Report, turns: Sequence[Turn], label: str, subject: str) -> None:
+    """Write nothing unless two players have win rates."""
+    if len(weights := weights_table(turns)) > 1:
+        caption = f"Each player's win rate and `myopic` fit; blank where the data do not pin it down. Data: {subject}."
+        report.table(f"weights_{label}", weights, caption)
+        report.figure(
+            f"figureS3_{label}", plot_weights(weights, f"Win rate by fitted parameter in {subject}")
+        )

@@ -116,7 +116,8 @@ def test_the_game_logs(server, tmp_path):
     name = "four_in_a_row-fen/a_vs_b/1/game_log.json"
     events = [{"type": "turn", "player": 0, "extracted_move": "m 1 4"}, {"type": "move_success"}]
     log = json.dumps({"players": [{"name": "White", "model": "a"}], "events": events}).encode()
-    names, api = [name, "data/game_trees.pkl"], f"/api/datasets/{datasets.LOGS}"
+    names = [name, name.replace("-fen", "-standard"), "data/game_trees.pkl"]
+    api = f"/api/datasets/{datasets.LOGS}"
     info = json.dumps(
         {"id": datasets.LOGS, "sha": COMMIT, "siblings": [{"rfilename": n} for n in names]}
     ).encode()
@@ -128,4 +129,10 @@ def test_the_game_logs(server, tmp_path):
     server.files[f"/datasets/{datasets.LOGS}/resolve/{COMMIT}/{name}"] = log
     assert fetch_logs().returncode == 0
     assert [turn.move for turn in read_turns(tmp_path / "fiar_logs")] == [(1, 4)]
-    assert not any(path.endswith(".pkl") for path in server.asked)
+    assert not any(path.endswith(".pkl") or "-standard" in path for path in server.asked)
+
+
+def test_the_whole_table_of_trees_is_downloaded_on_request_and_not_opened(server, tmp_path):
+    server.files[f"/{datasets.ALL_TREES.path}"] = b"\x80\x04 no pickle that would load"
+    assert fetch(server, tmp_path, "--trees") == 0
+    assert (tmp_path / "fiar/game_trees.pkl").read_bytes().endswith(b"would load")
