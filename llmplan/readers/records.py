@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/readers/records.ipynb #6018bb23
+# %% ../../nbs/llmplan/readers/records.ipynb #b82bc932
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -46,8 +46,8 @@ OUTCOMES = {
     "lost": 0.0,
     "lose": 0.0,
 }
-# OpenAI's hosted reasoning models return a summary of their reasoning, not the reasoning.
-SUMMARISERS = re.compile(r"(?:^|/)(?:gpt-5|o[134](?:$|-))", re.IGNORECASE)
+# These hosted models return a summary of their reasoning, or none. `gpt-oss` and Gemma show all of theirs.
+SUMMARISERS = re.compile(r"(?:^|[/.])(?:gpt-[45]|o[134](?:$|[-_ ])|claude|gemini|grok)", re.IGNORECASE)
 
 
 # %% ../../nbs/llmplan/readers/records.ipynb #741b91f1

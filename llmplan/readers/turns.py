@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["read_turns"]
 
-# %% ../../nbs/llmplan/readers/turns.ipynb #f772ab26
+# %% ../../nbs/llmplan/readers/turns.ipynb #01409412
 import gzip
 import json
 import logging
@@ -22,7 +22,7 @@ from llmplan.core.files import decode, read_text
 from llmplan.games.base import Game
 from llmplan.games.catalog import make_game
 from llmplan.readers import arena
-from llmplan.readers.logs import Skip, frame_rows, log_rows
+from llmplan.readers.logs import Skip, frame_rows, game_logs, log_rows
 from llmplan.readers.records import NewerFormatError, turn_of
 from llmplan.readers.rows import csv_rows, is_json, json_rows
 from llmplan.trees.tree import Tree
@@ -36,7 +36,7 @@ MAX_UNPACKED = 1_000_000_000  # bytes
 log = logging.getLogger("llmplan")
 
 
-# %% ../../nbs/llmplan/readers/turns.ipynb #511a09b7
+# %% ../../nbs/llmplan/readers/turns.ipynb #b0d31693
 class Turns(list[Turn]):
     """A list of turns. `skipped` counts those left out, by reason."""
 
@@ -97,7 +97,7 @@ def _pickled_rows(path: Path, allow_pickle: bool) -> Located:
 
 
 def _files(folder: Path) -> list[Path]:
-    files = [*folder.glob("turns.jsonl")] or sorted(folder.rglob("game_log.json"))
+    files = [*folder.glob("turns.jsonl")] or game_logs(folder)
     if not files:  # a game that was unpacked beside its archive counts once
         games = {
             str(file).removesuffix(".gz"): file for pattern in arena.FILES for file in folder.rglob(pattern)

@@ -171,7 +171,7 @@ def test_game_logs(tmp_path):
         )
     turns = read_turns(tmp_path)
     assert [(t.model, t.board.fen, t.move, t.trace, t.summary, t.game) for t in turns[:2]] == [
-        ("gpt-5-high", "9/9/9/9", (1, 4), "Centre.", True, "a_vs_b/0"),
+        ("gpt-5-high", "9/9/9/9", (1, 4), "Centre.\n\nReply.", True, "a_vs_b/0"),
         ("open", "9/4W4/9/9", (2, 4), "Reply.", False, "a_vs_b/0"),
     ]
     assert [turn.outcome for turn in turns] == [0, 1, 1, 0, 0.5, 0.5]
