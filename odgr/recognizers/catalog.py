@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["make_recognizer"]
 
-# %% ../../nbs/odgr/recognizers/catalog.ipynb #8c87e812
+# %% ../../nbs/odgr/recognizers/catalog.ipynb #b00ca241
 import inspect
 import pkgutil
 from typing import Any
@@ -23,6 +23,7 @@ RECOGNIZERS = {
     "gc-graml": "graml.recognizer:GcGraml",
     "nearest-goal": "baselines:NearestGoal",
     "cost-difference": "baselines:CostDifference",
+    "inverse-planning": "inverse_planning.recognizer:InversePlanning",
     "bayes": "bayes.recognizer:Bayes",
 }
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #739f9954
+# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #ee87f5bc
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -23,6 +23,7 @@ STYLES = {  # Paul Tol's muted scheme
     "gc-graml": ("#AA4499", "X"),
     "nearest-goal": ("#BBBBBB", "."),
     "cost-difference": ("#777777", "+"),
+    "inverse-planning": ("#117733", "x"),
     "bayes": ("#CC3311", "o"),
 }
 

@@ -75,7 +75,6 @@ class Moves:
     rows: Array  # which of the nodes it leaves
     ends: Array  # the state that it leads to
     costs: Array
-    directions: Array  # equal for moves that go the same way; all 0 where there are no directions
 
 
 class _Searches:
@@ -115,10 +114,6 @@ class NetworkDomain(ExactDomain):
     def states_of(self, nodes: Array) -> Array:
         """The state of each node."""
 
-    def directions(self, before: Array, after: Array) -> Array:
-        """A number for the direction of each move."""
-        return np.zeros(len(before), np.int64)
-
     def check_states(self, states: Array) -> None:
         self.nodes_of(states)
 
@@ -154,7 +149,7 @@ class NetworkDomain(ExactDomain):
         rows = np.arange(len(nodes)).repeat(counts)
         edges = np.arange(len(rows)) + (bounds[nodes] - counts.cumsum() + counts)[rows]
         ends = self.states_of(self.weights.indices[edges])
-        return Moves(rows, ends, self.weights.data[edges], self.directions(states[rows], ends))
+        return Moves(rows, ends, self.weights.data[edges])
 
     @cached_property
     def _parts(self) -> Array:

@@ -97,9 +97,6 @@ class GridMap(NetworkDomain):
         y, x = np.divmod(self._cells[nodes], self.width)
         return np.array([x, y], dtype=float).T
 
-    def directions(self, before: Array, after: Array) -> Array:
-        return np.asarray((after - before) @ (1, 3) + 4, dtype=np.int64)
-
     def least_cost(self, before: Array, after: Array) -> Array:
         offsets = np.abs(after - before)
         saved = 2 - np.sqrt(2) if self.moves == 8 else 0  # by each diagonal
