@@ -103,7 +103,7 @@ def _named_places(goals: Iterable[object], parse: Callable[[object], Goal]) -> l
     return None
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #80c9dada
+# %% ../../nbs/odgr/recognizers/base.ipynb #d840b8f9
 class Recognizer(_Recorded, ABC):
     """A goal recognizer for one domain. Get one from `make_recognizer` or `load_recognizer`."""
 
@@ -124,10 +124,10 @@ class Recognizer(_Recorded, ABC):
     @classmethod
     def refusal(cls, domain: Domain) -> str | None:
         """Why this algorithm cannot serve the domain, or None if it can."""
-        if cls._discrete_only and (domain.all_states is None or not is_discrete(domain)):
-            return "it keeps a table, which needs discrete states and actions. Try draco, gc-draco or bayes."
         if (cls._trains_per_goal or cls._goal_conditioned) and not domain.has_environment:
             return "it trains agents, and this domain has no environment. Try inverse-planning."
+        if cls._discrete_only and (domain.all_states is None or not is_discrete(domain)):
+            return "it keeps a table, which needs discrete states and actions. Try draco, gc-draco or bayes."
         return None
 
     def learn(self) -> Self:
