@@ -10,6 +10,7 @@ from .games.base import Game as Game
 from .games.catalog import make_game as make_game
 from .games.drawing import plot_board as plot_board
 from .games.mnk.board import Board as Board
+from .games.notation import Notation as Notation
 from .llm.client import Client as Client
 from .llm.judge import Judge as Judge
 from .llm.replies import Reply as Reply

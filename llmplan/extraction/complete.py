@@ -14,7 +14,7 @@ from llmplan.core.parallel import progress_bar
 from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/extraction/complete.ipynb #6095ce8f
+# %% ../../nbs/llmplan/extraction/complete.ipynb #14fdf494
 def with_trees(turns: Iterable[Turn], again: bool = False) -> list[Turn]:
     """The turns, extracted offline where needed. With `again`, the trees that they came with are discarded."""
     turns = list(turns)
@@ -28,7 +28,9 @@ def with_trees(turns: Iterable[Turn], again: bool = False) -> list[Turn]:
         with progress_bar(len(wanted), "extracting", "turn") as bar:
             for n in wanted:
                 turn = turns[n]
-                tree = extract_tree(turn.trace or "", turn.board, played=turn.move if turn.is_legal else None)
+                tree = extract_tree(
+                    turn.trace or "", turn.board, turn.move if turn.is_legal else None, turn.notation
+                )
                 turns[n] = replace(turn, tree=tree, extractor="offline")
                 bar.update()
     return turns

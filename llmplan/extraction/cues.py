@@ -5,14 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #5e857b4e
+# %% ../../nbs/llmplan/extraction/cues.ipynb #da5ba310
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise
 
-from llmplan.games.mnk.notation import Run, Span, find_runs, split_sentences
+from llmplan.extraction.prose import split_sentences
+from llmplan.extraction.runs import Run, find_runs
+from llmplan.games.notation import Span
+from llmplan.games.spelling import Spelling
 
 REACH = 240  # how many characters are read on either side of a coordinate
 
@@ -26,7 +29,7 @@ def _any(pattern: str) -> re.Pattern[str]:
 
 
 def _plain(text: str) -> str:
-    return text.lower().replace("\u2019", "'").replace("*", "").replace("`", "")
+    return text.lower().replace("*", "").replace("`", "")
 
 
 _TOKEN = re.compile(r"[a-z]+(?:'[a-z]+)?|\d+|->|[:(),;=#→?.—-]")
@@ -100,7 +103,7 @@ def _subject(tokens: list[str], colour: str) -> bool | None:
     return False if they else None
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #86a5743d
+# %% ../../nbs/llmplan/extraction/cues.ipynb #4912ff2d
 PLAY = _words(
     "play plays playing place places placing placement put puts putting take takes taking occupy occupies occupying "
     "move moves moving drop drops dropping add adds adding choose chooses choosing pick picks picking "
@@ -153,7 +156,9 @@ _MENU = _any(
 _COMMENT = re.compile(r"[ )]{0,3}(?:[:?]|[-\u2013\u2014] )(?! ?(?:\(\d|row ?\d,? ?col))")
 _SURVEY = _any(r"diagonals?|lines?|horizontal\w*|vertical\w*|starting|pieces|threats")
 _SERIES = re.compile(r" ?(?:[,;→]|->|then) (?:white|black|w|b):? ?(?:at )?\(")
-_CORNER = re.compile(r".{0,40}(?:top|bottom)[- ](?:left|right)")
+_CORNER = re.compile(
+    r"\W{0,3}(?:is|for|means|would be|=)?.{0,12}(?:top|bottom)[- ](?:left|right)(?! to| diag)"
+)
 
 
 def _governor(tokens: list[str]) -> int:
@@ -189,7 +194,7 @@ def _act(tokens: list[str], after: str, run: Run, heading: str | None) -> str:
     word, between = tokens[at] if at >= 0 else "", tokens[at + 1 :]
     if act := _verb_act(tokens[: max(at, 0)], word, between):
         return act
-    if run.coordinates[0].loose:
+    if run.loose:
         return "none"
     if word in PLAN:
         return "plan"
@@ -223,11 +228,11 @@ def _act(tokens: list[str], after: str, run: Run, heading: str | None) -> str:
     return "name" if word in NAME or topic or words in (["maybe"], ["perhaps"]) else "none"
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #6df0f3ae
+# %% ../../nbs/llmplan/extraction/cues.ipynb #6677835f
 _ITEM = re.compile(r"[-*•+(] |\(\d|\w{1,2}[.)] |\*\*\(|`?m \d|row ?\d", re.IGNORECASE)
 
 
-def _headings(text: str, sentences: list[Span]) -> list[str]:
+def _headings(text: str, sentences: list[Span], spelling: Spelling) -> list[str]:
     """For each sentence, the heading that it stands under."""
     headings, heading = [], ""
     for start, end in sentences:
@@ -236,11 +241,11 @@ def _headings(text: str, sentences: list[Span]) -> list[str]:
         headings.append(heading)
         words = _plain(text[max(start, end - REACH) : end])
         if words.endswith(":") or text[start] == "#":
-            heading = "" if next(find_runs(words), None) else words
+            heading = "" if next(spelling.find(words), None) else words
     return headings
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #6b9fac6d
+# %% ../../nbs/llmplan/extraction/cues.ipynb #0644809f
 _CONDITION = _any(r"if|after|suppose|supposing|assume|assuming|say|once|when")
 _SEQUEL = _any(
     r"then|next(?!,| move (?:is|should|will|for))|later|again(?!,)|"
@@ -303,7 +308,7 @@ def _mover(text: str, start: int, run: Run, tokens: list[str], heading: str, col
 
 def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
     """`cue` with its links. `whole` is its sentence so far, and `clause` the part since the last coordinate."""
-    tokens, first = _tokens(clause), cue.run.coordinates[0]
+    tokens, first = _tokens(clause), cue.run.moves[0]
     lead = " ".join(tokens[: max(_governor(tokens), 0)]) + " "
     step = int(match[1]) if (match := _STEP.match(clause)) else 0
     later = bool(_LATER_BEFORE.search(clause) or _LATER.match(after))
@@ -317,7 +322,7 @@ def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
         tentative=bool(_TENTATIVE.search(clause)),
         later=later,
         otherwise=bool(_OTHERWISE.match(clause)),
-        vague=first.implied and cue.run.shape != "choice" and not _ROW.search(whole),
+        vague=first.form == "vague" and cue.run.shape != "choice" and not _ROW.search(whole),
         fresh=bool(_FRESH.search(clause) or (_DECISIVE.search(clause) and not sequel)),
         negated=bool(_NEGATION.search(lead)) and "why" not in tokens,
         unanswered=bool(_UNANSWERED.search(whole)),
@@ -329,7 +334,7 @@ def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
     )
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #7beb028b
+# %% ../../nbs/llmplan/extraction/cues.ipynb #fd765584
 _PRONOUN = re.compile(
     r"\b(?:(?P<verb>play|place|put|go|block)(?:s|ing)? (?:(?:a|piece|stone|w|b) ){0,3}there\b"
     r"|(?P<block>block)s? (?:it|that)\b(?! \w{4})"
@@ -340,7 +345,7 @@ _PRONOUN = re.compile(
 def _pronoun(cue: Cue, ahead: str, colour: str) -> Cue | None:
     """The cue that `ahead`, the text up to the next coordinate, gives by pointing back."""
     match = _PRONOUN.search(ahead.partition("\n\n")[0])
-    if not match or cue.run.shape not in ("one", "choice") or cue.run.coordinates[0].loose:
+    if not match or cue.run.shape not in ("one", "choice") or cue.run.loose:
         return None
     verb = match.lastgroup or 0
     lead = re.split(r"[.?!\n]", ahead[: match.start(verb)])[-1]
@@ -353,14 +358,16 @@ def _pronoun(cue: Cue, ahead: str, colour: str) -> Cue | None:
     return _linked(pointed, lead + "play ", lead + "play ", ahead[match.end() :])
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #aa6d5039
+# %% ../../nbs/llmplan/extraction/cues.ipynb #29f8ef78
 def _in_context(act: str, run: Run, text: str, tokens: list[str], after: str, last: Cue | None) -> str:
     """The act, where the notation or `last`, the cue before it in the sentence, changes it."""
     if run.shape == "line":
-        offered = not MENU_WORDS.isdisjoint(tokens[-2:]) and text.startswith(",", run.coordinates[0].end)
+        offered = not MENU_WORDS.isdisjoint(tokens[-2:]) and text.startswith(",", run.moves[0].end)
         return act if offered else "none"
-    if text[run.start] in "mM":  # the notation of a move, unless the notation is being explained
-        explains = run.coordinates[0].cell in ((0, 0), (3, 8)) and _CORNER.match(after)
+    if text.startswith(
+        ("m ", "M "), run.start
+    ):  # the notation of a move, unless the notation is being explained
+        explains = _CORNER.match(after)
         return "none" if explains else "name" if act == "none" else act
     if act in ("none", "name") and run.shape == "one":  # "W (1,3), B (1,2)"
         begins = not COLOURS.isdisjoint(tokens[-2:]) and tokens[-1] != "at" and _SERIES.match(after)
@@ -370,13 +377,13 @@ def _in_context(act: str, run: Run, text: str, tokens: list[str], after: str, la
     return act
 
 
-def read_cues(text: str, colour: str) -> Iterator[Cue]:
-    """The cues of a trace that was written for the side `colour` ("W" or "B"), in order."""
-    colour, sentences = colour.lower(), split_sentences(text)
-    starts, headings = [start for start, _ in sentences], _headings(text, sentences)
+def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
+    """The cues of a trace, in order."""
+    colour, sentences = spelling.board.to_move.lower(), split_sentences(text)
+    starts, headings = [start for start, _ in sentences], _headings(text, sentences, spelling)
     last: Cue | None = None
     last_move: Cue | None = None
-    for run, following in pairwise(chain(find_runs(text), [None])):
+    for run, following in pairwise(chain(find_runs(text, spelling), [None])):
         assert run is not None
         index = bisect_right(starts, run.start) - 1
         (start, end), heading = sentences[index], headings[index]

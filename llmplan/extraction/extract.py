@@ -5,60 +5,135 @@
 # %% auto #0
 __all__ = ["extract_tree"]
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #f73ca5fb
+# %% ../../nbs/llmplan/extraction/extract.ipynb #b72f6e4a
 from collections.abc import Sequence
+from dataclasses import replace
 
 from llmplan.core.errors import InputError, excerpt
-from llmplan.extraction.lines import LIKELY, Move, follow_lines
-from llmplan.games.mnk.board import Board, Cell
-from llmplan.games.mnk.notation import find_coordinates
-from llmplan.trees.tree import Line, Tree, parse_cell
+from llmplan.extraction.lines import follow_lines
+from llmplan.extraction.readings import LIKELY, Reading
+from llmplan.extraction.scoring import score_lines
+from llmplan.games.base import Move, Position
+from llmplan.games.notation import STANDARD, Notation, Rewritten, Span, rename_players, typewritten
+from llmplan.games.spelling import Spelling
+from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import MAX_CHARACTERS
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #baf96659
+
+# %% ../../nbs/llmplan/extraction/extract.ipynb #c5df61e9
+def _prepare(text: str, board: Position, notation: Notation | None) -> tuple[Rewritten, Spelling]:
+    """The text in the game's own notation, and what finds its moves."""
+    if not isinstance(text, str):
+        raise InputError(f"a trace is text, not {excerpt(text)}")
+    if not isinstance(board, Position):
+        raise InputError(f"{excerpt(board)} is not a Board: use Board.from_fen, or make_game(name).board")
+    if not isinstance(notation, Notation | None):
+        raise InputError(f"{excerpt(notation)} is not a Notation: write Notation('one-based'), for example")
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"the trace has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
+    text, spelling, notation = typewritten(text), board.rules.spelling(board), notation or STANDARD
+    cells = spelling.respell(text, notation.cells) if notation.cells != STANDARD.cells else ()
+    return Rewritten(text, [*cells, *rename_players(text, notation)]), spelling
+
+
+def read_moves(text: str, board: Position, notation: Notation | None = None) -> list[Reading]:
+    """Each place where `text` may speak of a node, with its grade. The played move has no part in it."""
+    new, spelling = _prepare(text, board, notation)
+    readings = score_lines(new.text, spelling) if spelling.selective else follow_lines(new.text, board)
+    if notation is None:
+        return list(readings)
+    return [
+        replace(each, span=new.original(each.span), sentence=new.original(each.sentence)) for each in readings
+    ]
+
+
+def named_moves(
+    text: str, board: Position, notation: Notation | None = None
+) -> list[tuple[int, int, Move | None]]:
+    """The start and end of all that is written like a move, and the legal move that it is on `board`, if any."""
+    new, spelling = _prepare(text, board, notation)
+    found = list(spelling.find(new.text))
+    moves = {key: legal.move for key in {each.key for each in found} if (legal := spelling.resolve((), key))}
+    return [(*new.original((each.start, each.end)), moves.get(each.key)) for each in found]
+
+
+def spans_of(text: str, board: Position, move: Move, notation: Notation | None = None) -> list[Span]:
+    """Each place where `text` names `move`, in any role. `board` is where the move is made, and it may be illegal there."""
+    new, spelling = _prepare(text, board, notation)
+    found = (each for each in spelling.find(new.text) if spelling.names(each.key, move))
+    return [new.original((each.start, each.end)) for each in found]
+
+
+# %% ../../nbs/llmplan/extraction/extract.ipynb #ca486eb3
 CUTOFFS = (LIKELY, LIKELY)
 
 
-def select(moves: Sequence[Move], played: Cell | None, cutoffs: tuple[int, int] = CUTOFFS) -> list[Move]:
+def select(
+    moves: Sequence[Reading], played: Move | None, cutoffs: tuple[int, int] = CUTOFFS
+) -> list[Reading]:
     """The mentions of the nodes that are kept. A weak mention counts only once its node is established."""
     established: set[Line] = set()
     kept = []
-    for move in moves:
-        line = move.line
-        if move.grade >= cutoffs[len(line) > 1] and (
+    for reading in moves:
+        line = reading.line
+        if reading.grade >= cutoffs[len(line) > 1] and (
             len(line) == 1 or line[:-1] in established or line[:-1] == (played,)
         ):
             established.add(line)
         if line in established:
-            kept.append(move)
+            kept.append(reading)
     return kept
 
 
-def build_tree(moves: Sequence[Move], played: Cell | None) -> Tree:
-    lines = [move.line for move in moves]
+def build_tree(moves: Sequence[Reading], played: Move | None) -> Tree:
+    lines = dict.fromkeys(reading.line for reading in moves)
     return Tree.from_lines([*lines, (played,)] if played else lines)
 
 
-def find_moves(text: str, board: Board, played: Cell | None = None) -> list[Move]:
+def played_move(played: object, board: Position) -> Move | None:
+    """`played` as the game spells it. What is wrong with `board` is left for the reader to say."""
+    return (
+        board.rules.parse_move(played, board) if played is not None and isinstance(board, Position) else None
+    )
+
+
+def find_moves(
+    text: str, board: Position, played: Move | None = None, notation: Notation | None = None
+) -> list[Reading]:
     """Each place where `text` speaks of a node of its tree."""
-    if not isinstance(text, str):
-        raise InputError(f"a trace is text, not {excerpt(text)}")
-    if not isinstance(board, Board):
-        raise InputError(f"{excerpt(board)} is not a Board: use Board.from_fen")
-    if len(text) > MAX_CHARACTERS:
-        raise InputError(f"the trace has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
-    return select(list(follow_lines(text, board)), played)
+    return select(read_moves(text, board, notation), played)
 
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #26aa5999
-def extract_tree(text: str, board: Board, played: Cell | None = None) -> Tree:
-    """The moves that `text` considers on `board`, and the replies that it expects. `played` is always a candidate."""
-    played = None if played is None else parse_cell(played)
-    return build_tree(find_moves(text, board, played), played)
+# %% ../../nbs/llmplan/extraction/extract.ipynb #de7dc0b0
+def extract_tree(
+    text: str, board: Position, played: Move | None = None, notation: Notation | None = None
+) -> Tree:
+    """The moves that a trace considers, and the replies that it expects.
+
+    Args:
+        text: the reasoning, in English.
+        board: the position that it is about, of any game.
+        played: the move that was made, as the game spells it. It is always a candidate.
+        notation: how the text names cells and players, if not as the game's own prompt does.
+
+    Returns:
+        The tree, with moves in the order of first mention. Apart from `played`, each is legal along its line.
+
+    Raises:
+        InputError: an argument is of the wrong kind, or the text is over 2,000,000 characters.
+
+    Example:
+        >>> extract_tree("If I play Nf3, they reply d5.", make_game("chess").board()).to_nested()
+        [['g1f3', ['d7d5']]]
+    """
+    played = played_move(played, board)
+    return build_tree(find_moves(text, board, played, notation), played)
 
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #7f203cdf
-def plain_scan(text: str, board: Board, played: Cell | None = None) -> Tree:
-    """Every empty cell that `text` names in full, and `played`, at depth 1."""
-    cells = [found.cell for found in find_coordinates(text) if not found.loose and board.is_empty(found.cell)]
-    return Tree.from_lines((cell,) for cell in ([*cells, played] if played else cells))
+# %% ../../nbs/llmplan/extraction/extract.ipynb #fac8b411
+def plain_scan(text: str, board: Position, played: Move | None = None) -> Tree:
+    """Every legal move that `text` names in symbols, and `played`, at depth 1."""
+    new, spelling = _prepare(text, board, None)
+    keys = dict.fromkeys(each.key for each in spelling.find(new.text) if each.form == "symbols")
+    moves = [found.move for key in keys if (found := spelling.resolve((), key))]
+    return Tree.from_lines((move,) for move in ([*moves, played] if played else moves))

@@ -5,50 +5,22 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #9fd40c64
+# %% ../../nbs/llmplan/extraction/lines.ipynb #a551bd9f
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from llmplan.extraction.cues import Cue, read_cues
-from llmplan.games.mnk.board import FULL, WINDOWS, Board, Cell, cells_of, index_of
-from llmplan.games.mnk.notation import TYPEWRITER, Span
-from llmplan.trees.tree import Line
+from llmplan.extraction.readings import CLEAR as CLEAR
+from llmplan.extraction.readings import LIKELY as LIKELY
+from llmplan.extraction.readings import WEAK as WEAK
+from llmplan.extraction.readings import Reading
+from llmplan.games.base import Move, Position
+from llmplan.games.notation import Span, typewritten
+from llmplan.games.spelling import Line, Spelling, Written
+from llmplan.trees.tree import MAX_DEPTH
 
-WEAK, LIKELY, CLEAR = 1, 2, 3
 NEAR, FAR = 250, 900  # characters of prose since a line was spoken of: it is at hand, or still in mind
-
-
-# %% ../../nbs/llmplan/extraction/lines.ipynb #76f219a5
-@dataclass(frozen=True, slots=True)
-class Move:
-    """A coordinate read as a move: the line that ends in it, where it stands, and how sure that reading is."""
-
-    line: Line
-    span: Span
-    sentence: Span
-    grade: int
-
-
-_BIT = {cell: 1 << index_of(cell) for cell in cells_of(FULL)}
-_THROUGH = {cell: [window for window in WINDOWS if window & bit] for cell, bit in _BIT.items()}
-
-
-def _wins(board: Board, line: Line) -> bool:
-    """Whether our move at the end of `line` makes four."""
-    pieces = board.own | sum(_BIT[cell] for cell in line[::2])
-    return any(pieces & window == window for window in _THROUGH[line[-1]])
-
-
-def pressure(board: Board, line: Line, cell: Cell) -> int:
-    """The most pieces that the last mover of `line` has in an open window through both that move and `cell`."""
-    sides = [board.own, board.other]
-    for ply, move in enumerate(line):
-        sides[ply % 2] |= _BIT[move]
-    mover, waiting = sides[(len(line) - 1) % 2], sides[len(line) % 2]
-    windows = (window for window in _THROUGH[line[-1]] if window & _BIT[cell] and not window & waiting)
-    return max(((window & mover).bit_count() for window in windows), default=0)
-
 
 # %% ../../nbs/llmplan/extraction/lines.ipynb #f39f63b9
 _DRAWING = re.compile(r"^(?:row|board|fen|empty|[^a-z\n]|[a-z](?![a-z]{2}))*+(?:\n|\Z)", re.MULTILINE)
@@ -89,12 +61,12 @@ class _Gap:
         )
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #a5ecc7b6
+# %% ../../nbs/llmplan/extraction/lines.ipynb #1bd97a2e
 @dataclass(slots=True)
 class _Mind:
     """What a reader remembers: the line in mind, where it was last spoken of, and every line so far."""
 
-    board: Board
+    spelling: Spelling
     line: Line = ()
     sentence: Span = (0, 0)
     aside: Cue | None = None  # a supposed move of the opponent's that answers no candidate
@@ -103,14 +75,26 @@ class _Mind:
     gap: _Gap = field(default_factory=_Gap)
     known: set[Line] = field(default_factory=set)
 
-    def pressure(self, cell: Cell) -> int:
-        return pressure(self.board, self.line, cell)
+    def pressure(self, move: Move) -> int:
+        return self.spelling.pressure(self.line, move)
+
+    def meant(self, written: Written) -> Move | None:
+        """The move that `written` means at the last point of the line where it is legal."""
+        for length in range(len(self.line), -1, -1):
+            if found := self.spelling.resolve(self.line[:length], written.key):
+                return found.move
+        return None
+
+    def ply_of(self, move: Move) -> int | None:
+        """Where the line holds `move`. None if it does not, or if the move could be made once more."""
+        again = move in self.line and not self.spelling.after(self.line).is_legal(move)
+        return self.line.index(move) if again else None
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #c50c62d4
-def _after_our_move(mind: _Mind, cue: Cue, cell: Cell, leaves: bool) -> Line | None:
+# %% ../../nbs/llmplan/extraction/lines.ipynb #973f23b3
+def _after_our_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line | None:
     """Two of our moves in a row: the second is a plan, or an alternative to the first."""
-    force, near = mind.pressure(cell), mind.gap.near
+    force, near = mind.pressure(move), mind.gap.near
     if force == 3 and not cue.fresh and (cue.threat or cue.sequel or cue.act == "plan"):
         return None  # the win that the first move threatens
     if leaves or cue.act == "propose":
@@ -118,15 +102,15 @@ def _after_our_move(mind: _Mind, cue: Cue, cell: Cell, leaves: bool) -> Line | N
     if (cue.sequel or cue.threat) and (near or force >= 2):
         return None
     above = mind.line[:-1]
-    again = (*above, cell) in mind.known and not cue.conditional
+    again = (*above, move) in mind.known and not cue.conditional
     another = cue.tentative and mind.tentative and not mind.gap.new_paragraph
     return above if another or (near and (again or cue.otherwise)) else ()
 
 
-def _after_their_move(mind: _Mind, cue: Cue, cell: Cell, leaves: bool) -> Line | None:
+def _after_their_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line | None:
     """Our move after a reply: it continues the line, or is a new candidate."""
     line, gap = mind.line, mind.gap
-    if cell in line:  # "they would play X, so I should take X first"
+    if mind.ply_of(move) is not None:  # "they would play X, so I should take X first"
         return None if cue.act == "plan" else ()
     if mind.step and cue.step == mind.step + 1 and not leaves:  # a numbered sequence of moves
         return line
@@ -140,74 +124,76 @@ def _after_their_move(mind: _Mind, cue: Cue, cell: Cell, leaves: bool) -> Line |
     follows = cue.sequel and gap.near
     if leaves or (cue.act in ("propose", "name") and not follows):
         return ()
-    if cue.act == "reply" and mind.pressure(cell) == 3:
+    if cue.act == "reply" and mind.pressure(move) == 3:
         return line
-    revisits = (cell,) in mind.known and (*line, cell) not in mind.known  # a candidate from before
+    revisits = (move,) in mind.known and (*line, move) not in mind.known  # a candidate from before
     if follows or (gap.goes_on and not (revisits and cue.conditional and gap.new_paragraph)):
         return line
     if cue.conditional or cue.otherwise:
         return ()
     adjoins = gap.near and not gap.new_paragraph and cue.own is not None and not revisits
-    if adjoins or cue.sentence == mind.sentence or mind.pressure(cell) == 3 or (*line, cell) in mind.known:
+    if adjoins or cue.sentence == mind.sentence or mind.pressure(move) == 3 or (*line, move) in mind.known:
         return line
     return ()
 
 
-def _place_own(mind: _Mind, cue: Cue, cell: Cell) -> Line | None:
+def _place_own(mind: _Mind, cue: Cue, move: Move) -> Line | None:
     line, leaves = mind.line, cue.fresh or mind.gap.turns_away
     if not line:
         return None if cue.unanswered and cue.sequel else ()
-    if cell in line[::2]:
-        return () if mind.gap.turns_away or (leaves and (cell,) in mind.known) else line[: line.index(cell)]
+    if (ply := mind.ply_of(move)) is not None and ply % 2 == 0:
+        return () if mind.gap.turns_away or (leaves and (move,) in mind.known) else line[:ply]
     if cue.unanswered and (cue.threat or not leaves):
         return None
-    return (_after_our_move if len(line) % 2 else _after_their_move)(mind, cue, cell, leaves)
+    return (_after_our_move if len(line) % 2 else _after_their_move)(mind, cue, move, leaves)
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #d2e1b36f
-def _place_other(mind: _Mind, cue: Cue, cell: Cell) -> Line | None:
-    line = mind.line
+# %% ../../nbs/llmplan/extraction/lines.ipynb #97c21dc1
+def _place_other(mind: _Mind, cue: Cue, move: Move) -> Line | None:
+    line, ply = mind.line, mind.ply_of(move)
     if (cue.unanswered and cue.sentence != mind.sentence) or (cue.act == "plan" and not cue.threat):
         return None
-    if cell in line[1::2]:
-        return line[: line.index(cell)]
+    if ply is not None and ply % 2:
+        return line[:ply]
     supposes = cue.fresh or (cue.conditional and not cue.sequel)
     if len(line) % 2 == 0 and (cue.sequel or cue.threat) and not cue.fresh and cue.act != "reply":
         return None  # their plan, with no move of ours in between
-    options = [line[:length] for length in range(1, len(line) + 1, 2) if cell not in line[:length]]
-    options = [above for above in options if not _wins(mind.board, above)]
-    if not options or (cell in line and not supposes and cue.sentence == mind.sentence):
+    options = [line[:length] for length in range(1, (len(line) if ply is None else ply) + 1, 2)]
+    options = [above for above in options if not mind.spelling.wins(above)]
+    if not options or (ply is not None and not supposes and cue.sentence == mind.sentence):
         return None
-    if not supposes or (cue.sentence == mind.sentence and not cue.fresh and cell not in line):
+    if not supposes or (cue.sentence == mind.sentence and not cue.fresh and ply is None):
         return options[-1]
 
     def fit(above: Line) -> tuple[int, int]:
-        score = pressure(mind.board, above, cell) + 2 * ((*above, cell) in mind.known)
+        score = mind.spelling.pressure(above, move) + 2 * ((*above, move) in mind.known)
         return score, -len(above) if cue.fresh else len(above)
 
     return max(options, key=fit)
 
 
-def _is_own(mind: _Mind, cue: Cue) -> bool:
+def _is_own(mind: _Mind, cue: Cue, move: Move | None) -> bool:
     """Whether a move is ours. With no one named it is, unless the line in mind calls for the opponent's."""
-    cell, line = cue.run.coordinates[0].cell, mind.line
+    line = mind.line
     if cue.own is not None or not line or cue.fresh or mind.gap.turns_away or not mind.gap.near:
         return cue.own is not False
     if len(line) % 2:  # "..., forcing a block at X"
-        return not (cue.act == "reply" and cell not in line and mind.pressure(cell) == 3)
-    return not (cue.conditional and (*line[:-1], cell) in mind.known)  # "... X or Y. Say Y."
+        return not (
+            cue.act == "reply" and move is not None and mind.ply_of(move) is None and mind.pressure(move) == 3
+        )
+    return not (cue.conditional and (*line[:-1], move) in mind.known)  # "... X or Y. Say Y."
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #a9648750
-def _grade_candidate(mind: _Mind, cue: Cue, cell: Cell) -> int:
+# %% ../../nbs/llmplan/extraction/lines.ipynb #092a22e1
+def _grade_candidate(mind: _Mind, cue: Cue, move: Move) -> int:
     if cue.threat:  # a win is a candidate only if it is there now
-        return CLEAR if _wins(mind.board, (cell,)) else WEAK
+        return CLEAR if mind.spelling.wins((move,)) else WEAK
     several = cue.run.shape == "list" and cue.act in ("play", "reply")  # "play X and Y" is a plan
     if cue.act == "plan" or cue.later or several:
         return WEAK
     if (aside := mind.aside) and cue.run.start - aside.run.end < NEAR and not cue.fresh:
         answers = cue.sequel or cue.sentence == aside.sentence  # "if they play X, then I must block at Y"
-        if answers and cell not in (found.cell for found in aside.run.coordinates[:4]):
+        if answers and move not in map(mind.meant, aside.run.moves[:4]):
             return WEAK
     adrift = len(mind.line) > 1 and not (cue.fresh or mind.gap.turns_away or mind.gap.new_paragraph)
     if cue.act == "name":
@@ -215,10 +201,10 @@ def _grade_candidate(mind: _Mind, cue: Cue, cell: Cell) -> int:
     return LIKELY if cue.sequel or (adrift and not cue.conditional) else CLEAR
 
 
-def _grade_deeper(mind: _Mind, cue: Cue, above: Line, cell: Cell) -> int:
-    gap, force, answers = mind.gap, pressure(mind.board, above, cell), cue.act == "reply"
+def _grade_deeper(mind: _Mind, cue: Cue, above: Line, move: Move) -> int:
+    gap, force, answers = mind.gap, mind.spelling.pressure(above, move), cue.act == "reply"
     adjoins = gap.near and not gap.turns_away
-    if (*above, cell) in mind.known:
+    if (*above, move) in mind.known:
         return LIKELY
     if cue.run.shape == "list" and cue.act != "propose":
         return WEAK
@@ -234,22 +220,23 @@ def _grade_deeper(mind: _Mind, cue: Cue, above: Line, cell: Cell) -> int:
     return LIKELY if close or (answers and force == 2) or (cue.own and gap.goes_on) else WEAK
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #5d9a24ac
-def _read(mind: _Mind, cue: Cue) -> list[Move]:
+# %% ../../nbs/llmplan/extraction/lines.ipynb #35a2950f
+def _read(mind: _Mind, cue: Cue) -> list[Reading]:
     """The moves of one cue. The line in mind becomes the first of them."""
-    own, moves = _is_own(mind, cue), []
-    free = [found for found in cue.run.coordinates if mind.board.is_empty(found.cell)]
-    for found in [] if cue.negated else free:
-        above = (_place_own if own else _place_other)(mind, cue, found.cell)
-        if above is not None:
-            grade = (
-                _grade_deeper(mind, cue, above, found.cell)
-                if above
-                else _grade_candidate(mind, cue, found.cell)
-            )
-            span = found.start, found.end
-            moves.append(Move((*above, found.cell), span, cue.sentence, WEAK if cue.vague else grade))
-    if firm := [move.line for move in moves if move.grade > WEAK]:
+    free = [(written, move) for written in cue.run.moves if (move := mind.meant(written)) is not None]
+    own, moves = _is_own(mind, cue, free[0][1] if free else None), []
+    for written, move in [] if cue.negated else free:
+        above = (_place_own if own else _place_other)(mind, cue, move)
+        if (
+            above is not None
+            and len(above) < MAX_DEPTH
+            and (found := mind.spelling.resolve(above, written.key))
+        ):
+            move = found.move
+            grade = _grade_deeper(mind, cue, above, move) if above else _grade_candidate(mind, cue, move)
+            span = written.start, written.end
+            moves.append(Reading((*above, move), span, cue.sentence, WEAK if cue.vague else grade))
+    if firm := [each.line for each in moves if each.grade > WEAK]:
         mind.known.update(firm)
         mind.line, mind.gap, mind.sentence = firm[0], _Gap(cue.run.end), cue.sentence
         mind.step, mind.tentative, mind.aside = cue.step, cue.tentative, None
@@ -264,15 +251,16 @@ def _read(mind: _Mind, cue: Cue) -> list[Move]:
     return moves
 
 
-def follow_lines(text: str, board: Board) -> Iterator[Move]:
-    """Every coordinate of `text` that may be a move, in order."""
-    text, mind = text.translate(TYPEWRITER), _Mind(board)
-    for cue in read_cues(text, board.to_move):
+def follow_lines(text: str, board: Position) -> Iterator[Reading]:
+    """Every move of `text` that may be a node, in order."""
+    text, spelling = typewritten(text), board.rules.spelling(board)
+    mind = _Mind(spelling)
+    for cue in read_cues(text, spelling):
         if cue.act == "none":
             continue
         if mind.line:
             mind.gap = mind.gap.extended(text, cue.run.start)
-            won = len(mind.line) == 1 and _wins(board, mind.line)
+            won = len(mind.line) == 1 and spelling.wins(mind.line)
             if won or mind.gap.prose > FAR:
                 mind.line = ()
         yield from _read(mind, cue)

@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ["Mention", "Paragraph", "label_paragraphs"]
 
-# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #c8940a0f
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #17842e40
 import re
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from llmplan.core.errors import choose
-from llmplan.extraction.extract import find_moves
-from llmplan.extraction.lines import FAR, Move
-from llmplan.games.mnk.board import Board, Cell
-from llmplan.games.mnk.notation import find_coordinates
-from llmplan.games.mnk.notation import split_paragraphs as split_paragraphs
-from llmplan.trees.tree import parse_cell
+from llmplan.extraction.extract import find_moves, named_moves, played_move
+from llmplan.extraction.lines import FAR
+from llmplan.extraction.prose import split_paragraphs as split_paragraphs
+from llmplan.extraction.readings import Reading
+from llmplan.games.base import Move, Position
+from llmplan.games.notation import Notation
 
 LABELS = (
     "PREAMBLE",
@@ -30,11 +30,11 @@ LABELS = (
 )
 
 
-# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #ba16ec62
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #ec28b517
 class Mention(NamedTuple):
     """A move that a paragraph speaks of, and its ply."""
 
-    cell: Cell
+    cell: Move
     depth: int
 
 
@@ -45,21 +45,21 @@ class Paragraph:
     start: int
     end: int
     label: str
-    candidate: Cell | None = None  # of the three BRANCH labels
+    candidate: Move | None = None  # of the three BRANCH labels
     mentions: tuple[Mention, ...] = ()
 
     def __post_init__(self) -> None:
         choose("paragraph label", self.label, LABELS)
 
     @property
-    def candidates(self) -> tuple[Cell, ...]:
+    def candidates(self) -> tuple[Move, ...]:
         """The candidates whose branch this paragraph is part of."""
         if self.label == "COMPARISON":
             return tuple(dict.fromkeys(cell for cell, depth in self.mentions if depth == 1))
         return (self.candidate,) if self.candidate and self.label.startswith("BRANCH") else ()
 
 
-# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #ecf3c38b
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #b0fa95b2
 _DECIDES = re.compile(
     r"<next_move>|\b(?:i|we)(?:'ll| will)? output|\bfinal (?:answer|move|decision|choice)|"
     r"\b(?:answer|move|choice|decision|response)(?: is| should be| will be|:)|"
@@ -76,7 +76,7 @@ _ASIDE = re.compile(
 )
 
 
-def _label(words: str, roots: list[Cell], branch: Cell | None, begun: bool) -> tuple[str, Cell | None]:
+def _label(words: str, roots: list[Move], branch: Move | None, begun: bool) -> tuple[str, Move | None]:
     """The label and candidate of a paragraph that speaks of `roots`, when `branch` is under way."""
     if len(roots) > 1 or (begun and not roots and _COMPARES.search(words)):
         return "COMPARISON", None
@@ -87,15 +87,17 @@ def _label(words: str, roots: list[Cell], branch: Cell | None, begun: bool) -> t
     return "BRANCH_CONCLUSION" if _CONCLUDES.search(words) else "BRANCH_ANALYSIS", branch
 
 
-def _decisions(text: str, paragraphs: list[Paragraph], played: Cell | None) -> list[Paragraph]:
+def _decisions(
+    text: str, paragraphs: list[Paragraph], played: Move | None, names: list[set[Move]]
+) -> list[Paragraph]:
     """Relabel the paragraphs that commit to the move, from the end back to the last one that still weighs another."""
     if played is None:
         played = next((p.candidates[0] for p in reversed(paragraphs) if len(p.candidates) == 1), None)
     result, closing, decided = [], True, False
-    for paragraph in reversed(paragraphs):
+    for paragraph, moves in zip(reversed(paragraphs), reversed(names), strict=True):
         words = text[paragraph.start : paragraph.end].lower().replace("\u2019", "'")
         only = all(mention == (played, 1) for mention in paragraph.mentions)
-        named = any(found.cell == played for found in find_coordinates(words))
+        named = played is not None and played in moves
         says = bool(_DECIDES.search(words))
         if (says and named and (only or not decided)) or (
             closing and only and (says or (named and not decided))
@@ -106,15 +108,20 @@ def _decisions(text: str, paragraphs: list[Paragraph], played: Cell | None) -> l
     return result[::-1]
 
 
-# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #ce11c680
-def label_paragraphs(text: str, board: Board, played: Cell | None = None) -> list[Paragraph]:
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #fbd9f359
+def label_paragraphs(
+    text: str, board: Position, played: Move | None = None, notation: Notation | None = None
+) -> list[Paragraph]:
     """A label for each paragraph of `text`, offline. Paragraphs end at blank lines."""
-    played = None if played is None else parse_cell(played)
-    moves, spans = find_moves(text, board, played), split_paragraphs(text)
+    played = played_move(played, board)
+    moves, spans = find_moves(text, board, played, notation), split_paragraphs(text)
     starts = [start for start, _ in spans]
-    inside: list[list[Move]] = [[] for _ in spans]
+    inside: list[list[Reading]] = [[] for _ in spans]
     for move in moves:
         inside[bisect_right(starts, move.span[0]) - 1].append(move)
+    names: list[set[Move]] = [set() for _ in spans]
+    for start, _, named in named_moves(text, board, notation):
+        names[bisect_right(starts, start) - 1].add(named)
     paragraphs: list[Paragraph] = []
     branch, last_move = None, None
     for (start, end), found in zip(spans, inside, strict=True):
@@ -127,4 +134,4 @@ def label_paragraphs(text: str, board: Board, played: Cell | None = None) -> lis
         label, branch = _label(text[start:end].lower(), roots, branch, begun=last_move is not None)
         paragraphs.append(Paragraph(start, end, label, branch, tuple(dict.fromkeys(mentions))))
         last_move = end if found else last_move
-    return _decisions(text, paragraphs, played)
+    return _decisions(text, paragraphs, played, names)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Game"]
 
-# %% ../../nbs/llmplan/games/base.ipynb #814d06be
+# %% ../../nbs/llmplan/games/base.ipynb #7a0c4eab
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +13,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.games.diagram import Cell, Diagram
+
+if TYPE_CHECKING:
+    from llmplan.games.spelling import Spelling
 
 Move: TypeAlias = Any  # a `str` or a `Cell`, as the game decides
 SIDES = {"W": "White", "B": "Black"}
@@ -122,7 +125,7 @@ class Rules(ABC):
         """Raise `InputError` if no play can lead to `board`. Readers call it on each recorded position."""
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #aba67d41
+# %% ../../nbs/llmplan/games/base.ipynb #31d0931a
 class Game(Rules):
     """The base class of games. A subclass sets `name` and `start`, and defines `legal_moves`, `after` and `winner`.
 
@@ -182,6 +185,12 @@ class Game(Rules):
     def label(self, board: Any, move: Move) -> str:
         """`move` as people write it on `board`."""
         return move_text(move)
+
+    def spelling(self, board: Any) -> "Spelling":
+        """What finds the moves in a trace about `board`. By default they are written as `label` writes them."""
+        from llmplan.games.spelling import Spelling
+
+        return Spelling(board)
 
     def features(self, board: Any) -> Sequence[float]:
         """A number for each of `feature_names`, which describes `board` from the side to move."""

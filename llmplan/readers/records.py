@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/readers/records.ipynb #b82bc932
+# %% ../../nbs/llmplan/readers/records.ipynb #f9226f7a
 import json
 import re
 from collections.abc import Iterable, Mapping
@@ -15,6 +15,7 @@ from typing import Any
 from llmplan.core.errors import InputError, excerpt
 from llmplan.games.base import Game, Move, Position, side_of
 from llmplan.games.catalog import DEFAULT_GAME, known_game
+from llmplan.games.notation import Notation
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import FORMAT, Turn
 
@@ -151,14 +152,14 @@ def _text(fields: Mapping[str, Any], name: str) -> str | None:
     return None if value is None else str(value) if name == "trace" else str(value).strip()
 
 
-# %% ../../nbs/llmplan/readers/records.ipynb #7b299823
+# %% ../../nbs/llmplan/readers/records.ipynb #f756c20c
 def _own_fields(record: Mapping[str, Any], board: Position) -> dict[str, Any]:
     """The fields that format 2 added. Other people's files may use these names for other things."""
     if str(record.get("format")) not in ("2", "2.0"):
         return {}
     fields = {
         name: record[name]
-        for name in ("ply", "values", "messages", "checked")
+        for name in ("ply", "values", "messages", "checked", "notation")
         if not is_blank(record.get(name))
     }
     try:
@@ -169,9 +170,12 @@ def _own_fields(record: Mapping[str, Any], board: Position) -> dict[str, Any]:
             and {board.rules.parse_move(move, board): float(value) for move, value in values.items()},
             "messages": messages and tuple((str(role), str(content)) for role, content in messages),
             "checked": _flag(fields, "checked"),
+            "notation": Notation(**_unpacked(fields["notation"])) if "notation" in fields else None,
         }
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise InputError(f"the ply, values, messages or checked field is malformed: {error}") from None
+        raise InputError(
+            f"the ply, values, messages, checked or notation field is malformed: {error}"
+        ) from None
 
 
 def _unpacked(value: Any) -> Any:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["view_turns"]
 
-# %% ../../nbs/llmplan/studies/viewer.ipynb #bddb2985
+# %% ../../nbs/llmplan/studies/viewer.ipynb #19580418
 import base64
 import hashlib
 from bisect import bisect_right
@@ -16,8 +16,8 @@ from html import escape
 from llmplan.core.errors import InputError
 from llmplan.extraction.complete import with_trees
 from llmplan.extraction.lines import WEAK, follow_lines
+from llmplan.extraction.prose import split_sentences
 from llmplan.games.mnk.board import Cell
-from llmplan.games.mnk.notation import find_coordinates, split_sentences
 from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import Turn
 
@@ -103,7 +103,7 @@ for (const section of sections) {
 """
 
 
-# %% ../../nbs/llmplan/studies/viewer.ipynb #580a8fd0
+# %% ../../nbs/llmplan/studies/viewer.ipynb #40b01af5
 def _name(cell: Cell) -> str:
     return f"{cell[0]},{cell[1]}"
 
@@ -114,8 +114,8 @@ def _trace_html(turn: Turn, numbers: dict[Line, int]) -> str:
     starts = [start for start, _ in sentences]
     cells: dict[int, dict[str, None]] = defaultdict(dict)
     nodes: dict[int, dict[str, None]] = defaultdict(dict)
-    for found in find_coordinates(text):
-        cells[bisect_right(starts, found.start) - 1][_name(found.cell)] = None
+    for found in turn.rules.spelling(turn.board).find(text):
+        cells[bisect_right(starts, found.start) - 1][_name(found.key)] = None
     for move in follow_lines(text, turn.board):
         if move.line in numbers and move.grade > WEAK:
             nodes[bisect_right(starts, move.span[0]) - 1][str(numbers[move.line])] = None

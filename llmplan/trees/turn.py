@@ -5,23 +5,24 @@
 # %% auto #0
 __all__ = ["Turn", "write_turns"]
 
-# %% ../../nbs/llmplan/trees/turn.ipynb #559e099e
+# %% ../../nbs/llmplan/trees/turn.ipynb #ccb41b55
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import write_atomically
 from llmplan.games.base import Game, Move, Position, move_text
+from llmplan.games.notation import Notation
 from llmplan.trees.tree import Tree
 
 FORMAT = 2
 MAX_CHARACTERS = 2_000_000
 
 
-# %% ../../nbs/llmplan/trees/turn.ipynb #904b3fd7
+# %% ../../nbs/llmplan/trees/turn.ipynb #6212548e
 @dataclass(frozen=True, slots=True)
 class Turn:
     """One decision. Change a field with `dataclasses.replace`.
@@ -42,6 +43,7 @@ class Turn:
         values: an engine's chance of winning after some moves, from 0 to 1, for this player.
         messages: the role and content of each message that the turn answered.
         checked: somebody compared the tree with the trace, and found it right.
+        notation: how the trace names cells and players, if not as the game's own prompt does.
 
     Example:
         >>> Turn(Board.from_fen("9/4W4/4B4/9"), "1,3", trace="(1,3) makes a pair.").is_legal
@@ -63,6 +65,7 @@ class Turn:
     values: Mapping[Move, float] | None = field(default=None, hash=False)
     messages: tuple[tuple[str, str], ...] | None = None
     checked: bool = False
+    notation: Notation | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.board, Position) or not isinstance(self.tree, Tree | None):
@@ -98,6 +101,7 @@ class Turn:
         record["tree"] = self.tree and self.tree.to_nested()
         record["values"] = self.values and {move_text(move): value for move, value in self.values.items()}
         record["checked"] = self.checked or None
+        record["notation"] = self.notation and asdict(self.notation)
         return {name: value for name, value in record.items() if value is not None or name == "move"}
 
 

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from llmplan.core.errors import InputError
 from llmplan.extraction.agreement import agreement
 from llmplan.extraction.extract import extract_tree, find_moves, plain_scan
-from llmplan.extraction.paragraphs import label_paragraphs
+from llmplan.extraction.paragraphs import label_paragraphs, split_paragraphs
 from llmplan.games.mnk.board import Board
-from llmplan.games.mnk.notation import split_paragraphs
 from llmplan.players.simulated import SimulatedPlayer
 from llmplan.readers.turns import read_trees, read_turns
 

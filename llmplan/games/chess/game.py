@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/chess/game.ipynb #2b24e491
+# %% ../../../nbs/llmplan/games/chess/game.ipynb #f55638e4
 import re
 from functools import cached_property, lru_cache
 
@@ -14,6 +14,7 @@ import chess
 from llmplan.core.errors import InputError, excerpt
 from llmplan.games.base import Game, Position, side_of
 from llmplan.games.diagram import Cell, Diagram
+from llmplan.games.spelling import Spelling
 
 _UCI = re.compile(r"([a-h][1-8])[-x ]?([a-h][1-8])=?([qrbn]?)[+#!?]*", re.IGNORECASE)
 _PICTURES = str.maketrans("KQRBNPkqrbnp", "♔♕♖♗♘♙♚♛♜♝♞♟") | {ord(str(n)): "." * n for n in range(1, 9)}
@@ -73,7 +74,7 @@ def _read_fen(text: object, to_move: str | None) -> chess.Board:
     return native
 
 
-# %% ../../../nbs/llmplan/games/chess/game.ipynb #98f495f8
+# %% ../../../nbs/llmplan/games/chess/game.ipynb #c7177cc2
 class Chess(Game):
     """Chess. A game also ends by stalemate, by insufficient material, and by the 75-move rule."""
 
@@ -129,6 +130,11 @@ class Chess(Game):
 
     def label(self, board: ChessBoard, move: str) -> str:
         return board.native.san(_from_uci(move)) if self.is_legal(board, move) else move
+
+    def spelling(self, board: ChessBoard) -> Spelling:
+        from llmplan.games.chess.notation import ChessSpelling
+
+        return ChessSpelling(board)
 
     def diagram(self, board: ChessBoard) -> Diagram:
         rows = board.native.board_fen().translate(_PICTURES).split("/")

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ["Board"]
 
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #880a0062
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #edbf8c9d
 import operator
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.games.base import SIDES as SIDES
@@ -18,6 +19,9 @@ from llmplan.games.base import side_of as side_of
 from llmplan.games.diagram import Cell as Cell
 from llmplan.games.diagram import Diagram
 from llmplan.games.mnk.cells import as_cell
+
+if TYPE_CHECKING:
+    from llmplan.games.spelling import Spelling
 
 MAX_SIDE = 50
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
@@ -135,7 +139,7 @@ def _read_fen(fen: object, to_move: str | None, game: "MNK") -> "Board":
     return Board(white, black, "WB"[lead], game)
 
 
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #b55b48af
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #8a44d3f9
 class MNK(Grid, Game):
     """`k` in a line on `rows` by `columns` cells. With `gravity`, pieces fall."""
 
@@ -198,6 +202,11 @@ class MNK(Grid, Game):
 
     def as_move(self, value: object, board: "Board | None" = None) -> Cell | None:
         return as_cell(value)
+
+    def spelling(self, board: "Board") -> "Spelling":
+        from llmplan.games.mnk.notation import CellSpelling
+
+        return CellSpelling(board)
 
     def diagram(self, board: "Board") -> Diagram:
         numbers = tuple(map(str, range(MAX_SIDE)))
