@@ -66,12 +66,15 @@ def test_a_worker_is_killed_midway_and_the_rows_are_those_of_a_serial_run(cluste
     marker = str(tmp_path / "busy")
 
     class Stalling(odgr.SimpleRecognizer):
-        """On the doomed worker it never finishes its first job."""
+        """On the doomed worker it never finishes its first job. The other waits for that, or it might take all."""
 
         def on_adapt(self, goals):
             if os.environ.get("NODE") == "doomed":
                 Path(marker).touch()
                 time.sleep(600)
+            for _ in range(1200):
+                if not Path(marker).exists():
+                    time.sleep(0.05)
 
         def score(self, trace, goals):
             return -self.domain.distance(trace.states[-1:], self.domain.goal_vectors(goals))
