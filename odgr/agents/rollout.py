@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/odgr/agents/rollout.ipynb #bad5341f
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -30,6 +31,21 @@ def disturb(domain: Domain, actions: Array, noise: float | Array, rng: np.random
     return from_unit(domain, to_unit(domain, actions) + shake)
 
 
+# %% ../../nbs/odgr/agents/rollout.ipynb #e9ab0d0b
+class Script(ABC):
+    """An actor with a memory for each episode."""
+
+    patience = 1  # its episodes may last this many times the domain's step limit
+
+    @abstractmethod
+    def begin(self, states: Array, vectors: Array, rng: np.random.Generator) -> None:
+        """Start an episode from each of the `states`, toward the goal in the same row of `vectors`."""
+
+    @abstractmethod
+    def act(self, episodes: Array, states: Array, rng: np.random.Generator) -> Array:
+        """The actions of those `episodes` that still run, which are rows of the last `begin`."""
+
+
 # %% ../../nbs/odgr/agents/rollout.ipynb #72069de8
 @dataclass(frozen=True)
 class Episode:
@@ -40,7 +56,7 @@ class Episode:
 
 def run_episodes(
     domain: Domain,
-    actor: Actor,
+    actor: Actor | Script,
     goals: Sequence[Goal],
     rng: np.random.Generator,
     *,
@@ -53,13 +69,20 @@ def run_episodes(
     batched = isinstance(domain, SimulatedDomain) and not real
     size, levels = len(goals) if batched else 1, np.broadcast_to(noise, len(goals))
     reached, steps = np.zeros(len(goals), bool), []
+    limit = max_steps or domain.max_steps * (actor.patience if isinstance(actor, Script) else 1)
     with closing((BatchedWorld if batched else RealWorld)(domain, size, goals, rng)) as world:
         for first in range(0, len(goals), size):
             live = np.arange(size)
             world.reset(live, first + live, anywhere)
-            for _ in range(max_steps or domain.max_steps):
+            if isinstance(actor, Script):
+                actor.begin(world.states, world.targets, rng)
+            for _ in range(limit):
                 states = world.states[live]
-                actions = disturb(domain, actor(states, world.targets[live], rng), levels[first + live], rng)
+                aims = world.targets[live]
+                intended = (
+                    actor.act(live, states, rng) if isinstance(actor, Script) else actor(states, aims, rng)
+                )
+                actions = disturb(domain, intended, levels[first + live], rng)
                 steps.append((first + live, states, actions))
                 reached[first + live], failed = world.step(live, actions)
                 if not len(live := live[~reached[first + live] & ~failed]):

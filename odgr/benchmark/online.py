@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.stats import mannwhitneyu
 
 from odgr.agents.rollout import Actor, run_episodes
-from odgr.benchmark.traces import get_actor, get_traces
+from odgr.benchmark.traces import get_traces, memoryless_actor
 from odgr.core.belief import leading
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal
@@ -86,7 +86,7 @@ def switch_trials(
     domain: Domain, names: Sequence[str], task: str, actor: str = "independent"
 ) -> pd.DataFrame:
     """For each ordered pair of a task's goals and each recognizer: the online scores from the change on."""
-    goals, act, rows = domain.tasks[task], get_actor(domain, actor), []
+    goals, act, rows = domain.tasks[task], memoryless_actor(domain, actor), []
     recognizers = {name: make_recognizer(name, domain).adapt(goals) for name in names}
     for first in goals:
         for truth, second in enumerate(goals):

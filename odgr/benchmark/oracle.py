@@ -15,25 +15,26 @@ import numpy as np
 from odgr.agents.library import get_agent
 from odgr.agents.rollout import run_episodes
 from odgr.agents.settings import Training
-from odgr.benchmark.traces import get_actor, get_traces, task_goals
+from odgr.benchmark.traces import get_actor, get_traces, memoryless_actor, task_goals
 from odgr.core.errors import require
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, unit_width
 from odgr.recognizers.base import Recognizer, Tally, need_states, pairs
 from odgr.recognizers.bayes.actors import Crowd
-from odgr.recognizers.bayes.recognizer import PARTS, Summary
+from odgr.recognizers.bayes.network import PARTS
+from odgr.recognizers.bayes.recognizer import Summary
 from odgr.runtime.store import Artifact, seeded, stored
 
 
-# %% ../../nbs/odgr/benchmark/oracle.ipynb #15023f6b
+# %% ../../nbs/odgr/benchmark/oracle.ipynb #09475d5f
 class _Product(Tally):
     def __init__(self, domain: Domain, table: Array) -> None:
         self._domain, self._table, self._total = domain, table, np.zeros(table.shape[1])
 
     def add(self, states: Array | None, actions: Array | None) -> None:
-        self._total += self._table[self._domain.state_index(need_states("oracle", states)), :, actions].sum(
-            axis=0
-        )
+        self._total = self._total + self._table[
+            self._domain.state_index(need_states("oracle", states)), :, actions
+        ].sum(axis=0)
 
     def scores(self) -> Array:
         return self._total
@@ -45,7 +46,7 @@ class ExactOracle(Recognizer):
 
     def __init__(self, domain: Domain, *, seed: int = 0, actor: str = "planner") -> None:
         super().__init__(domain, seed=seed)
-        self._actor = get_actor(domain, actor)
+        self._actor = memoryless_actor(domain, actor)
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
         domain, rng = self.domain, seeded("oracle", self.seed)

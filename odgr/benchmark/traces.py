@@ -16,19 +16,22 @@ import numpy as np
 
 from odgr.agents.library import get_agent
 from odgr.agents.policy import Policy, check_policy
-from odgr.agents.rollout import Actor, run_episodes
+from odgr.agents.rollout import Actor, Script, run_episodes
 from odgr.agents.sb3 import is_sb3_model, policy_from_sb3
 from odgr.agents.settings import Training
-from odgr.core.errors import InputError, TrainingError, choose
+from odgr.benchmark.hesitant import Hesitant
+from odgr.core.errors import InputError, TrainingError, UnsupportedError, choose
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, SimulatedDomain
 from odgr.runtime.fingerprint import fingerprint
 from odgr.runtime.store import Artifact, seeded, stored
 
-ACTORS = ("independent", "planner", "matched")
+PANEL = ("independent", "planner", "second", "hesitant")
+ACTORS = ("independent", "planner", "matched", "second", "hesitant")
 OBSERVABILITY = (0.3, 0.5, 0.7, 1.0)
 TRACE_TYPES = ("consecutive", "non_consecutive")
 TRACES_PER_GOAL = 30
+FEWER_TRACES = {"second": 10, "hesitant": 10}  # frozen ones, for each goal
 POLICIES = {
     "matched": Training(),
     "independent": Training(
@@ -41,6 +44,17 @@ POLICIES = {
         effort=0.02,
         bonus=2.0,
         penalty=3.0,
+    ),
+    "second": Training(
+        seed=104729,
+        hidden=(48, 32, 32),
+        gamma=0.98,
+        progress=0.07,
+        step_cost=0.02,
+        effort=0.01,
+        bonus=1.5,
+        penalty=1.5,
+        anywhere=0.5,
     ),
 }
 
@@ -103,14 +117,22 @@ def _actor_recipe(domain: Domain, actor: str | OwnActor) -> object:
     return dataclasses.asdict(POLICIES[actor]) | budget
 
 
-def get_actor(domain: Domain, name: str | OwnActor) -> Actor:
+def get_actor(domain: Domain, name: str | OwnActor) -> Actor | Script:
     if isinstance(name, OwnActor):
         return name.act
-    return (
-        domain.plan
-        if choose("actor", name, ACTORS) == "planner"
-        else get_agent(domain, None, POLICIES[name]).act
-    )
+    if choose("actor", name, ACTORS) in POLICIES:
+        return get_agent(domain, None, POLICIES[name]).act
+    return domain.plan if name == "planner" else Hesitant(domain)
+
+
+def memoryless_actor(domain: Domain, name: str) -> Actor:
+    """The actor as a function of the state and the goal, for work that asks it outside an episode."""
+    actor = get_actor(domain, name)
+    if isinstance(actor, Script):
+        raise UnsupportedError(
+            f"{name} has a memory, so it acts in whole episodes only: choose another actor"
+        )
+    return actor
 
 
 def task_goals(domain: Domain) -> list[Goal]:
@@ -120,7 +142,7 @@ def task_goals(domain: Domain) -> list[Goal]:
 
 def draw_traces(
     domain: Domain,
-    actor: Actor,
+    actor: Actor | Script,
     goals: Sequence[Goal],
     count: int,
     noise: float,
@@ -163,13 +185,18 @@ def get_traces(
     noise: float = 1.0,
     seed: int = 0,
 ) -> TraceSet:
-    """`count` traces for each canonical goal (default: the tasks' goals). A part of the frozen set is cut from it."""
+    """`count` traces for each canonical goal (default: the tasks' goals).
+
+    At seed 0, up to 30 traces for the tasks' goals are cut from the frozen set, and are no more than it holds.
+    """
     if not 0 <= noise <= 10:
         raise InputError(f"noise must be between 0 and 10, not {noise}")
     wanted = task_goals(domain) if goals is None else sorted(goals, key=repr)
     frozen = set(wanted) <= set(task_goals(domain)) and count <= TRACES_PER_GOAL and seed == 0
     frozen = frozen and not isinstance(actor, OwnActor)  # which may serve only the wanted goals
-    drawn, each = (task_goals(domain), TRACES_PER_GOAL) if frozen else (wanted, count)
+    drawn = task_goals(domain) if frozen else wanted
+    each = FEWER_TRACES.get(str(actor), TRACES_PER_GOAL) if frozen else count
+    count = min(count, each)
     recipe = {
         "revision": 1,
         "domain": domain.recipe() | domain.variant(),
@@ -205,7 +232,9 @@ def get_traces(
 def benchmark_traces(
     domain: Domain, goal: object, actor: Any = "independent", noise: float = 1.0, seed: int = 0
 ) -> list[Trace]:
-    """30 whole traces toward a goal. For the tasks' goals at seed 0 they are the frozen ones; others are drawn now."""
+    """30 whole traces toward a goal. For the tasks' goals at seed 0 they are the frozen ones, of which
+    `second` and `hesitant` have 10; others are drawn now.
+    """
     parsed = domain.parse_goal(goal)
     actor = resolve_actor(domain, actor, [parsed])
     return get_traces(domain, actor, goals=[parsed], noise=noise, seed=seed).by_goal[parsed]

@@ -1,6 +1,7 @@
 """The protocol, the frozen traces and the engine."""
 
 import dataclasses
+import itertools
 import json
 import subprocess
 import sys
@@ -26,15 +27,39 @@ def test_frozen_traces_ship_and_run_all_the_way_to_their_goal(name, actor, tmp_p
     monkeypatch.setenv("ODGR_CACHE", str(tmp_path))
     domain = odgr.make_domain(name)
     for goal, traces in get_traces(domain, actor).by_goal.items():
-        assert len(traces) == 30
+        assert len(traces) == (10 if actor in ("second", "hesitant") else 30)
         last = np.array([trace.states[-1] for trace in traces])
         after, _ = domain.step(
             last, np.array([trace.actions[-1] for trace in traces]).astype(domain.action_space.dtype)
         )
-        gaps = domain.distance(after, domain.goal_vectors([goal] * 30))
+        gaps = domain.distance(after, domain.goal_vectors([goal] * len(traces)))
         # The radius of success, plus the target's jitter and the recording noise.
         assert gaps.max() <= {"parking": 5.5, "panda-reach": 0.07}.get(name, 0 if "crossing" in name else 1.0)
     assert not list(tmp_path.rglob("*.safetensors"))
+
+
+@pytest.mark.parametrize("name", ["four-rooms", "obstacle-maze", "parking", "panda-reach"])
+def test_the_hesitant_actor_is_slower_than_the_planner_and_stops_on_its_way(name):
+    domain = odgr.make_domain(name)
+    hesitant, planner = (
+        [trace for traces in get_traces(domain, actor).by_goal.values() for trace in traces]
+        for actor in ("hesitant", "planner")
+    )
+    assert np.mean([len(trace) for trace in hesitant]) > 2 * np.mean([len(trace) for trace in planner])
+
+    def standing(traces):
+        """The share of the later steps in which it hardly moves."""
+        states = np.vstack([trace.states[len(trace) // 4 :] for trace in traces])
+        actions = np.vstack([trace.actions[len(trace) // 4 :] for trace in traces])
+        moved = domain.distance(domain.step(states, actions)[0], domain.achieved(states))
+        return np.mean(moved < 0.15 * domain.stride)
+
+    assert standing(hesitant) > 0.02 + standing(planner)
+
+
+def test_the_hesitant_actor_takes_both_ways_around_the_obstacle():
+    traces = odgr.benchmark_traces(odgr.make_domain("obstacle-maze"), (8, 8), "hesitant")
+    assert {bool(trace.states[len(trace) // 3, :2].sum() > 0) for trace in traces} == {True, False}
 
 
 def test_the_advertised_noise_is_applied():
@@ -59,8 +84,9 @@ def test_failed_episodes_are_drawn_again_and_counted():
     assert len(traces) == 20 and failures > 0
 
 
-def test_the_independent_actor_differs_in_seed_shape_and_shaping():
-    ours, theirs = (dataclasses.asdict(POLICIES[name]) for name in ("matched", "independent"))
+@pytest.mark.parametrize("pair", list(itertools.combinations(POLICIES, 2)))
+def test_the_learned_actors_differ_in_seed_shape_and_shaping(pair):
+    ours, theirs = (dataclasses.asdict(POLICIES[name]) for name in pair)
     assert POLICIES["matched"] == odgr.Training()
     assert all(ours[key] != theirs[key] for key in ("seed", "hidden", "progress", "bonus"))
 

@@ -133,6 +133,11 @@ class Grid(SimulatedDomain):
         costs = [self.cost(self.step(states, np.full(len(states), a))[0], vectors) for a in range(3)]
         return np.asarray(np.argmin(costs + 0.5 * rng.random((3, len(states))), axis=0))
 
+    def plan_slowly(self, states: Array, vectors: Array, tempo: Array, rng: np.random.Generator) -> Array:
+        # MiniGrid has no action that waits, so time is lost by looking left or right.
+        looks = rng.random(len(states)) < (1 - tempo) ** 3
+        return np.where(looks, rng.integers(2, size=len(states)), self.plan(states, vectors, rng))
+
     def features(self, states: Array, vectors: Array) -> Array:
         return _features(self.layout, states, vectors)
 

@@ -124,9 +124,12 @@ class Maze(SimulatedDomain):
         return self._routes.toward(self._to_cells(states[:, :2]), self._to_cells(vectors))[1]
 
     def plan(self, states: Array, vectors: Array, rng: np.random.Generator) -> Array:
+        return self.plan_slowly(states, vectors, np.ones(len(states)), rng)
+
+    def plan_slowly(self, states: Array, vectors: Array, tempo: Array, rng: np.random.Generator) -> Array:
         waypoints, _ = self._routes.toward(self._to_cells(states[:, :2]), self._to_cells(vectors))
         offsets = self._to_metres(waypoints) - states[:, :2]
-        wanted = 4.0 * offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-9)
+        wanted = 4.0 * tempo[:, None] * offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-9)
         return np.asarray(np.clip(wanted - states[:, 2:], -1, 1))
 
     def features(self, states: Array, vectors: Array) -> Array:

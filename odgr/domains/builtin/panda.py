@@ -133,6 +133,9 @@ class Panda(SimulatedDomain):
         wanted = (vectors - states[:, :3]) / 0.05
         return np.asarray(wanted / np.maximum(2 * np.abs(wanted).max(axis=1, keepdims=True), 1))
 
+    def plan_slowly(self, states: Array, vectors: Array, tempo: Array, rng: np.random.Generator) -> Array:
+        return np.asarray(tempo[:, None] * self.plan(states, vectors, rng))
+
     def features(self, states: Array, vectors: Array) -> Array:
         offsets = vectors - states[:, :3]
         bearings = offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 0.02)

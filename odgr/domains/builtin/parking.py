@@ -119,6 +119,15 @@ class Parking(SimulatedDomain):
     def plan(self, states: Array, vectors: Array, rng: np.random.Generator) -> Array:
         return best_manoeuvres(np.array(states, dtype=float), np.array(vectors, dtype=float), self._cars, rng)
 
+    def plan_slowly(self, states: Array, vectors: Array, tempo: Array, rng: np.random.Generator) -> Array:
+        # A car's path does not depend on its speed, so the planner steers as if it went at its own.
+        hurried = np.array(states, dtype=float)
+        hurried[:, 2:4] /= np.where(tempo > 0, tempo, 1)[:, None]
+        actions = self.plan(hurried, vectors, rng)
+        brake = np.clip(-5 * (states[:, 2:4] * states[:, 4:]).sum(axis=1), -1, 1)
+        actions[:, 0] = np.where(tempo > 0, tempo * actions[:, 0], brake)
+        return actions
+
     def features(self, states: Array, vectors: Array) -> Array:
         offset = 10 * (
             (vectors[:, 0] - states[:, 0]) + 1j * (vectors[:, 1] - states[:, 1])
