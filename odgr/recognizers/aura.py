@@ -23,7 +23,7 @@ from odgr.domains.base import Domain, Goal, Region, parse_goals
 from odgr.recognizers.draco import Draco
 from odgr.runtime.store import seeded
 
-STRATEGIES = ("auto", "zero-shot", "recall", "few-shot")
+STRATEGIES = ("auto", "zero-shot", "recall", "few-shot", "subspace")
 
 
 # %% ../../nbs/odgr/recognizers/aura.ipynb #cfd1bfa5
@@ -60,6 +60,7 @@ class GcAura(Draco):
 
     name = "gc-aura"
     _trains_per_goal, _goal_conditioned = False, True
+    _kept = ("_success", "_memory")
 
     def __init__(
         self,
@@ -107,10 +108,12 @@ class GcAura(Draco):
         strategy = self._chosen.get(goal, self._usual)
         if strategy == "recall" and goal not in self._memory:
             raise InputError(f"gc-aura has no policy to recall for {goal}: pass memory={{goal: policy}}")
-        if strategy != "auto":
+        if strategy not in ("auto", "subspace"):
             return strategy, None
         if goal in self._memory:
             return "recall", None
+        if strategy == "subspace":
+            return "zero-shot" if goal in self.subspace else "few-shot", None
         if goal not in self._success:
             rng = seeded("zero-shot", self.seed, repr(goal))
             self._success[goal] = measure_success(self.domain, self._policy.act, [goal], rng, real=False)

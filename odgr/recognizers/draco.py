@@ -61,12 +61,14 @@ class _Distance(Tally):
                 f"{owner.name} needs actions in {domain.name}, which has no simulator to estimate them"
             )
         observed = to_unit(domain, actions)[:, None]
+        total = self._total.copy()
         for policy, members in self._groups:
             mean, std = policy.distribution(*pairs(states, self._vectors[members]))
             misses = np.abs(mean.reshape(len(states), len(members), -1) - observed)
             if owner.measure == "z-score":
                 misses /= std.reshape(misses.shape)
-            self._total[members] += misses.sum(axis=(0, 2)) / misses.shape[2]
+            total[members] += misses.sum(axis=(0, 2)) / misses.shape[2]
+        self._total = total
         self._steps += len(states)
 
     def scores(self) -> Array:

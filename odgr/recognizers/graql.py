@@ -7,17 +7,18 @@ __all__ = []
 
 # %% ../../nbs/odgr/recognizers/graql.ipynb #3338963e
 from collections.abc import Callable
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy.special import log_softmax
 
 from odgr.agents.tabular import REWARD, learn_q_table
 from odgr.core.checks import positive, whole_number
-from odgr.core.errors import InputError, choose
+from odgr.core.errors import InputError, UnsupportedError, choose
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, Goal
+from odgr.domains.base import Domain, Goal, SimulatedDomain
 from odgr.recognizers.base import Recognizer, Tally
+from odgr.recognizers.dead_reckoning import HiddenStates
 
 MEASURES = ("kl", "max-util", "divergence-point")
 
@@ -26,11 +27,20 @@ MEASURES = ("kl", "max-util", "divergence-point")
 class _Tables:
     """What the measures read, indexed by state, action and goal."""
 
-    def __init__(self, tables: list[Array]) -> None:
+    def __init__(self, domain: Domain, goals: list[Goal], tables: list[Array]) -> None:
+        self._domain, self._goals = domain, goals
         q = np.stack(tables, axis=-1)
         self.log_policy, self.utility = log_softmax(q, axis=1), q / REWARD
         self.of_state = self.utility.max(axis=1)
-        self.of_action = np.where(self.utility == self.of_state[:, None], self.utility, 0).max(axis=0)
+
+    @cached_property
+    def hidden_states(self) -> HiddenStates:
+        if not isinstance(self._domain, SimulatedDomain):
+            raise UnsupportedError(
+                f"graql needs states in {self._domain.name}: actions alone say nothing about the goal "
+                "without a batched simulator that tells where they lead"
+            )
+        return HiddenStates(self._domain, self._domain.goal_vectors(self._goals), np.exp(self.log_policy))
 
 
 class _Fit(Tally):
@@ -39,6 +49,14 @@ class _Fit(Tally):
         self._total = np.zeros(tables.utility.shape[-1])
         self._on_course, self._steps = np.ones(len(self._total), bool), 0
         self._parts: tuple[bool, bool] | None = None
+        self._belief: Array | None = None  # about the state, where only actions are seen
+
+    def _reckon(self, actions: Array) -> Array:
+        model, gains = self._tables.hidden_states, []
+        for action in actions:
+            self._belief, gain = model.observe(model.start if self._belief is None else self._belief, action)
+            gains.append(gain)
+        return np.array(gains)
 
     def add(self, states: Array | None, actions: Array | None) -> None:
         tables, parts = self._tables, (states is not None, actions is not None)
@@ -47,7 +65,8 @@ class _Fit(Tally):
                 "graql scores states, actions and pairs differently: give every step the same parts"
             )
         if states is None:
-            gains = tables.of_action[actions]
+            assert actions is not None
+            gains = self._reckon(actions)
         elif actions is None:
             gains = tables.of_state[self._domain.state_index(states)]
         else:
@@ -74,6 +93,7 @@ class Graql(Recognizer):
 
     name = "graql"
     _discrete_only = _trains_per_goal = True
+    _kept = ("_tables",)
 
     def __init__(
         self,
@@ -96,5 +116,5 @@ class Graql(Recognizer):
         for goal in goals:
             if goal not in self._tables:
                 self._tables[goal] = learn_q_table(self.domain, goal, self._episodes, self.seed)
-        tables = _Tables([self._tables[goal] for goal in goals])
+        tables = _Tables(self.domain, goals, [self._tables[goal] for goal in goals])
         return partial(_Fit, self.domain, tables, self._measure, self._temperature)

@@ -121,7 +121,8 @@ def test_draco_measures_by_hand(measure):
 
 def test_graql_reads_actions_alone_and_others_say_that_they_cannot():
     goals, trace = [(1, 3), (6, 5)], odgr.Trace(None, [2, 2, 1, 2])
-    assert np.isclose(learned("lava-crossing", "graql").adapt(goals).infer(trace).probabilities.sum(), 1)
+    trials = odgr.run_benchmark("lava-crossing", "graql", tasks="L5", traces=3, observe="actions", n_jobs=1)
+    assert trials["credit"].mean() > 2 / 7  # twice chance
     for name in set(RECOGNIZERS) - {"graql"}:
         with pytest.raises(odgr.UnsupportedError, match="needs states"):
             learned("lava-crossing", name).adapt(goals).infer(trace)

@@ -11,7 +11,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -72,6 +72,7 @@ class Graml(Recognizer):
     """
 
     base_goals: list[Goal]
+    _kept: ClassVar[tuple[str, ...]] = ("_embedded",)
 
     def __init__(
         self,
@@ -227,6 +228,7 @@ class BgGraml(Graml):
 
     name = "bg-graml"
     _trains_per_goal = True
+    _kept = ("_embedded", "_given")
 
     def __init__(
         self,
