@@ -5,12 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/readers/downloads.ipynb #3b7254b0
+# %% ../../nbs/llmplan/readers/downloads.ipynb #e530b913
+import csv
+import gzip
 import hashlib
 import logging
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib import resources
 from pathlib import Path
 from urllib.parse import quote
 
@@ -23,10 +26,11 @@ LOGS = "SixingChen01/fiar-reasoning"
 PAPERS_LOGS = "four_in_a_row-fen/*game_log.json"
 _FIAR = "generality-inc/fiar-reasoning/923923e1a2b228ac9c2fb982d1fc22a18aa01b5c"
 _HUMANS = "basvanopheusden/fourinarow/d276900ccee7890e9195db592b7fef7c1d39ae54"
+_ARENA = "XiaoFaJiang/ChessArena/651c0f4144399b97494abd3fc83d07e6f15112fc"
 _SOLVER = "WeiJiMaLab/4iar-solver/6c56347fad3eaa1aa1abd02799dc06c9e181fbba"
 
 
-# %% ../../nbs/llmplan/readers/downloads.ipynb #8cbf3aeb
+# %% ../../nbs/llmplan/readers/downloads.ipynb #41851925
 @dataclass(frozen=True)
 class Source:
     """A file of the data folder, and where it stands on GitHub: owner, repository, commit and path."""
@@ -37,6 +41,15 @@ class Source:
     first_line_only: bool = False
 
 
+def _chess_games() -> Iterator[Source]:
+    listing = resources.files("llmplan").joinpath("data/chess_games.csv").read_text(encoding="utf-8")
+    for row in csv.DictReader(listing.splitlines()):
+        yield Source(
+            f"chess/games/{row['path'].rpartition('/')[2]}.gz", f"{_ARENA}/{row['path']}", row["sha256"]
+        )
+
+
+# %% ../../nbs/llmplan/readers/downloads.ipynb #bd2e1300
 ALL_TREES = Source("fiar/game_trees.pkl", f"{_FIAR}/data/game_trees.pkl")
 SOURCES = (
     Source("fiar/traces.jsonl", f"{_FIAR}/validation/tree_extraction/data/traces.jsonl"),
@@ -61,10 +74,11 @@ SOURCES = (
         f"{_SOLVER}/shucheng_puzzles/puzzles",
         "9ee6bc8cb1b4a5989cbb34f3b858e3466d819e1d9c7c72fb947eccdfb3062561",
     ),
+    *_chess_games(),
 )
 
 
-# %% ../../nbs/llmplan/readers/downloads.ipynb #70da80e3
+# %% ../../nbs/llmplan/readers/downloads.ipynb #fc882e12
 def _get(url: str, sha256: str | None = None) -> bytes:
     import pooch
 
@@ -96,6 +110,8 @@ def _download(source: Source, mirror: str) -> bytes:
         _check_blob(source, content)
     elif source.sha256 is None:
         logging.getLogger("llmplan").warning("%s is unverified: only GitHub lists its checksum", source.name)
+    if source.name.endswith(".gz"):
+        return gzip.compress(content, mtime=0)
     return content.lstrip().partition(b"\n")[0] + b"\n" if source.first_line_only else content
 
 

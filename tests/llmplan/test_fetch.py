@@ -1,5 +1,6 @@
 """`llmplan fetch` against a loopback server that stands in for GitHub and the Hugging Face Hub."""
 
+import gzip
 import hashlib
 import json
 import os
@@ -15,6 +16,7 @@ import pytest
 from llmplan import read_turns
 from llmplan.cli.app import main
 from llmplan.readers import downloads as datasets
+from llmplan.readers.downloads import SOURCES
 
 CONTENT, COMMIT = b'{"first": 1}\n{"second": 2}\n', "c" * 40
 
@@ -42,7 +44,7 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     checked = hashlib.sha256(CONTENT).hexdigest()
     monkeypatch.setattr(
-        datasets, "SOURCES", [replace(s, sha256=s.sha256 and checked) for s in datasets.SOURCES]
+        datasets, "SOURCES", [replace(s, sha256=s.sha256 and checked) for s in datasets.SOURCES[:7]]
     )
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
@@ -64,7 +66,16 @@ def test_each_file_is_downloaded_once(server, tmp_path, capsys):
     assert sorted(server.asked) == sorted(server.files)
     assert (tmp_path / "four_in_a_row_humans/opt_hvh.txt").read_bytes() == CONTENT
     assert json.loads((tmp_path / "fiar/labelled_trace.json").read_text()) == {"first": 1}
-    assert capsys.readouterr().out.count('"present"') == 6
+    assert capsys.readouterr().out.count('"present"') == 7
+    (game,) = (tmp_path / "chess/games").glob("*_results.json.gz")
+    assert gzip.decompress(game.read_bytes()) == CONTENT
+
+
+def test_the_listed_chess_games_are_those_of_the_study(data):
+    listed = {s.name: s.sha256 for s in datasets.SOURCES if s.name.startswith("chess/")}
+    assert len(listed) == 106
+    for name in list(listed)[::15]:
+        assert hashlib.sha256(gzip.decompress(data(name).read_bytes())).hexdigest() == listed[name]
 
 
 @pytest.mark.parametrize("fault", ["absent", "cut off", "web page", "wrong hash"])
@@ -75,8 +86,8 @@ def test_a_failure_leaves_no_file_and_the_next_run_resumes(server, tmp_path, cap
         fault, CONTENT
     )
     server.cut = {path} if fault == "cut off" else set()
-    assert fetch(server, tmp_path) == 2 and "1 of 6 downloads failed" in capsys.readouterr().err
-    assert len([file for file in tmp_path.rglob("*") if file.is_file()]) == 5
+    assert fetch(server, tmp_path) == 2 and "1 of 7 downloads failed" in capsys.readouterr().err
+    assert len([file for file in tmp_path.rglob("*") if file.is_file()]) == 6
     server.files[path], server.cut, server.asked = CONTENT, set(), []
     assert fetch(server, tmp_path) == 0 and server.asked == [path]
 
@@ -110,7 +121,9 @@ def test_the_game_logs(server, tmp_path):
         command += ["--to", str(tmp_path), "--mirror", server.url]
         return subprocess.run(command, env=environment, capture_output=True, text=True)
 
-    assert fetch(server, tmp_path) == 0
+    for source in SOURCES:
+        (tmp_path / source.name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / source.name).touch()
     refused = fetch_logs()
     assert refused.returncode == 2 and "cannot download" in refused.stderr
     name = "four_in_a_row-fen/a_vs_b/1/game_log.json"
