@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["agreement"]
 
-# %% ../../nbs/llmplan/extraction/agreement.ipynb #1d7ce996
+# %% ../../nbs/llmplan/extraction/agreement.ipynb #74f97728
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -14,25 +14,50 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from llmplan.core.errors import InputError
-from llmplan.games.mnk.board import Cell
+from llmplan.core.errors import InputError, choose
+from llmplan.games.base import Move
 from llmplan.trees.tree import Node, Tree
 
 MAX_PAIRS = 1_000_000
 
 
-# %% ../../nbs/llmplan/extraction/agreement.ipynb #15377b72
-def cell_depths(tree: Tree) -> set[tuple[Cell, int]]:
+# %% ../../nbs/llmplan/extraction/agreement.ipynb #3607c209
+def cell_depths(tree: Tree) -> set[tuple[Move, int]]:
     return {(line[-1], len(line)) for line in tree.lines()}
 
 
-# %% ../../nbs/llmplan/extraction/agreement.ipynb #fb7988cb
-def agreement(trees: Sequence[Tree], references: Sequence[Tree]) -> pd.DataFrame:
-    """Precision, recall and F1 at depth `1`, at `2+`, over `all` depths, and then at each depth from `2`."""
+def _line_depths(tree: Tree) -> set[tuple[Move, int]]:
+    return {(line, len(line)) for line in tree.lines()}
+
+
+UNITS = {"moves": cell_depths, "lines": _line_depths}
+
+
+# %% ../../nbs/llmplan/extraction/agreement.ipynb #b1f6ecc0
+def agreement(trees: Sequence[Tree], references: Sequence[Tree], by: str = "moves") -> pd.DataFrame:
+    """How well trees match reference trees, with the counts pooled over them.
+
+    Args:
+        trees: the trees to score.
+        references: one for each of them.
+        by: what is counted. `"moves"` are distinct (move, depth) pairs, as in the paper. `"lines"` are distinct
+            lines from the root, so a reply counts only below the right candidate.
+
+    Returns:
+        Counts, precision, recall and F1 at depth `1`, at `2+`, over `all` depths, and then at each depth from `2`.
+
+    Raises:
+        InputError: the two lists differ in length, or `by` is unknown.
+
+    Example:
+        >>> float(agreement([Tree.from_nested(["1,3"])], [Tree.from_nested(["1,3", "0,4", "2,2"])])["f1"][0])
+        0.5
+    """
+    units = UNITS[choose("unit", by, UNITS)]
     if len(trees) != len(references):
         raise InputError(f"there are {len(trees)} trees for {len(references)} references")
     counts: dict[str, Counter[int]] = {"found": Counter(), "reference": Counter(), "shared": Counter()}
-    for ours, theirs in zip(map(cell_depths, trees), map(cell_depths, references), strict=True):
+    for ours, theirs in zip(map(units, trees), map(units, references), strict=True):
         for count, pairs in zip(counts.values(), (ours, theirs, ours & theirs), strict=True):
             count.update(depth for _, depth in pairs)
     deeper = range(2, max([1, *counts["found"], *counts["reference"]]) + 1)
