@@ -103,7 +103,7 @@ def _named_places(goals: Iterable[object], parse: Callable[[object], Goal]) -> l
     return None
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #d840b8f9
+# %% ../../nbs/odgr/recognizers/base.ipynb #8759e510
 class Recognizer(_Recorded, ABC):
     """A goal recognizer for one domain. Get one from `make_recognizer` or `load_recognizer`."""
 
@@ -147,6 +147,7 @@ class Recognizer(_Recorded, ABC):
         given = goal_list(goals)
         places = _named_places(goals, self._parse_goal)
         parsed = self._parse_goals(places or given)
+        priors = self._usual_priors(parsed) if priors is None else priors
         self._set_goals(given, parsed, prior_weights(priors, given, parsed, self._reader(given, parsed)))
         return self
 
@@ -243,6 +244,10 @@ class Recognizer(_Recorded, ABC):
     def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
         """Judges each row by itself: a tracker's rows are steps of different actors."""
         return checked(self.domain, trace)
+
+    def _usual_priors(self, goals: Sequence[Goal]) -> Array | None:
+        """The weights of the goals when the caller gives none; None is even."""
+        return None
 
     def _learn(self) -> None:
         """Most of the work of a goal-conditioned algorithm; nothing for the others."""

@@ -72,12 +72,13 @@ class Forest:
         return totals / len(leaves)
 
 
-# %% ../../nbs/odgr/recognizers/forest.ipynb #87b60139
+# %% ../../nbs/odgr/recognizers/forest.ipynb #2597aae1
 def fit_forest(
-    features: Array, labels: Array, seed: int, weights: Array | None = None, **options: Any
+    features: Array, labels: Array, seed: int, weights: Array | None = None, classes: int = 0, **options: Any
 ) -> Forest:
-    """The trees of `features` (cases, columns), whose `labels` count from 0 and whose `weights` are equal by default.
+    """The trees of `features` (cases, columns), whose `labels` count from 0.
 
+    `weights` weigh the cases. `classes` counts the labels, should the last have no case.
     `seed` and `options` go to scikit-learn's `ExtraTreesClassifier`.
     """
     from sklearn.ensemble import ExtraTreesClassifier  # slow to import
@@ -90,7 +91,7 @@ def fit_forest(
     in_leaves = (tree.value[:, 0] * (tree.children_left == LEAF)[:, None] for tree in trees)
     shares = sparse.vstack([sparse.csr_array(values) for values in in_leaves], format="csr")
     return Forest(
-        shape=np.array([features.shape[1], labels.max() + 1]),
+        shape=np.array([features.shape[1], max(classes, labels.max() + 1)]),
         roots=roots.astype(np.int32),
         columns=np.concatenate([tree.feature for tree in trees]).astype(np.int32),
         thresholds=np.concatenate([tree.threshold for tree in trees]),

@@ -9,10 +9,9 @@ import pytest
 import odgr
 from odgr.benchmark.beliefs import prefix_trials
 from odgr.benchmark.simulated import GOALS, PLAIN, SCENARIOS, goal_point
-from odgr.recognizers.demonstrations.augmentation import take_of
+from odgr.recognizers.demonstrations.augmentation import random_summary, take_of
 from odgr.recognizers.demonstrations.recognizer import from_demonstrations
-from odgr.recognizers.demonstrations.summary import fit_ruler
-from odgr.recognizers.demonstrations.weights import _query
+from odgr.recognizers.demonstrations.summary import fit_scaler
 from odgr.recordings.files import read_traces
 
 LINE = odgr.Trace([(0, 0), (1, 1)])
@@ -100,6 +99,41 @@ def test_points_are_their_own_coordinates():
     assert all(recognizer.infer(trace).best == list(places[goal]) for trace, goal in draw(PLAIN, 2, 9))
 
 
+@pytest.fixture(scope="module")
+def crowd():
+    """Enough demonstrations for trees, and three times as many of goal 0."""
+    shown = draw(PLAIN, 8, 0, (0, 0, 0, 2, 4))
+    return from_demonstrations(shown, {goal: goal_point(goal) for goal in range(GOALS)})
+
+
+def test_how_often_a_goal_was_demonstrated_is_its_prior_unless_one_is_given(crowd):
+    start, goals = draw(PLAIN, 1, 1)[0][0][:2], [0, 2, 4, 1]
+    usual = crowd.adapt(goals).infer(start).probabilities
+    even = crowd.adapt(goals, [1, 1, 1, 1]).infer(start).probabilities
+    assert np.allclose(usual / even / (usual / even)[1], np.array([25, 9, 9, 9]) / 9)
+
+
+def test_trees_leave_room_for_goals_that_nobody_demonstrated(crowd):
+    assert crowd._model.forests and accuracy(crowd.adapt(range(GOALS)), draw(PLAIN, 4, 9), 1.0) >= 0.9
+
+
+@pytest.mark.parametrize("name", [name for name in SCENARIOS if name.startswith("test")])
+def test_trees_bear_other_recordings(crowd, name):
+    assert accuracy(crowd.adapt([0, 2, 4]), draw(SCENARIOS[name][2], 8, 3, (0, 2, 4)), 0.7) >= 0.9
+
+
+def test_a_saved_copy_a_tracker_and_an_explanation_agree_with_infer(crowd, tmp_path, monkeypatch):
+    traces = [trace[:9] for trace, _ in draw(PLAIN, 1, 2)]
+    expected = [crowd.adapt(range(GOALS)).infer(trace).probabilities for trace in traces]
+    crowd.save(tmp_path / "crowd.odgr")
+    monkeypatch.setitem(sys.modules, "sklearn.ensemble", None)  # nothing is fitted again
+    loaded = odgr.load_recognizer(tmp_path / "crowd.odgr")
+    tracker = loaded.tracker()
+    *_, last = (tracker.update(range(GOALS), step) for step in np.stack([t.states for t in traces], axis=1))
+    assert np.allclose(last, expected, atol=1e-6)
+    assert np.allclose(loaded.explain(traces[0])["probability"][-GOALS:], expected[0], atol=1e-6)
+
+
 def test_the_smallest_demonstrations():
     assert from_demonstrations([(LINE, "only")]).infer(LINE).probabilities.tolist() == [1]
     points = from_demonstrations([(odgr.Trace([[0]]), "low"), (odgr.Trace([[5]]), "high")])
@@ -151,7 +185,7 @@ def test_human_reaching(data):
 
 def test_a_late_start_in_cross_validation_lies_within_the_trace():
     walk, rng = np.linspace((0, 0), (1, 2), 50), np.random.default_rng(0)
-    ruler = fit_ruler([walk], 50)
-    take = take_of(walk, ruler)
-    places = np.array([_query(take, ruler, rng)[:2] for _ in range(10_000)])
+    scaler = fit_scaler([walk], 50)
+    take = take_of(walk, scaler)
+    places = np.array([random_summary(take, scaler, rng)[:2] for _ in range(10_000)])
     assert np.abs(places).max() < 10

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #0b461451
+# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #987b343c
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,13 +13,13 @@ from functools import cache
 import numpy as np
 
 from odgr.core.trace import Array
-from odgr.recognizers.demonstrations.summary import TRAIL, Ruler
+from odgr.recognizers.demonstrations.summary import TRAIL, Scaler
 
 PHASES = np.linspace(0, 1, 24) ** 1.3  # closer together early on, where paths have not yet parted
 MAX_POINTS = 400  # a longer demonstration is thinned
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #aef56b09
+# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #093c252e
 @dataclass(frozen=True)
 class Take:
     """The points of one trace, `stride` steps apart, with the phase of each."""
@@ -31,9 +31,9 @@ class Take:
     def part(self, steps: Array) -> "Take":
         return Take(self.points[steps], self.phase[steps], self.stride)
 
-    def course(self, ruler: Ruler) -> Array:
+    def course(self, scaler: Scaler) -> Array:
         """The summary at each of `PHASES`."""
-        return resample(ruler.summaries(self.points, self.stride)[0], self.phase, PHASES)
+        return resample(scaler.summaries(self.points, self.stride)[0], self.phase, PHASES)
 
 
 def resample(rows: Array, known: Array, wanted: Array) -> Array:
@@ -51,11 +51,11 @@ def thinned(states: Array) -> Array:
     )
 
 
-def take_of(states: Array, ruler: Ruler) -> Take:
-    points = ruler.points(thinned(states))
+def take_of(states: Array, scaler: Scaler) -> Take:
+    points = scaler.points(thinned(states))
     if len(points) == 1:
         return Take(points.repeat(2, axis=0), np.array([0.0, 1.0]), 1.0)
-    distance, time = ruler.summaries(points)[1], np.linspace(0, 1, len(points))
+    distance, time = scaler.summaries(points)[1], np.linspace(0, 1, len(points))
     phase = 0.85 * distance / distance[-1] + 0.15 * time if distance[-1] else time
     return Take(points, phase, (len(states) - 1) / (len(points) - 1))
 
@@ -126,9 +126,18 @@ def joined_late(courses: Array, missed: float) -> Array:
     return np.concatenate([blocks.reshape(*courses.shape[:2], -1), courses[..., -3:]], axis=-1)
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #60eb2782
+# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #de13639d
+def random_summary(take: Take, scaler: Scaler, rng: np.random.Generator) -> Array:
+    """The summary of a random prefix under a random condition."""
+    replay = list(CONDITIONS)[rng.choice(len(CONDITIONS), p=list(CONDITIONS.values()))](take, rng)
+    steps = max(1, int(min(rng.uniform(0.1, 1.1), 1) * len(replay.points)))
+    first = rng.integers(steps) if rng.random() < LATE else 0
+    return np.asarray(scaler.advance(replay.points[first:steps], scaler.memory(), replay.stride)[0][0])
+
+
+# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #ab519964
 @dataclass(frozen=True)
-class Wobble:
+class Perturbation:
     """Deviations on each axis."""
 
     start: Array
@@ -137,10 +146,10 @@ class Wobble:
     jitter: Array
 
 
-def wobbled(take: Take, wobble: Wobble, rng: np.random.Generator, size: float = 1.0) -> Take:
+def perturbed(take: Take, perturbation: Perturbation, rng: np.random.Generator, size: float = 1.0) -> Take:
     phase, waves = take.phase[:, None], np.arange(1, 5)
-    start, end, *bends = size * rng.normal(size=(6, len(wobble.start)))
-    points = take.points + (1 - phase) * start * wobble.start + phase * end * wobble.end
-    points += (np.sin(np.pi * phase * waves) / waves**1.5) @ np.array(bends) * wobble.bend
-    points += rng.normal(size=points.shape) * wobble.jitter
+    start, end, *bends = size * rng.normal(size=(6, len(perturbation.start)))
+    points = take.points + (1 - phase) * start * perturbation.start + phase * end * perturbation.end
+    points += (np.sin(np.pi * phase * waves) / waves**1.5) @ np.array(bends) * perturbation.bend
+    points += rng.normal(size=points.shape) * perturbation.jitter
     return Take(points, take.phase, take.stride * float(np.exp(0.25 * rng.normal())))

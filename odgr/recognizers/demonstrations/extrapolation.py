@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/extrapolation.ipynb #b2cf760f
+# %% ../../../nbs/odgr/recognizers/demonstrations/extrapolation.ipynb #e69a941b
 from itertools import product
 
 import numpy as np
@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 
 from odgr.core.trace import Array
 from odgr.recognizers.demonstrations.augmentation import PHASES
-from odgr.recognizers.demonstrations.summary import TRAIL, Ruler
+from odgr.recognizers.demonstrations.summary import TRAIL, Scaler
 from odgr.recognizers.demonstrations.templates import scatter
 
 MAX_ANCHORS = 400  # demonstrated goals that the regression uses
@@ -51,16 +51,16 @@ class Regression:
         return np.asarray(self._mean + self._kernel((inputs - self._centre) / self._scale) @ self._dual)
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/extrapolation.ipynb #c3d0e6aa
-def _copying(coordinates: Array, ends: Array, spread: Array, ruler: Ruler) -> Array:
+# %% ../../../nbs/odgr/recognizers/demonstrations/extrapolation.ipynb #3c0fee9f
+def _copying(coordinates: Array, ends: Array, spread: Array, scaler: Scaler) -> Array:
     """The matrix that carries a change of coordinates to the change of the end point, where they are columns."""
     misses = np.sqrt(((coordinates[:, :, None] - ends[:, None]) ** 2).mean(axis=0)) / np.maximum(
         spread, 1e-300
     )
-    matrix = np.zeros((coordinates.shape[1], len(ruler.jitter)))
+    matrix = np.zeros((coordinates.shape[1], len(scaler.jitter)))
     while misses.min() < 1 / 3:
         coordinate, column = np.unravel_index(misses.argmin(), misses.shape)
-        matrix[coordinate] = ruler.projection[column]
+        matrix[coordinate] = scaler.projection[column]
         misses[coordinate], misses[:, column] = np.inf, np.inf
     return matrix
 
@@ -75,10 +75,12 @@ def _pull(ends: Array) -> Array:
 class Extrapolation:
     """Learns from the demonstrated goals' coordinates, mean `courses`, and mean last states `ends`."""
 
-    def __init__(self, coordinates: Array, courses: Array, ends: Array, spread: Array, ruler: Ruler) -> None:
+    def __init__(
+        self, coordinates: Array, courses: Array, ends: Array, spread: Array, scaler: Scaler
+    ) -> None:
         some = np.linspace(0, len(courses) - 1, min(len(courses), MAX_ANCHORS)).astype(int)
         coordinates, courses = coordinates[some], courses[some]
-        self._copy = _copying(coordinates, ends[some], spread, ruler)
+        self._copy = _copying(coordinates, ends[some], spread, scaler)
         rest = courses - _pull(coordinates @ self._copy)
         self._rest = Regression(coordinates, rest.reshape(len(rest), -1))
         self.error = scatter(self._rest.errors.reshape(rest.shape))

@@ -5,30 +5,28 @@
 # %% auto #0
 __all__ = ["from_demonstrations"]
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #ab194eb3
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #3ba332ef
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import softmax
 
 from odgr.core.checks import whole_number
 from odgr.core.errors import InputError
 from odgr.core.trace import Array, Trace
-from odgr.domains.base import Goal, goal_list
-from odgr.recognizers.base import Recognizer, Tally
-from odgr.recognizers.demonstrations.augmentation import take_of, thinned
+from odgr.domains.base import Domain, Goal, goal_list
+from odgr.recognizers.base import Recognizer
 from odgr.recognizers.demonstrations.extrapolation import Extrapolation
-from odgr.recognizers.demonstrations.repertoire import Repertoire, fit_priors, goal_means
-from odgr.recognizers.demonstrations.summary import Ruler, fit_ruler
-from odgr.recognizers.demonstrations.templates import Bank, view_scores
-from odgr.recognizers.demonstrations.weights import cross_validate
+from odgr.recognizers.demonstrations.model import Model, fit_model
+from odgr.recognizers.demonstrations.scoring import Scorer, Summary
+from odgr.recognizers.tally import Tally
 from odgr.runtime.store import seeded
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #5e98eef4
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #18ccf458
 def _label(goal: object) -> Goal:
     try:
         hash(goal)
@@ -51,7 +49,10 @@ def _states(trace: object, what: str, width: int | None) -> Array:
     return trace.states
 
 
-def _unpack(demonstrations: Iterable[tuple[Trace, Hashable]]) -> tuple[list[Array], list[Goal]]:
+def unpack_demonstrations(
+    demonstrations: Iterable[tuple[Trace, Hashable]],
+) -> tuple[list[Array], Array, list[Goal]]:
+    """Each demonstration's states, the number of its goal, and the goals in the order in which they first occur."""
     if not isinstance(demonstrations, Iterable) or isinstance(demonstrations, str | Mapping):
         raise InputError(
             f"demonstrations must be a list of (Trace, goal) pairs, not a {type(demonstrations).__name__}"
@@ -65,9 +66,11 @@ def _unpack(demonstrations: Iterable[tuple[Trace, Hashable]]) -> tuple[list[Arra
         goals.append(_label(pair[1]))
     if not paths:
         raise InputError("there are no demonstrations")
-    return paths, goals
+    numbers = {goal: i for i, goal in enumerate(goal_list(dict.fromkeys(goals)))}
+    return paths, np.array([numbers[goal] for goal in goals]), list(numbers)
 
 
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #24e28b9d
 def _point(goal: Goal, value: object, size: int | None) -> Array:
     try:
         point = np.array(value, dtype=float).ravel()
@@ -84,68 +87,26 @@ def _is_point(goal: Goal, size: int) -> bool:
     return isinstance(goal, tuple) and len(goal) == size > 0 and all(isinstance(part, Real) for part in goal)
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #bf44dbc9
-class _Summary(Tally):
-    def __init__(self, ruler: Ruler, score: Callable[[Array], Array]) -> None:
-        self._ruler, self._score, self._memory = ruler, score, ruler.memory()
-
-    def add(self, states: Array | None, actions: Array | None) -> None:
-        assert states is not None
-        self._summary = self._ruler.advance(self._ruler.points(states), self._memory)[0]
-
-    def scores(self) -> Array:
-        return self._score(self._summary)
+def _locate(goals: Sequence[Goal], coordinates: Mapping[Goal, object]) -> dict[Goal, Array]:
+    """The coordinates of the goals that have them."""
+    first = goals[0]
+    if not coordinates and isinstance(first, tuple) and all(_is_point(goal, len(first)) for goal in goals):
+        return {goal: np.array(goal, dtype=float) for goal in goals}
+    if coordinates and (missing := [goal for goal in goals if goal not in coordinates]):
+        raise InputError(f"the demonstrated goal {missing[0]!r} has no coordinates; give them for every goal")
+    size = len(_point(first, coordinates[first], None)) if coordinates else None
+    return {goal: _point(goal, value, size) for goal, value in coordinates.items()}
 
 
-class FromDemonstrations(Recognizer):
-    name = "demonstrations"
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #08371ee5
+class FromLabels(Recognizer):
+    """A recognizer of the `goals` that were demonstrated, in states of this `width`."""
 
-    def __init__(
-        self, paths: list[Array], goals: list[Goal], coordinates: Mapping[Goal, object], seed: int
-    ) -> None:
-        # There is no domain, which is all that the base class's constructor would add.
-        self.seed, self._learned, self._adapted = whole_number("seed", seed, 0), True, None
-        self._index = {goal: i for i, goal in enumerate(goal_list(dict.fromkeys(goals)))}
-        self._points = self._locate(coordinates)
-        labels, rng = np.array([self._index[goal] for goal in goals]), seeded(self.name, self.seed)
-        sample = [thinned(paths[i]) for i in rng.permutation(len(paths))[:1000]]
-        self._ruler = ruler = fit_ruler(sample, float(np.median([len(path) for path in paths])))
-        self._ends = goal_means(np.array([path[-1] for path in paths]), labels)
-        self._spread = np.concatenate(sample).std(axis=0)
-        takes = [take_of(path, ruler) for path in paths]
-        courses = np.array([take.course(ruler) for take in takes])
-        priors = fit_priors(takes, courses, labels, ruler, rng)
-        examples = int(min(np.bincount(labels).max(), 32, max(4, 200 // len(self._index))))
-        self._repertoire = Repertoire(courses, labels, priors, examples)
-        self._weights = cross_validate(takes, courses, labels, priors, ruler, examples, rng)
-
-    def _locate(self, coordinates: Mapping[Goal, object]) -> dict[Goal, Array]:
-        """The coordinates of the goals that have them: as given, or else the labels themselves if they are points."""
-        first = next(iter(self._index))
-        if (
-            not coordinates
-            and isinstance(first, tuple)
-            and all(_is_point(goal, len(first)) for goal in self._index)
-        ):
-            return {goal: np.array(goal, dtype=float) for goal in self._index}
-        if coordinates and (missing := [goal for goal in self._index if goal not in coordinates]):
-            raise InputError(
-                f"the demonstrated goal {missing[0]!r} has no coordinates; give them for every goal"
-            )
-        size = len(_point(first, coordinates[first], None)) if coordinates else None
-        return {goal: _point(goal, value, size) for goal, value in coordinates.items()}
-
-    @cached_property
-    def _extrapolation(self) -> Extrapolation:
-        points = np.array([self._points[goal] for goal in self._index])
-        return Extrapolation(points, self._repertoire.means, self._ends, self._spread, self._ruler)
-
-    def _coordinates(self, goal: Goal) -> Array:
-        if goal in self._points:
-            return self._points[goal]
-        if self._points and _is_point(goal, size := len(next(iter(self._points.values())))):
-            return _point(goal, goal, size)
-        raise InputError(f"nobody demonstrated the goal {goal!r}, and it has no coordinates")
+    def __init__(self, goals: Sequence[Goal], width: int, seed: int) -> None:
+        self.seed = seed
+        self._learned, self._adapted = True, None
+        self._index = {goal: i for i, goal in enumerate(goals)}
+        self._width = width
 
     def _parse_goals(self, goals: Sequence[object]) -> list[Goal]:
         parsed = [
@@ -158,48 +119,82 @@ class FromDemonstrations(Recognizer):
         return parsed
 
     def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
-        states = _states(trace, "the trace", len(self._ruler.centre))
-        if (wild := ~(np.abs(self._ruler.points(states)) < 1e6)).any():
+        return _states(trace, "the trace", self._width), None
+
+
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #7d1d9269
+class FromDemonstrations(FromLabels):
+    """A fitted `model` of `goals`, and the `points` of the goals that have coordinates."""
+
+    name = "demonstrations"
+
+    def __init__(self, model: Model, goals: Sequence[Goal], points: dict[Goal, Array], seed: int) -> None:
+        super().__init__(goals, len(model.spread), seed)
+        self._model, self._points = model, points
+
+    def _settings(self) -> dict[str, Any]:
+        return super()._settings() | {"model": self._model.to_values()}
+
+    @classmethod
+    def _rebuild(cls, domain: Domain | None, settings: dict[str, Any]) -> Self:
+        return cls(Model.from_values(settings.pop("model")), **settings)
+
+    @cached_property
+    def _extrapolation(self) -> Extrapolation:
+        points, model = np.array([self._points[goal] for goal in self._index]), self._model
+        return Extrapolation(points, model.repertoire.means, model.ends, model.spread, model.scaler)
+
+    def _coordinates(self, goal: Goal) -> Array:
+        if goal in self._points:
+            return self._points[goal]
+        if self._points and _is_point(goal, size := len(next(iter(self._points.values())))):
+            return _point(goal, goal, size)
+        raise InputError(f"nobody demonstrated the goal {goal!r}, and it has no coordinates")
+
+    def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
+        states = _states(trace, "the trace", self._width)
+        if (wild := ~(np.abs(self._model.scaler.points(states)) < 1e6)).any():
             step = np.argwhere(wild)[0, 0]
             raise InputError(f"states[{step}] = {states[step]} is far outside the demonstrations")
         return states, None
 
+    def _usual_priors(self, goals: Sequence[Goal]) -> Array:
+        counts = np.r_[self._model.counts, self._model.counts.min()]
+        return np.asarray(counts[[self._index.get(goal, -1) for goal in goals]] + 1)
+
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
-        index = np.array([self._index.get(goal, -1) for goal in goals])
-        shown, groups = index >= 0, []
-        if shown.any():
-            groups.append((shown, self._repertoire.views(index[shown])))
-        if not shown.all():
-            points = np.array([self._coordinates(goal) for goal in goals if goal not in self._index])
-            courses = self._extrapolation.courses(points)
-            groups.append((~shown, self._repertoire.imagined_views(courses, self._extrapolation.error)))
-        return partial(_Summary, self._ruler, partial(self._score, groups))
-
-    def _score(self, groups: list[tuple[Array, list[list[Bank]]]], summary: Array) -> Array:
-        scores = np.empty(len(groups[0][0]))
-        for members, views in groups:
-            scores[members] = view_scores(views, summary)[0] @ self._weights
-        doubt = 0.1 / (1 + self._repertoire.counts.sum())  # that the trace is like no demonstration
-        return np.asarray(np.log((1 - doubt) * softmax(scores, axis=-1) + doubt / len(scores)))
+        imagined = []
+        if points := [self._coordinates(goal) for goal in goals if goal not in self._index]:
+            courses = self._extrapolation.courses(np.array(points))
+            imagined = self._model.repertoire.imagined_views(courses, self._extrapolation.error)
+        numbers = np.array([self._index.get(goal, -1) for goal in goals])
+        return partial(Summary, Scorer(self._model, numbers, imagined))
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #64456022
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #47f5353e
 def from_demonstrations(
     demonstrations: Iterable[tuple[Trace, Hashable]],
     coordinates: Mapping[Hashable, ArrayLike] | None = None,
     *,
     seed: int = 0,
 ) -> Recognizer:
-    """A recognizer, ready to infer, from whole traces and their goals, which are any hashable labels.
+    """A recognizer, ready to infer, from `demonstrations`: whole traces and their goals, which are any hashable labels.
 
-    `coordinates` maps every goal to its position, and may add goals that nobody demonstrated. Labels that are
-    tuples of numbers are their own coordinates, so that `adapt` takes new ones.
+    A goal's prior follows how often it was demonstrated; `adapt(goals, priors)` gives others. `coordinates` maps
+    every goal to its position, and may add goals that nobody demonstrated. Labels that are tuples of numbers are
+    their own coordinates, so that `adapt` takes new ones. `seed` seeds the cross-validation and the trees.
+    Raises `InputError` for a demonstration that is not a pair, has no states or is of another width.
+
+        recognizer = odgr.from_demonstrations([(walk, "door"), (other_walk, "desk")])
+        recognizer.infer(new_walk).best
     """
     if not isinstance(coordinates, Mapping | None):
         raise InputError(
             f"coordinates must be a dict from goal to position, not a {type(coordinates).__name__}"
         )
-    paths, goals = _unpack(demonstrations)
-    return FromDemonstrations(paths, goals, coordinates or {}, seed).adapt(
-        dict.fromkeys([*goals, *(coordinates or ())])
+    paths, labels, goals = unpack_demonstrations(demonstrations)
+    points, seed = _locate(goals, coordinates or {}), whole_number("seed", seed, 0)
+    model = fit_model(paths, labels, seeded(FromDemonstrations.name, seed))
+    return FromDemonstrations(model, goals, points, seed).adapt(
+        list(dict.fromkeys([*goals, *(coordinates or ())]))
     )

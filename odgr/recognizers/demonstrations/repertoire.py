@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #0b5df9a5
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #2af518b1
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,12 +19,12 @@ from odgr.recognizers.demonstrations.augmentation import (
     LATE,
     MISSED,
     PHASES,
+    Perturbation,
     Take,
-    Wobble,
     joined_late,
-    wobbled,
+    perturbed,
 )
-from odgr.recognizers.demonstrations.summary import Ruler, block_columns
+from odgr.recognizers.demonstrations.summary import Scaler, block_columns
 from odgr.recognizers.demonstrations.templates import Bank, scatter
 
 VIEWS = (  # whether single demonstrations are the templates, and the blocks
@@ -37,7 +37,7 @@ VIEWS = (  # whether single demonstrations are the templates, and the blocks
 REPLAYS = 120  # of each condition
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #c1b0cb17
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #84d7e925
 def goal_means(values: Array, labels: Array) -> Array:
     """The mean of the rows of each label. Labels count from 0, and each occurs."""
     sums = np.zeros((labels.max() + 1, *values.shape[1:]))
@@ -45,7 +45,7 @@ def goal_means(values: Array, labels: Array) -> Array:
     return np.asarray((sums.T / np.bincount(labels)).T)
 
 
-def fit_wobble(courses: Array, labels: Array, jitter: Array) -> Wobble:
+def fit_perturbation(courses: Array, labels: Array, jitter: Array) -> Perturbation:
     places = courses[..., : len(jitter)]
     squares = ((places - goal_means(places, labels)[labels]) ** 2).sum(axis=0)
     repeats, guess = len(labels) - labels.max() - 1, 0.1**2 * places.var(axis=(0, 1))
@@ -63,31 +63,32 @@ def fit_wobble(courses: Array, labels: Array, jitter: Array) -> Wobble:
             (squares[-1], guess),
         ]
     )
-    return Wobble(start, bend, end, jitter)
+    return Perturbation(start, bend, end, jitter)
 
 
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #b6e8b9bb
 @dataclass(frozen=True)
 class Priors:
-    """Covariances from replays: of a wobble, and of what each condition adds."""
+    """Covariances from replays: of a perturbation, and of what each condition adds."""
 
-    wobble: Wobble
+    perturbation: Perturbation
     attempt: Array
     conditions: Array
     late: Array  # for each share of `MISSED`
 
 
 def fit_priors(
-    takes: Sequence[Take], courses: Array, labels: Array, ruler: Ruler, rng: np.random.Generator
+    takes: Sequence[Take], courses: Array, labels: Array, scaler: Scaler, rng: np.random.Generator
 ) -> Priors:
-    wobble, chosen = (
-        fit_wobble(courses, labels, ruler.jitter),
+    perturbation, chosen = (
+        fit_perturbation(courses, labels, scaler.jitter),
         np.resize(rng.permutation(len(takes)), REPLAYS),
     )
 
     def moved(redraw: Callable[..., Take]) -> Array:
         replays = [redraw(takes[int(i)], rng=rng) for i in chosen]
         seen = np.array([np.isclose(PHASES.clip(*take.phase[[0, -1]]), PHASES) for take in replays])
-        return scatter(np.array([take.course(ruler) for take in replays]) - courses[chosen], seen)
+        return scatter(np.array([take.course(scaler) for take in replays]) - courses[chosen], seen)
 
     # No feature is trusted beyond a hundredth of its spread, and a trace stands between two phases.
     some, floor = courses[chosen], np.diag(1e-4 * courses.var(axis=(0, 1)) + 1e-10)
@@ -97,86 +98,100 @@ def fit_priors(
     for missed in MISSED:
         own = joined_late(some, missed)
         others = [joined_late(some, other) - own for other in (missed**2 - 0.06, missed**0.5)]
-        noise = np.diag(np.r_[np.tile(ruler.jitter**2, 6), 1, 1, 4])
+        noise = np.diag(np.r_[np.tile(scaler.jitter**2, 6), 1, 1, 4])
         late.append(
             scatter(np.concatenate(others)) / 2 + scatter(np.gradient(own, axis=1)) / 12 + noise + floor
         )
-    return Priors(wobble, moved(partial(wobbled, wobble=wobble)), conditions, np.array(late))
+    return Priors(
+        perturbation, moved(partial(perturbed, perturbation=perturbation)), conditions, np.array(late)
+    )
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #4b2e5b98
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #3589f5af
+@dataclass(frozen=True)
 class Repertoire:
-    """The templates of demonstrations' `courses` (demonstrations, phases, features), whose `labels` count from 0."""
+    """The goals' templates, and the covariances around them at each phase."""
 
-    def __init__(self, courses: Array, labels: Array, priors: Priors, examples: int) -> None:
-        self._priors, self._axes = priors, len(priors.wobble.start)
-        self.counts, self.means = np.bincount(labels), goal_means(courses, labels)
-        sizes = self.counts[labels]
-        repeated = np.flatnonzero(sizes > 1)[:2000]
-        residuals = courses[repeated] - self.means[labels[repeated]]
-        residuals *= np.sqrt(sizes / np.maximum(sizes - 1, 1))[repeated, None, None]
-        evidence = float((1 - 1 / sizes[repeated]).sum())
-        self.spread = self._blend(residuals, evidence)
-        luck = self._luck_of_the_start()
-        if evidence and len(self.means) > 1:
-            luck += self._luck_of_the_way(self.means - luck)
-        self.means -= luck
-
-        firsts = np.cumsum(self.counts) - self.counts
-        members = np.argsort(labels, kind="stable")[
-            firsts[:, None] + np.arange(examples) % self.counts[:, None]
-        ]
-        self._examples, steps = courses[members] - luck[:, None], []
-        for i in repeated[:400] if examples > 1 else ():
-            others = courses[np.setdiff1d(members[labels[i]], i)] - courses[i]
-            steps.append(others[(others[..., : self._axes] ** 2).sum(axis=(1, 2)).argmin()])
-        self._step = (
-            self._blend(np.array(steps) / np.sqrt(2), min(evidence, len(steps))) if steps else self.spread
-        )
-
-    def _luck_of_the_start(self) -> Array:
-        """The part of each mean that is due to where its few demonstrations happened to begin."""
-        start = block_columns(self._axes, "start")
-        firsts, within = self.means[:, 0, start], self.spread[:, start[:, None], start]
-        chance = np.diag(within[0]) / self.counts[:, None]
-        real = np.maximum(firsts.var(axis=0) - chance.mean(axis=0), 0)
-        luck = (firsts - firsts.mean(axis=0)) * chance / (chance + real + 1e-12)
-        carried = np.linalg.solve(within + 1e-10 * np.eye(self._axes), self.spread[:, start])
-        return np.asarray(np.einsum("ga,paf->gpf", luck, carried))
-
-    def _luck_of_the_way(self, means: Array) -> Array:
-        """The differences between means that chance would give, by the Marchenko-Pastur bound, at each phase."""
-        root = np.linalg.cholesky(self.spread + self._priors.conditions[0])
-        apart = (means - means.mean(axis=0)).transpose(1, 2, 0)
-        white = np.linalg.solve(root, apart)
-        sizes, axes = np.linalg.eigh((white * self.counts) @ white.transpose(0, 2, 1) / (len(means) - 1))
-        bound = (1 + np.sqrt(means.shape[-1] / (len(means) - 1))) ** 2
-        share = np.minimum(bound / np.maximum(sizes, 1e-12), 1) ** 2
-        return np.asarray(
-            (root @ (axes * share[:, None]) @ axes.transpose(0, 2, 1) @ white).transpose(2, 0, 1)
-        )
-
-    def _blend(self, residuals: Array, evidence: float) -> Array:
-        trust = evidence / (evidence + residuals.shape[-1])
-        return np.asarray(trust * scatter(residuals) + (1 - trust) * self._priors.attempt)
+    means: Array  # (goals, phases, features)
+    spread: Array  # around a mean
+    examples: Array  # (goals, examples, phases, features)
+    step: Array  # around an example
+    conditions: Array  # as in `Priors`
+    late: Array
 
     def views(self, goals: Array) -> list[list[Bank]]:
         """The banks of each view, for some of the demonstrated goals."""
-        return self._views(self.means[goals], self.spread, self._examples[goals], self._step)
+        return self._views(self.means[goals], self.spread, self.examples[goals], self.step)
 
     def imagined_views(self, courses: Array, error: Array) -> list[list[Bank]]:
         """The same for predicted courses, whose error has this covariance."""
         return self._views(courses, self.spread + error, courses[:, None], self.spread + error)
 
     def _views(self, means: Array, spread: Array, examples: Array, step: Array) -> list[list[Bank]]:
-        axes, late = self._axes, []
-        rigid = np.pad(np.kron([[1], [1], [0], [1], [0], [0]], np.eye(axes)), [(0, 3), (0, 0)])
-        for missed, added in zip(MISSED, self._priors.late, strict=True):  # a short piece is off as a whole
+        axes, late = means.shape[-1] // 6, []
+        rigid = np.zeros((means.shape[-1], axes))  # how an offset of the whole path moves its summary
+        mean_place = block_columns(axes, "shape")[:axes]
+        for columns in (block_columns(axes, "place"), block_columns(axes, "start"), mean_place):
+            rigid[columns] = np.eye(axes)
+        for missed, added in zip(MISSED, self.late, strict=True):  # a short piece is off as a whole
             covariance = rigid @ spread[:, :axes, :axes] @ rigid.T * missed + spread * (1 - missed) + added
             late.append((joined_late(means, missed)[:, None], covariance[None], [LATE]))
         views = []
         for single, blocks in VIEWS:
             templates, around = (examples, step) if single else (means[:, None], spread)
-            parts = [(templates, around + self._priors.conditions, list(CONDITIONS.values())), *late]
+            parts = [(templates, around + self.conditions, list(CONDITIONS.values())), *late]
             views.append([Bank(*part, block_columns(axes, *blocks)) for part in parts])
         return views
+
+
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #57c2e1c4
+def _start_error(means: Array, counts: Array, spread: Array) -> Array:
+    """The part of each mean that is due to where its few demonstrations happened to begin."""
+    start = block_columns(means.shape[-1] // 6, "start")
+    firsts, within = means[:, 0, start], spread[:, start[:, None], start]
+    chance = np.diag(within[0]) / counts[:, None]
+    real = np.maximum(firsts.var(axis=0) - chance.mean(axis=0), 0)
+    error = (firsts - firsts.mean(axis=0)) * chance / (chance + real + 1e-12)
+    carried = np.linalg.solve(within + 1e-10 * np.eye(len(start)), spread[:, start])
+    return np.asarray(np.einsum("ga,paf->gpf", error, carried))
+
+
+def _course_error(means: Array, counts: Array, spread: Array) -> Array:
+    """The differences between means that chance would give, by the Marchenko-Pastur bound, at each phase."""
+    root = np.linalg.cholesky(spread)
+    white = np.linalg.solve(root, (means - means.mean(axis=0)).transpose(1, 2, 0))
+    sizes, axes = np.linalg.eigh((white * counts) @ white.transpose(0, 2, 1) / (len(means) - 1))
+    bound = (1 + np.sqrt(means.shape[-1] / (len(means) - 1))) ** 2
+    share = np.minimum(bound / np.maximum(sizes, 1e-12), 1) ** 2
+    return np.asarray((root @ (axes * share[:, None]) @ axes.transpose(0, 2, 1) @ white).transpose(2, 0, 1))
+
+
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #58066242
+def fit_repertoire(courses: Array, labels: Array, priors: Priors, examples: int) -> Repertoire:
+    """The templates of `courses` (demonstrations, phases, features), with so many `examples` of each of the `labels`."""
+
+    def blend(residuals: Array, evidence: float) -> Array:
+        trust = evidence / (evidence + residuals.shape[-1])
+        return np.asarray(trust * scatter(residuals) + (1 - trust) * priors.attempt)
+
+    counts, means = np.bincount(labels), goal_means(courses, labels)
+    sizes = counts[labels]
+    repeated = np.flatnonzero(sizes > 1)[:2000]
+    residuals = courses[repeated] - means[labels[repeated]]
+    residuals *= np.sqrt(sizes / np.maximum(sizes - 1, 1))[repeated, None, None]
+    evidence = float((1 - 1 / sizes[repeated]).sum())
+    spread = blend(residuals, evidence)
+    error = _start_error(means, counts, spread)
+    if evidence and len(means) > 1:
+        error += _course_error(means - error, counts, spread + priors.conditions[0])
+
+    firsts = np.cumsum(counts) - counts
+    members = np.argsort(labels, kind="stable")[firsts[:, None] + np.arange(examples) % counts[:, None]]
+    steps = []
+    for i in repeated[:400] if examples > 1 else ():
+        others = courses[np.setdiff1d(members[labels[i]], i)] - courses[i]
+        steps.append(others[(others[..., : courses.shape[-1] // 6] ** 2).sum(axis=(1, 2)).argmin()])
+    step = blend(np.array(steps) / np.sqrt(2), min(evidence, len(steps))) if steps else spread
+    return Repertoire(
+        means - error, spread, courses[members] - error[:, None], step, priors.conditions, priors.late
+    )

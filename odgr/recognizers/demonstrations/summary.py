@@ -19,7 +19,7 @@ MAX_AXES = 12  # wider states are reduced to their principal components
 TRAIL = 0.06  # how far the heading looks back, as a share of a typical path
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #5fdf413b
+# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #94a6c2d2
 @kernel()
 def _advance(points: Array, memory: Array, settings: Array, stride: float, out: Array) -> None:
     """Take in `points`, `stride` steps apart. `out` gets the summary, then the distance, after each of the last ones."""
@@ -62,21 +62,32 @@ def _advance(points: Array, memory: Array, settings: Array, stride: float, out: 
         summary[-2], summary[-1] = np.log(totals[0] + lag), length
 
 
+@kernel()
+def _advance_each(points: Array, memories: Array, settings: Array, out: Array) -> None:
+    for actor in range(len(points)):
+        _advance(points[actor], memories[actor], settings, 1.0, out[actor])
+
+
+# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #92ca7273
 def block_columns(axes: int, *names: str) -> Array:
     """Where the named blocks stand in a summary."""
     blocks = ["place"] * axes + ["start"] * axes + ["heading"] * axes + ["shape"] * 3 * axes + ["tempo"] * 3
     return np.flatnonzero(np.isin(blocks, names))
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #3225a64e
+# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #e33a8e78
 @dataclass(frozen=True)
-class Ruler:
+class Scaler:
     """Turns states into points of unit size, and points into summaries."""
 
     centre: Array
     projection: Array  # (columns, axes)
     jitter: Array  # of a point, on each axis
     settings: Array  # leash, the heading's reach, the speed's lag, and a speed that counts as standing
+
+    def __post_init__(self) -> None:
+        if self.projection.shape != (len(self.centre), len(self.jitter)) or self.settings.shape != (4,):
+            raise InputError("the stored scales are damaged")  # the compiled loop trusts them
 
     def points(self, states: Array) -> Array:
         return np.ascontiguousarray((states - self.centre) @ self.projection)
@@ -94,11 +105,18 @@ class Ruler:
         _advance(points, memory, self.settings, float(stride), out)
         return out[:, :-1], out[:, -1]
 
+    def advance_each(self, states: Array, memories: Array) -> Array:
+        """Each actor's summary after its `states` (actors, steps, columns). Its one of `memories` is changed."""
+        out = np.empty((len(states), 1, 6 * len(self.jitter) + 4))
+        _advance_each(self.points(states), memories, self.settings, out)
+        return out[:, 0, :-1]
+
     def summaries(self, points: Array, stride: float = 1.0) -> tuple[Array, Array]:
         """The same for every step of a whole trace."""
         return self.advance(points, self.memory(), stride, len(points))
 
 
+# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #dcddad7f
 def _jitter(paths: Sequence[Array]) -> Array:
     """The deviation of white noise in each column, from third differences, which smooth motion hardly moves."""
     rough = np.concatenate(
@@ -107,8 +125,8 @@ def _jitter(paths: Sequence[Array]) -> Array:
     return np.asarray(np.median(np.abs(rough), axis=0) / 0.6745 / np.sqrt(20))
 
 
-def fit_ruler(paths: Sequence[Array], steps: float) -> Ruler:
-    """The ruler of these paths, of which a typical one took `steps` steps."""
+def fit_scaler(paths: Sequence[Array], steps: float) -> Scaler:
+    """The scaler of these paths, of which a typical one took `steps` steps."""
     states = np.concatenate(paths)
     centre, extent = np.median(states, axis=0), np.ptp(states, axis=0)
     if not (varies := extent > 1e-12 * np.abs(centre)).any():
@@ -123,7 +141,7 @@ def fit_ruler(paths: Sequence[Array], steps: float) -> Ruler:
     points = [(path - centre) @ projection for path in paths]
     jitter = _jitter(points)
     leash = min(0.005 + 2 * float(np.linalg.norm(jitter)), 0.3)
-    draft = Ruler(centre, projection, jitter, np.array([leash, 1, 1, 1]))
+    draft = Scaler(centre, projection, jitter, np.array([leash, 1, 1, 1]))
     length = max(float(np.median([draft.advance(path, draft.memory())[1][0] for path in points])), 0.1)
     settings = [leash, TRAIL * length, max(0.02 * steps, 0.5), 0.2 * length / steps]
-    return Ruler(centre, projection, jitter, np.array(settings))
+    return Scaler(centre, projection, jitter, np.array(settings))

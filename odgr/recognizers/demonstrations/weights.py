@@ -5,74 +5,40 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/weights.ipynb #5035842a
-from collections.abc import Sequence
+# %% ../../../nbs/odgr/recognizers/demonstrations/weights.ipynb #a5f2e9d9
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
 from odgr.core.trace import Array
-from odgr.recognizers.demonstrations.augmentation import CONDITIONS, LATE, Take, wobbled
-from odgr.recognizers.demonstrations.repertoire import Priors, Repertoire
-from odgr.recognizers.demonstrations.summary import Ruler
-from odgr.recognizers.demonstrations.templates import log_sum, view_scores
+from odgr.recognizers.demonstrations.templates import log_sum
 
 FOLDS = 4
-QUERIES = 600
 MAX_RIVALS = 100  # with more goals, a sample of them is cross-validated
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/weights.ipynb #bc69bc4d
-def fit_weights(scores: Array, truth: Array, evidence: float) -> Array:
-    """The weights for `scores` (queries, goals, views), which are worth `evidence` independent queries."""
+# %% ../../../nbs/odgr/recognizers/demonstrations/weights.ipynb #5c330e6e
+def fit_weights(scores: Array, truth: Array, log_priors: Array, usual: Array, penalty: float) -> Array:
+    """The weights for `scores` (queries, goals, views), given each query's `truth` and the goals' `log_priors`."""
     margins = scores - scores[np.arange(len(truth)), truth][:, None]
-    even = np.full(scores.shape[-1], 1 / scores.shape[-1])
+    offsets = log_priors - log_priors[truth, None]
 
     def loss(weights: Array) -> tuple[float, Array]:
-        logits, pull = margins @ weights, 8 / evidence * (weights - even)
+        logits, pull = margins @ weights + offsets, penalty * (weights - usual)
         slope = np.einsum("qg,qgv->v", softmax(logits, axis=-1), margins) / len(truth)
-        return float(log_sum(logits, 1).mean() + pull @ (weights - even) / 2), slope + pull
+        return float(log_sum(logits, 1).mean() + pull @ (weights - usual) / 2), slope + pull
 
-    return np.asarray(minimize(loss, even, jac=True, bounds=[(1e-3, None)] * len(even)).x)
-
-
-# %% ../../../nbs/odgr/recognizers/demonstrations/weights.ipynb #08d29779
-def _query(take: Take, ruler: Ruler, rng: np.random.Generator) -> Array:
-    """The summary of a random prefix under a random condition."""
-    replay = list(CONDITIONS)[rng.choice(len(CONDITIONS), p=list(CONDITIONS.values()))](take, rng)
-    steps = max(1, int(min(rng.uniform(0.1, 1.1), 1) * len(replay.points)))
-    first = rng.integers(steps) if rng.random() < LATE else 0
-    return np.asarray(ruler.advance(replay.points[first:steps], ruler.memory(), replay.stride)[0][0])
+    return np.asarray(minimize(loss, usual, jac=True, bounds=[(1e-3, None)] * len(usual)).x)
 
 
-def cross_validate(
-    takes: Sequence[Take],
-    courses: Array,
-    labels: Array,
-    priors: Priors,
-    ruler: Ruler,
-    examples: int,
-    rng: np.random.Generator,
-) -> Array:
-    """A weight for each view."""
+# %% ../../../nbs/odgr/recognizers/demonstrations/weights.ipynb #b299c4de
+def folds(labels: Array, rivals: Array, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+    """The demonstrations that each fold keeps and holds out, among those whose `labels` are in `rivals`."""
     counts = np.bincount(labels)
-    rivals = np.sort(rng.permutation(len(counts))[:MAX_RIVALS])
     order = np.lexsort((rng.random(len(labels)), labels))
-    order = order[np.isin(labels[order], rivals)]  # by goal, so that each goal is spread over the folds
-    folds = FOLDS if counts.max() > 1 else 1
-    scores, truth = [], []
-    for held in filter(len, (order[fold::folds] for fold in range(folds))):
-        kept = np.setdiff1d(order, held[counts[labels[held]] > 1])
-        repertoire = Repertoire(courses[kept], np.searchsorted(rivals, labels[kept]), priors, examples)
-        asked = np.resize(rng.permutation(held), QUERIES // folds)
-        attempts = [
-            takes[i]
-            if counts[labels[i]] > 1
-            else wobbled(takes[i], priors.wobble, rng, rng.lognormal(0.4, 0.5))
-            for i in asked
-        ]
-        queries = np.array([_query(take, ruler, rng) for take in attempts])
-        scores.append(view_scores(repertoire.views(np.arange(len(rivals))), queries))
-        truth.append(np.searchsorted(rivals, labels[asked]))
-    return fit_weights(np.concatenate(scores), np.concatenate(truth), min(3 * len(order), QUERIES))
+    order = order[np.isin(labels[order], rivals)]
+    count = FOLDS if counts.max() > 1 else 1
+    for held in filter(len, (order[fold::count] for fold in range(count))):
+        yield np.setdiff1d(order, held[counts[labels[held]] > 1]), held
