@@ -20,6 +20,7 @@ import typer
 import odgr
 from odgr.cli import runs
 from odgr.core.errors import InputError, OdgrError, choose
+from odgr.core.units import check_units, common_units
 from odgr.recordings.cells import label
 from odgr.recordings.episodes import Recording
 from odgr.recordings.roles import Request, plain
@@ -41,12 +42,14 @@ def _point(text: str) -> Hashable:
 
 def _from_files(
     files: Sequence[Path], goals: str | None, request: Request, seed: int
-) -> tuple["odgr.Recognizer", Sequence[str]]:
+) -> tuple["odgr.Recognizer", Sequence[str], Sequence[str]]:
     from odgr.recognizers.demonstrations.recognizer import from_demonstrations
 
     shown: list[Recording] = []
     for file in files:
-        found = _aligned(file, request, shown[0].columns if shown else ())
+        found = _aligned(
+            file, request, shown[0].columns if shown else (), common_units(each.trace for each in shown)
+        )
         if bare := [each for each in found if each.goal is None]:
             raise InputError(
                 f"{file}: the demonstration {bare[0].episode} has no goal; name its column with --goal"
@@ -59,26 +62,35 @@ def _from_files(
         if place:
             places[wanted[-1]] = _point(place)
     recognizer = from_demonstrations([(each.trace, each.goal) for each in shown], places, seed=seed)  # type: ignore[arg-type]
-    return recognizer.adapt(wanted) if wanted else recognizer, shown[0].columns
+    units = common_units(each.trace for each in shown)
+    return recognizer.adapt(wanted) if wanted else recognizer, shown[0].columns, units
 
 
-def _aligned(file: Path, request: Request, names: Sequence[str], strict: bool = True) -> list[Recording]:
-    """The file's episodes, with the state's columns in the order of `names`."""
-    from odgr.recordings.files import read_request
+def _aligned(
+    file: Path, request: Request, names: Sequence[str], shown_units: Sequence[str] = (), strict: bool = True
+) -> list[Recording]:
+    """The file's episodes, with the state's columns in the order of `names`, and in the units of the demonstrations."""
+    from odgr.recordings.files import describe, read_request
 
     wanted, aligned = [plain(name) for name in names], []
-    for each in read_request(file, replace(request, likely_state=names)):
+    recordings = read_request(file, replace(request, likely_state=names))
+    print(describe(file, recordings), file=sys.stderr)
+    for each in recordings:
         own, states = [plain(name) for name in each.columns], each.trace.states
         if states is not None and len(own) == len(wanted) == states.shape[1] > 1 and own != wanted:
             if sorted(own) == sorted(wanted):
-                each = replace(
-                    each,
-                    trace=odgr.Trace(states[:, [own.index(name) for name in wanted]], each.trace.actions),
-                )
+                order = [own.index(name) for name in wanted]
+                units = [each.trace.units[i] for i in order if each.trace.units]
+                trace = odgr.Trace(states[:, order], each.trace.actions, units=units)
+                each = replace(each, trace=trace, columns=tuple(each.columns[i] for i in order))
             elif strict and request.state is None:
                 raise InputError(
                     f"{file} has the columns {', '.join(each.columns)}, but the demonstrations have {', '.join(names)}"
                 )
+        try:
+            check_units(each.trace.units, shown_units)
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
         aligned.append(each)
     return aligned
 
@@ -159,6 +171,12 @@ def recognize(
     seed: Annotated[int, typer.Option(help="The recognizer's seed.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     map_file: runs.Map = None,
+    time: Annotated[
+        str | None, typer.Option(help="The column that orders the rows; '' keeps their order.")
+    ] = None,
+    layout: Annotated[
+        str | None, typer.Option(help="What the rows are, where a file leaves it open: steps or episodes.")
+    ] = None,
 ) -> None:
     """Print the goals' probabilities for each episode of a file.
 
@@ -174,7 +192,7 @@ def recognize(
         raise InputError(f"--prefix must be above 0 and at most 1, not {prefix}")
     if plot:
         choose("picture format", plot.suffix.lower(), (".png", ".svg", ".pdf"))
-    request = Request(episode, state, action, goal, decimal, encoding=encoding)
+    request = Request(episode, state, action, goal, decimal, encoding=encoding, time=time, layout=layout)
     if domain:
         world = runs.domain_on(domain, map_file)
         model = odgr.make_recognizer(recognizer or "bayes", world, seed=seed)
@@ -188,10 +206,8 @@ def recognize(
         model.adapt([world.parse_goal(each) for each in given])
     else:
         request = replace(request, action=() if action is None else action)  # only states are read
-        model, columns = _from_files(demonstrations or (), goals, request, seed)
-        recordings = _aligned(file, replace(request, goal_is_optional=True), columns)
-    if recordings[0].columns and state is None:
-        print(f"the state is read from {', '.join(recordings[0].columns)}", file=sys.stderr)
+        model, columns, units = _from_files(demonstrations or (), goals, request, seed)
+        recordings = _aligned(file, replace(request, goal_is_optional=True), columns, units)
     recordings = [
         replace(each, trace=each.trace[: max(1, int(prefix * len(each.trace) + 1e-9))]) for each in recordings
     ]

@@ -21,6 +21,9 @@ Value = TypeVar("Value")
 
 # %% ../../nbs/odgr/core/text.ipynb #a7d49746
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_NO_WESTERN_WORD = re.compile(
+    r"\b[À-ÖØ-öø-ÿ]{2,}\b|[À-ÿ]{4}"
+)  # Cyrillic, Greek or Chinese, read as Windows-1252
 
 
 def _best_reading(content: bytes) -> CharsetMatch | None:
@@ -38,6 +41,15 @@ def decode(content: bytes, name: object = "the input", encoding: str | None = No
     text = str(found).rstrip("\0\x1a")  # some loggers pad the end
     if found is None or "\0" in text:
         raise InputError(f"{name} is not text that we can read; save it as UTF-8, or name its encoding")
+    if (
+        isinstance(found, CharsetMatch)
+        and found.encoding == "cp1252"
+        and (word := _NO_WESTERN_WORD.search(text))
+    ):
+        raise InputError(
+            f"{name} is not UTF-8, and as Windows-1252 it has the word {word[0][:20]!r}; "
+            "save it as UTF-8, or name its encoding, such as cp1251 (encoding, --encoding)"
+        )
     return re.sub(r"\r+\n|\r", "\n", text.replace("\ufeff", ""))
 
 

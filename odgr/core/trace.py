@@ -5,6 +5,7 @@
 # %% ../../nbs/odgr/core/trace.ipynb #84e78e35
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,12 +46,18 @@ def _numbers(what: str, values: ArrayLike) -> Array:
 # %% ../../nbs/odgr/core/trace.ipynb #4cd418c5
 @dataclass(frozen=True, init=False, eq=False, slots=True)
 class Trace:
-    """`states` of shape (T, d) and `actions` of shape (T,) or (T, k). Either may be None, but not both."""
+    """`states` of shape (T, d) and `actions` of shape (T,) or (T, k). Either may be None, but not both.
+
+    `units` has the unit of each of the state's columns ("" if unknown), or is empty. `read_traces` fills it from a header.
+    """
 
     states: Array | None
     actions: Array | None
+    units: tuple[str, ...]
 
-    def __init__(self, states: ArrayLike | None, actions: ArrayLike | None = None) -> None:
+    def __init__(
+        self, states: ArrayLike | None, actions: ArrayLike | None = None, *, units: Sequence[str] = ()
+    ) -> None:
         if states is None and actions is None:
             raise InputError("the trace is empty: it needs states, actions or both")
         seen = None if states is None else _numbers("states", states)
@@ -64,13 +71,15 @@ class Trace:
             raise InputError(f"the trace has {len(seen)} states but {len(done)} actions{hint}")
         object.__setattr__(self, "states", seen)
         object.__setattr__(self, "actions", done)
+        object.__setattr__(self, "units", tuple(units) if any(units) else ())
 
     def __len__(self) -> int:
         return max(len(part) for part in (self.states, self.actions) if part is not None)
 
     def __getitem__(self, steps: slice | Array | list[int]) -> Trace:
         """The trace of those steps alone."""
-        return Trace(*(None if part is None else part[steps] for part in (self.states, self.actions)))
+        states, actions = (None if part is None else part[steps] for part in (self.states, self.actions))
+        return Trace(states, actions, units=self.units)
 
     def __repr__(self) -> str:
         states, actions = (None if part is None else part.shape for part in (self.states, self.actions))

@@ -10,12 +10,13 @@ import contextlib
 import re
 import unicodedata
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from odgr.core.errors import InputError
+from odgr.core.text import unescape_formula
 from odgr.core.trace import Array
 
 Column = Array | list[Any]
@@ -61,31 +62,57 @@ def _vector(text: str) -> list[str] | None:
 
 def is_numeric(value: object) -> bool:
     """Whether a cell holds a number or a vector of them."""
-    parts = _vector(text := tidy(value)) or [text]
+    text = tidy(value)
+    if nested := re.match(r"(?:array\()?[\[(]\s*((?:array\()?[\[(][^\[\]()]*[\])])", text):
+        text = nested[1]
+    parts = _vector(text) or [text]
     return all(any(_number(part, mark) is not None for mark in ".,") for part in parts)
 
 
-def label(value: object, mark: str = ".") -> Hashable:
-    """A goal or an episode's name: a number, a tuple, text, or None for a blank. "007" stays text."""
+# %% ../../nbs/odgr/recordings/cells.ipynb #ceba44af
+def _decimal(text: str, mark: str, is_point: bool) -> float | None:
+    if not re.fullmatch(rf"[-+]?(0|[1-9]\d*)?[.{mark}]\d*([eE][-+]\d+)?|-?\de[-+]\d+", text):
+        return None
+    try:
+        number = float(text := text.replace(",", "."))
+    except ValueError:
+        return None
+    if number.is_integer():
+        return int(number)
+    return None if re.fullmatch(r".*\.\d{1,2}0", text) and not is_point else number
+
+
+def label(value: object, mark: str = ".", is_point: bool = False) -> Hashable:
+    """A goal or an episode's name: a number, a tuple, text, or None for a blank."""
     if isinstance(value, np.ndarray | np.generic):
         value = (value.astype(str).astype(float) if value.dtype == np.float32 else value).tolist()
     if isinstance(value, list | tuple):
-        parts = tuple(label(part, mark) for part in value)
+        parts = tuple(label(part, mark, is_point) for part in value)
         return None if all(part is None for part in parts) else parts[0] if len(parts) == 1 else parts
     if isinstance(value, bool):
         return value
-    text = tidy(value)
+    text = unescape_formula(tidy(value))
     if text.lower() in ("", "nan", "null", "n/a", "#n/a", "<na>"):
         return None
     if (items := _vector(text)) and is_numeric(text):
-        return label(items)
+        return label(items, is_point=True)
     if re.fullmatch(r"-?(0|[1-9]\d{0,99})", text):
         return int(text)
-    if re.fullmatch(rf"[-+]?(0|[1-9]\d*)?[.{mark}]\d*([eE][-+]\d+)?|-?\de[-+]\d+", text):
-        with contextlib.suppress(ValueError):
-            number = float(text.replace(",", "."))
-            return int(number) if number.is_integer() else number
-    return text
+    number = _decimal(text, mark, is_point)
+    return text if number is None else number
+
+
+def as_list(cell: object) -> list[Any] | None:
+    """The items of a cell that holds a list, or the text of one; None for any other cell."""
+    if isinstance(cell, list | tuple | np.ndarray):
+        return list(cell)
+    if not (isinstance(cell, str) and (text := tidy(cell)).startswith(("[", "(", "array("))):
+        return None
+    inner = re.findall(r"[\[(]([^\[\]()]*)[\])]", _SCALAR.sub(r"\1", text))
+    lists = [
+        [item.strip("'\"") for item in re.findall(r"'[^']*'|\"[^\"]*\"|[^\s,;]+", each)] for each in inner
+    ]
+    return lists if len(lists) > 1 else lists[0] if lists else None
 
 
 # %% ../../nbs/odgr/recordings/cells.ipynb #345f8577
@@ -96,6 +123,7 @@ class Table:
     columns: Mapping[str, Column]
     where: Callable[[int], str]
     decimal: str | None = None
+    below_header: Mapping[str, str] = field(default_factory=dict)  # a row of units, if the file has one
 
     def numbers(self, name: str) -> Array:
         """A column as an array (rows, width)."""

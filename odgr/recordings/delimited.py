@@ -7,26 +7,32 @@ __all__ = []
 
 # %% ../../nbs/odgr/recordings/delimited.ipynb #2a70b795
 import csv
+import io
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, dropwhile, islice
 
 import clevercsv
 import numpy as np
 
 from odgr.core.errors import InputError
-from odgr.recordings.cells import TEXT, Table, is_numeric, tidy
+from odgr.core.trace import Array
+from odgr.recordings.cells import BLANKS, TEXT, Table, is_numeric, tidy
 
 SEPARATORS = ["\t", ";", "|", ",", " "]
 HEAD_ROWS, HEAD_CHARACTERS = 200, 20_000  # of the file's start, in which separator and header are sought
+MARKS = ("#", "//", "%")  # that may start a comment
+MAX_CELL = 2**26  # characters; a cell may hold a whole episode
 
 
 # %% ../../nbs/odgr/recordings/delimited.ipynb #d34c1124
 def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line's number."""
-    lines: Iterator[str] = (found[0] for found in re.finditer(r".*\n|.+", text))
+    lines: Iterator[str] = chain.from_iterable(
+        io.StringIO(block[0]) for block in re.finditer(r"(?s).{1,65536}[^\n]*\n?", text)
+    )
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -35,7 +41,7 @@ def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]
         for row in reader:
             if len(row) > 1 and "\n" in row[-1] and row[-1].count(separator) >= len(row) - 1:
                 raise csv.Error("a quote is never closed")
-            if "".join(row).strip():
+            if row and (row[0].strip() or "".join(row).strip()):
                 yield line, row
             line = reader.line_num + 1
     except csv.Error as error:
@@ -43,24 +49,41 @@ def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]
 
 
 def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith(("#", "//", "%")) and not re.fullmatch(r"#\d+|#[A-Z/0]+[!?]?", row[0])
+    return row[0].startswith(MARKS) and not re.fullmatch(r"#\d+|#[A-Z/0]+[!?]?", row[0])
 
 
 def _separator(text: str) -> str:
     """What separates the cells; a tab if the table has one column, whatever its title holds."""
-    lines = text[:HEAD_CHARACTERS].split("\n")[:HEAD_ROWS]
-    lines = [line.strip(" ") for line in lines if line.strip() and not _is_comment([line])]
+    head = re.sub(
+        r'"[\[(][^"]{40,}"', '"[0]"', text[: 50 * HEAD_CHARACTERS]
+    )  # long lists would crowd out the rows
+    lines = head[:HEAD_CHARACTERS].split("\n")[:HEAD_ROWS]
+    lines = [line.strip(" ") for line in lines if line.strip()]
+    unmarked = [line for line in lines if not line.startswith(MARKS)]
+    lines = unmarked if any(map(str.isdigit, "".join(unmarked[-1:]))) else [x for x in lines if x[1:2] != " "]
     dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=SEPARATORS)
     found = (dialect and dialect.delimiter) or "\t"
     return found if sum(found in line for line in lines) > (len(lines) > 2) else "\t"
 
 
+# %% ../../nbs/odgr/recordings/delimited.ipynb #620ccbf4
 def _has_numbers(row: list[str]) -> bool:
     return not _is_comment(row) and any(map(is_numeric, row))
 
 
+def _width(head: list[tuple[int, list[str]]]) -> int:
+    """The commonest width among rows of numbers. Marked rows count if a row of words above them is as wide."""
+    widths, headings = Counter[int](), set()
+    for _, row in head:
+        if not any(map(is_numeric, row)):
+            headings.add(len(row))
+        elif not _is_comment(row) or (len(row) in headings and row[0][1:2].strip()):
+            widths[len(row)] += 1
+    return max(widths, key=lambda width: (widths[width], width), default=0)
+
+
 def _header(head: list[tuple[int, list[str]]], width: int, separator: str) -> tuple[list[str], int]:
-    """The columns' names, and the line on which the data begin."""
+    """The columns' names, and their line; 0 if there is none."""
     best, after, fullest = [str(i + 1) for i in range(width)], 0, width / 2 - 0.1
     for line, row in head:
         cells = [tidy(cell) for cell in row]
@@ -72,47 +95,98 @@ def _header(head: list[tuple[int, list[str]]], width: int, separator: str) -> tu
         if _has_numbers(row) and not (counted and not after and len(numbers) < len(cells)):
             if filled >= max(fullest, width - 1) and len(row) >= width:
                 break
+        elif _is_comment(row) and any(map(is_numeric, row[1:])) and not counted:
+            continue
         elif len(row) >= width - 1 and (filled > fullest or (filled == fullest and width == 1)):
             cells[0] = cells[0].lstrip("#%/ ")
             best, after, fullest = cells[1:] if separator == " " and not cells[0] else cells, line, filled
-    return best, next((line for line, row in head if line > after and _has_numbers(row)), head[-1][0] + 1)
+    return best, after
+
+
+# %% ../../nbs/odgr/recordings/delimited.ipynb #b660c5a4
+class _MarkedRows:
+    """Tells rows of data from comments, given a sample of the `unmarked` rows."""
+
+    def __init__(self, unmarked: list[list[str]], width: int) -> None:
+        full = [row for row in unmarked if len(row) == width]
+        self._width, self._firsts = width, {tidy(row[0]) for row in full}
+        self._numeric = [i for i in range(width) if full and all(is_numeric(row[i]) for row in full)]
+
+    def is_data(self, row: list[str], where: str) -> bool:
+        bare = row[0].lstrip("#%/")
+        is_spaced = not bare[:1].strip()
+        if not _is_comment(row) and tidy(bare) not in self._firsts:
+            return True
+        if len(row) != self._width or not bare or not any(map(is_numeric, row[1:])):
+            return False
+        if is_spaced and not all(is_numeric(row[i]) or tidy(row[i]).lower() in BLANKS for i in self._numeric):
+            return False
+        if 0 in self._numeric and (is_spaced or (is_numeric(bare) and _is_comment(row))):
+            return False
+        if tidy(bare) in self._firsts and not is_spaced:
+            raise InputError(f"{where}: {row[0]!r} may be a label or a comment; rename it, or delete the row")
+        return tidy(bare) not in self._firsts
 
 
 # %% ../../nbs/odgr/recordings/delimited.ipynb #7f6123d1
-def parse_delimited(text: str, name: str) -> tuple[Table, str]:
-    """The table in `text`, and its separator. Without a header, the columns are named 1, 2, 3 and so on."""
-    separator = _separator(text)
-    head = list(islice(_rows(text, separator, name), HEAD_ROWS))
-    if not (widths := Counter(len(row) for _, row in head if _has_numbers(row))):
-        raise InputError(f"{name} has no rows of numbers")
-    header, first = _header(head, max(widths, key=lambda width: (widths[width], width)), separator)
-    width, lines, chunks, rows = len(header), array("q"), [], []
-    needed = max(i for i, title in enumerate(header) if title) + 1
-    for line, row in _rows(text, separator, name):
-        if line < first or (row[0] and row[0][0] in "#/%" and _is_comment(row)):
+def _data_rows(
+    rows: Iterator[tuple[int, list[str]]], header: list[str], marked: _MarkedRows, name: str
+) -> Iterator[tuple[int, list[str]]]:
+    """The rows without comments, notes and repeated headers, each as wide as the header."""
+    width, last = len(header), max(i for i, title in enumerate(header) if title)
+    for line, row in rows:
+        if row[0].startswith(MARKS) and not marked.is_data(row, f"{name}, line {line}"):
             continue
         if len(row) != width:
             if len(row) == 1 and not is_numeric(row[0]) and not re.search(r"\d[,;\t|]\s*-?\d", row[0]):
                 continue  # a note under the table
-            if len(row) < needed or "".join(row[width:]).strip():
-                raise InputError(f"{name}, line {line}: {len(row)} cells, but the table has {needed} columns")
+            if len(row) <= last or "".join(row[width:]).strip():
+                raise InputError(
+                    f"{name}, line {line}: {len(row)} cells, but the table has {last + 1} columns"
+                )
             row = (row + [""] * width)[:width]
-        if (
-            row[needed - 1].strip() == header[needed - 1]
-            and [tidy(cell) for cell in row] == header
-            and not header[0].isdigit()
-        ):
-            continue
+        if row[last].strip() != header[last] or [tidy(cell) for cell in row] != header or header[0].isdigit():
+            yield line, row
+
+
+def _columns(rows: Iterator[tuple[int, list[str]]], width: int) -> tuple[Sequence[int], list[Array]]:
+    """The rows' line numbers, and their cells as an array of text for each column."""
+    lines, cells, chunks = array("q"), list[str](), []
+    for line, row in rows:
         lines.append(line)
-        rows.append(row)
-        if len(rows) == 20_000:
-            chunks.append(np.array(rows, dtype=TEXT))
-            rows = []
-    chunks.append(np.array(rows, dtype=TEXT).reshape(-1, width))
+        cells += row
+        if len(cells) >= 100_000:
+            chunks.append(np.array(cells, dtype=TEXT))
+            cells.clear()
+    chunks.append(np.array(cells, dtype=TEXT))
+    return lines, [np.concatenate([chunk[i::width] for chunk in chunks]) for i in range(width)]
+
+
+# %% ../../nbs/odgr/recordings/delimited.ipynb #132873ad
+def parse_delimited(text: str, name: str) -> tuple[Table, str]:
+    """The table in `text`, and its separator. Without a header, the columns are named 1, 2, 3 and so on."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    separator = _separator(text)
+    head = list(islice(_rows(text, separator, name), HEAD_ROWS))
+    if not (width := _width(head)):
+        raise InputError(f"{name} has no rows of numbers")
+    header, after = _header(head, width, separator)
+    body = [(line, row) for line, row in head if line > after]
+    marked = _MarkedRows(
+        [row for _, row in body if not row[0].startswith(MARKS) and _has_numbers(row)], len(header)
+    )
+    data = (
+        n
+        for n, row in body
+        if _has_numbers(row) or (_is_comment(row) and marked.is_data(row, f"{name}, line {n}"))
+    )
+    first = next(data, head[-1][0] + 1)
+    rows = dropwhile(lambda each: each[0] < first, _rows(text, separator, name))
+    lines, cells = _columns(_data_rows(rows, header, marked, name), len(header))
     if not lines:
         raise InputError(f"{name} has no rows of numbers")
-    columns = {}
-    for i, title in enumerate(header):
-        if title:
-            columns[title + " " * header[:i].count(title)] = np.concatenate([chunk[:, i] for chunk in chunks])
-    return Table(columns, lambda row: f"{name}, line {lines[row]}"), separator
+    titles = [title and title + " " * header[:i].count(title) for i, title in enumerate(header)]
+    units = next((row for line, row in body if line < first and len(row) > 1), [])
+    columns = {title: column for title, column in zip(titles, cells, strict=True) if title}
+    below = dict(zip(titles, map(tidy, units), strict=False))
+    return Table(columns, lambda row: f"{name}, line {lines[row]}", below_header=below), separator

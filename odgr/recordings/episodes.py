@@ -7,26 +7,41 @@ __all__ = ["Recording"]
 
 # %% ../../nbs/odgr/recordings/episodes.ipynb #391632eb
 import re
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from odgr.core.errors import InputError
 from odgr.core.trace import MAX_STEPS, Array, Trace
+from odgr.core.units import unit_of
 from odgr.recordings.cells import TEXT, Column, Table, is_numeric, label
+from odgr.recordings.identity import NAME_EPISODES, identify, labels
+from odgr.recordings.order import rows_in_order
+from odgr.recordings.reading import EPISODE_BYTES, check_memory
 from odgr.recordings.roles import Request, Roles, assign_roles, plain
 
 
 # %% ../../nbs/odgr/recordings/episodes.ipynb #cf178471
 @dataclass(frozen=True)
 class Recording:
-    """One episode of a file. `goal` is None if the file gives none, and `columns` names those of the state."""
+    """One episode of a file, as `read_traces` returns it.
+
+    Attributes:
+        episode: its name; a tuple if several columns give it.
+        trace: its states and actions.
+        goal: its true goal, or None if the file gives none.
+        columns: the names of the state's columns.
+        final_state: the state after the last action, if the file has one. With `action=[]` it ends the trace instead.
+    """
 
     episode: Hashable
     trace: Trace
     goal: Hashable = None
     columns: tuple[str, ...] = ()
+    final_state: tuple[float, ...] | None = field(default=None, repr=False)
+    _roles: Roles | None = field(default=None, repr=False, compare=False)
 
 
 # %% ../../nbs/odgr/recordings/episodes.ipynb #0ed00202
@@ -50,122 +65,86 @@ def _block(table: Table, names: Sequence[str]) -> tuple[Array | None, list[str]]
     if len({len(part) for part in parts}) > 1:
         raise InputError(f"{table.where(0)}: {', '.join(names)} differ in length")
     origins = [name for name, part in zip(names, parts, strict=True) for _ in range(part.shape[1])]
-    return (np.hstack(parts) if parts else None), origins
+    return (np.hstack(parts) if len(parts) > 1 else parts[0] if parts else None), origins
 
 
+# %% ../../nbs/odgr/recordings/episodes.ipynb #9c5885e5
 class _Steps:
     """The states and actions of a table, from which episodes are cut."""
 
     def __init__(self, table: Table, roles: Roles) -> None:
-        self._table, self._columns = table, tuple(roles.state)
-        self._parts = [_block(table, roles.state), _block(table, roles.action)]
-
-    def recording(self, name: Hashable, rows: Array, goal: Hashable) -> Recording:
-        (states, _), (actions, _) = self._parts
+        self._table, self._roles = table, roles
+        states, self._state_names = _block(table, roles.state)
+        actions, self._action_names = _block(table, roles.action)
         if actions is not None and states is not None:
             if len(actions) == len(states) - 1:
                 actions = np.vstack([actions, np.full(actions.shape[1], np.nan)])
             if len(actions) != len(states):
-                raise InputError(f"{self._table.where(0)}: {len(states)} states but {len(actions)} actions")
+                raise InputError(f"{table.where(0)}: {len(states)} states but {len(actions)} actions")
+        self._states, self._actions = states, actions
+        units = {name: unit_of(name, table.below_header.get(name, "")) for name in roles.state}
+        self._units = tuple(units[name] for name in self._state_names)
+
+    def _cut(self, part: Array | None, names: Sequence[str], rows: Array) -> Array | None:
+        if part is not None and not (finite := np.isfinite(part := part[rows])).all():
+            step, column = np.argwhere(~finite)[0]
+            raise InputError(f"{self._table.where(rows[step])}: {names[column]} is blank, NaN or infinite")
+        return part
+
+    def recording(self, name: Hashable, rows: Array, goal: Hashable) -> Recording:
+        actions, final = self._actions, None
+        if actions is not None and self._states is not None:
             blank = np.asarray(np.isnan(actions[rows]).all(axis=1))
-            actions, rows = (None, rows) if blank.all() else (actions, rows[:-1] if blank[-1] else rows)
-        states, actions = (None if part is None else part[rows] for part in (states, actions))
-        for part, (_, origins) in zip((states, actions), self._parts, strict=True):
-            if part is not None and not np.isfinite(part).all():
-                step, column = np.argwhere(~np.isfinite(part))[0]
-                raise InputError(
-                    f"{self._table.where(rows[step])}: {origins[column]} is blank, NaN or infinite"
-                )
+            if blank.all():
+                actions = None
+            elif blank[-1]:
+                rows, last = rows[:-1], self._states[rows[-1]]
+                final = tuple(last.tolist()) if np.isfinite(last).all() else None
+        states = self._cut(self._states, self._state_names, rows)
+        actions = self._cut(actions, self._action_names, rows)
+        if actions is not None and actions.shape[1] == 1:
+            actions = actions[:, 0]
         try:
-            trace = Trace(states, actions[:, 0] if actions is not None and actions.shape[1] == 1 else actions)
+            trace = Trace(states, actions, units=self._units)
         except InputError as error:
             raise InputError(f"{self._table.where(rows[0])}: {error}") from None
-        return Recording(name, trace, goal, self._columns)
-
-
-# %% ../../nbs/odgr/recordings/episodes.ipynb #79aa34ad
-def _codes(table: Table, names: Sequence[str], count: int) -> tuple[Array, list[Hashable]]:
-    """For each row an index into the distinct labels of these columns; -1 for a blank."""
-    changes = np.arange(count) == 0
-    for name in names:
-        column = table.columns[name]
-        cells = column if isinstance(column, np.ndarray) else np.array(list(map(repr, column)), dtype=TEXT)
-        changes[1:] |= (cells[1:] != cells[:-1]).any(axis=tuple(range(1, cells.ndim)))
-    index: dict[Hashable, int] = {None: -1}
-    runs = [
-        index.setdefault(
-            label([table.columns[name][row] for name in names], table.decimal or "."), len(index) - 1
-        )
-        for row in np.flatnonzero(changes)
-    ]
-    return np.array(runs)[np.cumsum(changes) - 1], list(index)[1:]
-
-
-def _episodes(table: Table, roles: Roles, count: int) -> tuple[Array, list[Hashable]]:
-    codes, names = _codes(table, roles.episode, count)
-    if not names:
-        ended = np.zeros(count, dtype=bool)
-        for name in roles.endings:
-            ended[1:] |= table.numbers(name)[:-1, 0] > 0
-        return np.cumsum(ended), list(range(ended.sum() + 1))
-    if codes[0] < 0:
-        raise InputError(f"{table.where(0)}: {roles.episode[0]} is blank")
-    return codes[np.maximum.accumulate(np.where(codes < 0, 0, np.arange(count)))], names
-
-
-def _clock(table: Table, roles: Roles) -> Array | None:
-    """The column that orders the steps, if there is one of numbers."""
-    try:
-        clock = table.numbers(roles.order[0])[:, 0] if roles.order else None
-    except InputError:
-        return None
-    return clock if clock is not None and np.isfinite(clock).all() else None
+        return Recording(name, trace, goal, tuple(self._roles.state), final, self._roles)
 
 
 # %% ../../nbs/odgr/recordings/episodes.ipynb #6bcc1e76
 def from_steps(table: Table, roles: Roles) -> list[Recording]:
+    """The episodes of a table that has a row for each step."""
     count = len(table.columns[(roles.state + roles.action)[0]])
-    codes, names = _episodes(table, roles, count)
-    sizes = np.bincount(codes)
-    if sizes.max() > MAX_STEPS + 1:
+    codes, names, roles = identify(table, roles, count)
+    check_memory(f"{table.where(0)}: with {len(names):,} episodes, it", EPISODE_BYTES * len(names))
+    if (sizes := np.bincount(codes)).max() > MAX_STEPS + 1:
         where = table.where(int(np.argmax(codes == sizes.argmax())))
         raise InputError(f"{where}: the trace has {sizes.max():,} steps; the limit is {MAX_STEPS:,}")
-    steps, clock, (aims, goals) = _Steps(table, roles), _clock(table, roles), _codes(table, roles.goal, count)
+    episodes, roles = rows_in_order(table, roles, codes, names)
+    steps, (aims, goals) = _Steps(table, roles), labels(table, roles.goal, count)
     # Within a named episode, "Door" is a slip for "door".
     spelling = np.array(
         [repr(goal).casefold() if roles.episode else repr(goal) for goal in goals], dtype=TEXT
     )
     spelling = np.unique(spelling, return_inverse=True)[1]
-    alternating = 2 * np.count_nonzero(np.diff(codes)) >= count
-    advice = "If another episode begins here, name the columns that tell episodes apart (episode, --episode)"
     recordings = []
-    for name, rows in zip(
-        names, np.split(np.argsort(codes, kind="stable"), np.cumsum(sizes)[:-1]), strict=True
-    ):
-        if clock is not None and (back := np.diff(clock[rows]) < 0).any():
-            if len(np.unique(clock[rows])) < len(rows) or not (roles.episode or back.all()):
-                raise InputError(
-                    f"{table.where(rows[back.argmax() + 1])}: {roles.order[0]} goes back. {advice}"
-                )
-            rows = rows[np.argsort(clock[rows])]
-        elif clock is None and not alternating and (apart := np.diff(rows) > 1).any():
-            raise InputError(
-                f"{table.where(rows[apart.argmax() + 1])}: episode {name} comes a second time. {advice}"
-            )
+    for name, rows in zip(names, episodes, strict=True):
         given = rows[aims[rows] >= 0]
         if len(given) and (other := spelling[aims[given]] != spelling[aims[given[0]]]).any():
             row = given[other.argmax()]
-            change = f"the goal changes from {goals[aims[given[0]]]!r} to {goals[aims[row]]!r}"
-            raise InputError(f"{table.where(row)}: {change}. {advice}")
+            raise InputError(
+                f"{table.where(row)}: the goal changes from {goals[aims[given[0]]]!r} to {goals[aims[row]]!r}. "
+                f"If another episode begins here, {NAME_EPISODES}"
+            )
         seen, counts = np.unique(aims[given], return_counts=True)
         recordings.append(steps.recording(name, rows, goals[seen[counts.argmax()]] if len(seen) else None))
     return recordings
 
 
 # %% ../../nbs/odgr/recordings/episodes.ipynb #38b10a56
-def _once(value: Column, name: str, steps: int, where: str) -> Hashable:
+def _once(value: Column, name: str, steps: int, where: str, is_point: bool) -> Hashable:
     """The label in a field of an episode's record."""
-    whole = label(value)
+    whole = label(value, is_point=is_point)
     if not isinstance(whole, tuple) or len(whole) not in (steps, steps + 1):
         return whole
     # A few plain numbers are the coordinates of one goal, even if the episode has as many steps.
@@ -176,23 +155,30 @@ def _once(value: Column, name: str, steps: int, where: str) -> Hashable:
     return whole[0]  # type: ignore[no-any-return]
 
 
-def from_record(fields: dict[str, Column], request: Request, number: int, where: str) -> Recording:
+# %% ../../nbs/odgr/recordings/episodes.ipynb #b25046e4
+def from_record(fields: Mapping[str, Any], request: Request, number: int, where: str) -> Recording:
+    """The episode in one record, whose fields hold a list of steps or one value. `number` names it if nothing else does."""
     lists = {
         name: cells if isinstance(cells, list) or np.ndim(cells) else [cells]
         for name, cells in fields.items()
     }
-    filled = {name: cells for name, cells in lists.items() if len(cells) and cells[0] is not None}
+    filled = {name: cells for name, cells in lists.items() if any(cell is not None for cell in cells)}
     table = Table(filled, lambda row: f"{where}, step {row}")
     if empty := [name for name, cells in lists.items() if not len(cells) and "act" not in name.lower()]:
         table.columns = filled | {name: [0] for name in empty}
     roles = roles_of(table, request, where)
     if set(empty) & set(roles.state):
         raise InputError(f"{where}: the trace is empty")
+    if request.state is None and (stepwise := [name for name in roles.state if len(filled[name]) > 1]):
+        roles = replace(roles, state=stepwise)  # a single number, such as an age, is no part of it
     steps = len(filled[(roles.state + roles.action)[0]])
     if steps > MAX_STEPS + 1:
         raise InputError(f"{where}: the trace has {steps:,} steps; the limit is {MAX_STEPS:,}")
-    name, goal = (
-        label([_once(lists[name], name, steps, where) for name in names])
-        for names in (roles.episode, roles.goal)
+    name = label([_once(lists[each], each, steps, where, is_point=False) for each in roles.episode])
+    goal = label([_once(lists[each], each, steps, where, len(roles.goal) > 1) for each in roles.goal])
+    (rows,), used = rows_in_order(
+        table, replace(roles, named=roles.named | {"episode"}), np.zeros(steps, int), [name]
     )
-    return _Steps(table, roles).recording(number if name is None else name, np.arange(steps), goal)
+    if used.was_sorted and any(len(filled[each]) != steps for each in roles.action):
+        raise InputError(f"{where}: {used.order[0]} goes back, and the actions cannot be sorted with it")
+    return _Steps(table, used).recording(number if name is None else name, rows, goal)

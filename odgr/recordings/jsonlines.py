@@ -10,11 +10,14 @@ import contextlib
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from odgr.core.errors import InputError
-from odgr.recordings.cells import Column, Table, label
-from odgr.recordings.episodes import Recording, from_record, from_steps, roles_of
+from odgr.recordings.cells import Column, Table
+from odgr.recordings.episodes import Recording
+from odgr.recordings.layouts import from_table
+from odgr.recordings.reading import NUMBER_BYTES, check_memory
 from odgr.recordings.roles import Request, plain
 
 _REMARK = re.compile(r"^[ \t]*(?://|#|```).*|^\x1e", re.MULTILINE)  # a comment, or a chat's code fence
@@ -83,41 +86,42 @@ def _as_columns(records: list[dict[str, Any]]) -> dict[str, Column]:
     return {key: [record.get(key) for record in records] for key in keys}
 
 
-def _whole_episodes(records: list[dict[str, Any]], request: Request, name: str) -> bool:
-    """Whether each record is an episode: its state is a list of steps, and no episode's name comes twice."""
-    sample = Table(_as_columns(records[:50]), lambda row: name)
-    roles = roles_of(sample, request, name)
-    key = (roles.state + roles.action)[0]
-    first = next((cell for cell in sample.columns[key] if cell), None)
-    if not isinstance(first, list):
-        return False
-    if isinstance(first[0], list) and len(first) > 1:
-        return True
-    names = {label([record.get(key) for key in roles.episode]) for record in records[:50]}
-    if roles.order or (roles.episode and len(names) < len(records[:50])):
-        return False
-    return isinstance(first[0], list) or re.fullmatch(r"states|(.*_)?[xyz]", plain(key)) is not None
+# %% ../../nbs/odgr/recordings/jsonlines.ipynb #55b2fdda
+def _records(found: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bool]]:
+    """The flat records in one object, and whether each held its steps as a list of objects."""
+    if not {dict, list} & set(map(type, found.values())):
+        yield found, False
+        return
+    record = flattened(found)
+    inner = [key for key, value in record.items() if _objects_in(value)]
+    wrapped = len(inner) == 1 and re.fullmatch(
+        "episodes|traces|trajectories|data|records|rows", plain(inner[0])
+    )
+    for each in map(flattened, record[inner[0]]) if wrapped else [record]:
+        nested = False
+        for key in [key for key, value in each.items() if _objects_in(value)] if inner else ():
+            prefix = "" if plain(key) in ("steps", "trace", "trajectory", "frames") else f"{key}."
+            nested |= not prefix or plain(key) in ("states", "observations")
+            each.update(_as_columns([flattened(step, prefix) for step in each.pop(key)]))
+        yield each, nested
 
 
 def parse_json(text: str, request: Request, name: str) -> list[Recording]:
-    records, places, nested = [], [], False
+    """The episodes in JSON `text`. Records are kept as columns, which take a third of the memory."""
+    columns: dict[str, list[Any]] = {}
+    places, nested = list[str](), False
     for place, found in json_objects(text, name):
-        record = flattened(found)
-        inner = [key for key, value in record.items() if _objects_in(value)]
-        wrapped = len(inner) == 1 and re.fullmatch(
-            "episodes|traces|trajectories|data|records|rows", plain(inner[0])
-        )
-        for each in map(flattened, record[inner[0]]) if wrapped else [record]:
-            for key in [key for key, value in each.items() if _objects_in(value)] if inner else ():
-                prefix = "" if plain(key) in ("steps", "trace", "trajectory", "frames") else f"{key}."
-                nested |= not prefix or plain(key) in ("states", "observations")
-                each.update(_as_columns([flattened(step, prefix) for step in each.pop(key)]))
-            if each:
-                records.append(each)
-                places.append(place)
-    if not records:
+        for record, has_steps in _records(found):
+            if not record:
+                continue
+            if record.keys() != columns.keys():
+                columns |= {key: [None] * len(places) for key in record if key not in columns}
+                check_memory(name, NUMBER_BYTES * len(columns) * len(places))
+            for key, column in columns.items():
+                column.append(record.get(key))
+            places.append(place)
+            nested |= has_steps
+    if not places:
         raise InputError(f"{name} has no episodes")
-    if nested or _whole_episodes(records, request, name):
-        return [from_record(record, request, i, f"{name}, {places[i]}") for i, record in enumerate(records)]
-    table = Table(_as_columns(records), lambda row: f"{name}, {places[row]}", request.decimal)
-    return from_steps(table, roles_of(table, request, name))
+    table = Table(columns, lambda row: f"{name}, {places[row]}")
+    return from_table(table, replace(request, layout="episodes") if nested else request, name)

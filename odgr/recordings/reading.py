@@ -8,6 +8,7 @@ __all__ = []
 # %% ../../nbs/odgr/recordings/reading.ipynb #88713f78
 import gzip
 import io
+import os
 import zlib
 from pathlib import Path
 
@@ -16,13 +17,41 @@ from odgr.core.text import decode
 
 MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000
+MEMORY_GIB = 2
+# Bytes in memory. A number in an array is held twice while its trace is cut out.
+NUMBER_BYTES, CELL_BYTES, LIST_BYTES, EPISODE_BYTES = 16, 40, 80, 1000
 
 
 # %% ../../nbs/odgr/recordings/reading.ipynb #b20ef89c
-def check_size(path: Path, size: int, rows: int = 0) -> None:
+def memory_limit() -> float:
+    """The GiB that one file may take in memory."""
+    try:
+        return float(os.environ.get("ODGR_MEMORY_GIB") or MEMORY_GIB)
+    except ValueError:
+        raise InputError("ODGR_MEMORY_GIB must be a number, such as 8") from None
+
+
+def check_memory(source: object, size: float) -> None:
+    if size > memory_limit() * 2**30:
+        raise InputError(
+            f"{source} would take about {size / 2**30:.1f} GiB in memory, past the limit of {memory_limit():g} GiB; "
+            "split it, or set ODGR_MEMORY_GIB"
+        )
+
+
+def check_size(path: object, size: int, rows: int = 0) -> None:
     if size > MAX_BYTES or rows > MAX_ROWS:
         limit = f"{MAX_ROWS:,} rows" if rows > MAX_ROWS else f"{MAX_BYTES:,} bytes"
         raise InputError(f"{path} is past the limit of {limit}; split it")
+
+
+# %% ../../nbs/odgr/recordings/reading.ipynb #f7208a5f
+def _parsed_size(raw: bytes) -> int:
+    """About the bytes that this text takes once it is parsed."""
+    cells = max(map(raw.count, (b",", b";", b"\t", b"|")))
+    if cells < len(raw) / 100:  # then spaces separate, if anything does
+        cells += raw.count(b" ") - raw.count(b"  ")
+    return len(raw) + CELL_BYTES * cells + LIST_BYTES * (raw.count(b"[") + raw.count(b"{"))
 
 
 def read_text(path: Path, encoding: str | None = None) -> str:
@@ -35,4 +64,8 @@ def read_text(path: Path, encoding: str | None = None) -> str:
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"{path} is a damaged gzip file ({error})") from None
     check_size(path, len(raw), max(raw.count(b"\n"), raw.count(b"\r")) - 100)
+    if raw.startswith(b'{"format": "odgr-traces"'):  # parsed a line at a time, and kept as arrays
+        check_memory(path, max(map(_parsed_size, io.BytesIO(raw))) + NUMBER_BYTES * raw.count(b","))
+    elif len(raw) * LIST_BYTES > memory_limit() * 2**30:
+        check_memory(path, _parsed_size(raw))
     return decode(raw, path, encoding)

@@ -9,13 +9,14 @@ __all__ = []
 import difflib
 import fnmatch
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from odgr.core.errors import InputError
 
-Names = str | Sequence[str] | None
+Names = str | int | Sequence[str | int] | None
 USUAL = {
     "episode": "episode episodes episode_id episode_ids episode_index episode_number ep trial trial_id trajectory "
     "trajectory_id traj_id trace trace_id",
@@ -40,6 +41,27 @@ _IGNORED = re.compile(
 )
 _SUSPECT = re.compile(
     r"(^|_)(id|label|class|trial|episode|run|subject|participant|person|session|block|no|nr|\d+$(?<![a-z]_\d))(_|$)"
+)
+
+# %% ../../nbs/odgr/recordings/roles.ipynb #efc953d2
+_NUMBERED = r"_?(ids?|index|idx|number|num|no|nr|n|this_n|count|counter|name|code)"
+TRIAL = re.compile(rf"(episode|ep|trial|trajectory|traj|trace)s?({_NUMBERED})?|track{_NUMBERED}")
+PERSON = re.compile(
+    rf"(subject|subj|sub|participant|ppt|pid|person|pedestrian|ped|walker|user|patient|animal)({_NUMBERED})?"
+    rf"|(agent|vehicle){_NUMBERED}"
+)
+SESSION = re.compile(
+    rf"(session|block|run|visit|recording|repetition|rep|take)({_NUMBERED})?|player{_NUMBERED}"
+)
+_SECONDS = r"(s|secs?|seconds|ms|msecs?|millis|milliseconds|us|usec|micros|microseconds|ns|nanos|nanoseconds)"
+_CLOCK = re.compile(
+    r"((elapsed|sim|simulation|unix|epoch|system|wall|device|local|utc|trial|episode|relative|video|sample|global)_?)?"
+    rf"(step|time_?steps?|t|ts|times?|time_?stamps?|date_?time|clock|frame|ticks?|elapsed)({_NUMBERED}|_?{_SECONDS}|_utc)?"
+    rf"|(?!(s|us)$){_SECONDS}|sample_?(index|idx)|date"
+)
+_TIMELY = re.compile(r"(^|_)(time|timestamp|date|datetime|clock|frame|sample)(_|$)(?!.*(?<![a-z])[xyz]$)")
+_DURATION = re.compile(
+    r"(^|_)(delta|remaining|left|reaction|response|duration|rate|to|since|until|per|frame_time)(_|$)"
 )
 
 
@@ -79,12 +101,18 @@ def _xyz(columns: list[str]) -> list[str]:
     return [next(queues[stem]) for stem in stems]
 
 
-def _named(names: str | Sequence[str], columns: Collection[str], source: str) -> list[str]:
-    if isinstance(names, str):
+def below(name: str, columns: Collection[str]) -> list[str]:
+    """The columns at or below `name` in a nested record, as `obs.goal.x` is below `goal`."""
+    return [column for column in columns if plain(name) in map(plain, column.split("."))]
+
+
+def _named(names: str | int | Sequence[str | int], columns: Collection[str], source: str) -> list[str]:
+    if isinstance(names, str | int):
+        names = str(names)
         names = [names] if names in columns else [name for name in names.split(",") if name.strip()]
     chosen = []
     for name in (str(name).strip() for name in names):
-        if not (found := _matches(name, columns, r"(_.+|\d+)")):
+        if not (found := _matches(name, columns, r"(_.+|\d+)") or below(name, columns)):
             close = difflib.get_close_matches(name, columns, n=1)
             hint = f" Did you mean {close[0]!r}?" if close else ""
             raise InputError(f"{source} has no column {name!r}; it has {_listed(columns)}.{hint}")
@@ -109,58 +137,62 @@ class Request:
     encoding: str | None = None
     likely_state: Sequence[str] = ()  # used if `state` is None and the file has them all
     goal_is_optional: bool = False  # so that one request serves files with and without the named goal
+    time: Names = None
+    layout: str | None = None  # what a row holds: "steps" or "episodes"
 
 
 @dataclass(frozen=True)
 class Roles:
+    """The columns of each role, and which roles the caller has `named`."""
+
     episode: list[str]
     state: list[str]
     action: list[str]
     goal: list[str]
-    order: list[str]
+    order: list[str]  # the clocks, the best first
     endings: list[str]
+    groups: list[str]  # people and sessions, which may have to join `episode`
+    timely: list[str]  # perhaps clocks: watched, but never sorted by
+    named: frozenset[str]
+    was_sorted: bool = False
 
 
-def assign_roles(
-    columns: Collection[str], numeric: Callable[[str], bool], request: Request, source: str
-) -> Roles:
-    if request.goal_is_optional and request.goal:
-        try:
-            _named(request.goal, columns, source)
-        except InputError:
-            request = replace(request, goal=())
-    found = {
-        role: _named(names, columns, source)
-        for role in USUAL
-        if (names := getattr(request, role, None)) is not None
-    }
-    likely = [_matches(name, columns, "$^") for name in request.likely_state]
-    if "state" not in found and likely and all(len(match) == 1 for match in likely):
-        found["state"] = [match[0] for match in likely]
+# %% ../../nbs/odgr/recordings/roles.ipynb #7154e7e2
+def _usual(
+    columns: Collection[str], numeric: Callable[[str], bool], named: dict[str, list[str]]
+) -> dict[str, list[str]]:
+    """For each role, the columns that have one of its usual names and no other role."""
     usual: dict[str, list[str]] = {}
     for role, names in USUAL.items():
-        free = [c for c in columns if not any(c in used for used in (*found.values(), *usual.values()))]
+        free = [c for c in columns if not any(c in used for used in (*named.values(), *usual.values()))]
         family = (
             "$^" if role in ("episode", "order") else r"(_[xyz]|_?\d+)" if role == "goal" else r"(_.+|\d+)"
         )
         if role == "state":
-            free = [c for c in free if numeric(c) and not plain(c).endswith("_goal")]
-        matches = (_matches(name, free, family) for name in names.split())
-        usual[role] = next(filter(None, matches), [])
-    found = usual | found
-    found["endings"] = [column for column in columns if plain(column) in ENDINGS]
-    if not found["state"] and request.state is None:
-        taken = {column for used in (*found.values(), *usual.values()) for column in used}
-        rest = [c for c in columns if c not in taken and not _IGNORED.fullmatch(plain(c)) and numeric(c)]
-        found["state"] = _xyz([column for column in rest if plain(column) not in USUAL["order"].split()])
-        if any(_SUSPECT.search(plain(column)) for column in found["state"]):
-            raise InputError(f"{source}: name the state's columns (state, --state), from {_listed(columns)}")
+            free = [
+                c for c in free if numeric(c) and not re.search("_goal$|(desired|achieved)_goal", plain(c))
+            ]
+        usual[role] = next(filter(None, (_matches(name, free, family) for name in names.split())), [])
+        if role == "episode":
+            usual[role] = usual[role] or _like(TRIAL, free)[:1]
+        elif role == "goal":
+            usual[role] = usual[role] or below("desired_goal", free)
+        elif role == "order":
+            others = [column for column in _like(_CLOCK, free) if column not in usual[role]]
+            usual[role] += sorted(others, key=lambda column: plain(column) == "date")
+    return usual
+
+
+def _like(family: re.Pattern[str], columns: Collection[str]) -> list[str]:
+    return [c for c in columns if family.fullmatch(plain(c)) or family.fullmatch(plain(c.rpartition(".")[2]))]
+
+
+def _check(found: dict[str, list[str]], columns: Collection[str], source: str) -> None:
     if not found["state"] and not found["action"]:
         raise InputError(f"{source} has no state: name its columns (state, --state), from {_listed(columns)}")
-    for role, chosen in found.items():
-        if twice := [
-            a for a in chosen for b in chosen if a != b and a.strip().casefold() == b.strip().casefold()
-        ]:
+    for role in USUAL:
+        spellings = Counter(column.strip().casefold() for column in set(found[role]))
+        if twice := [column for column in found[role] if spellings[column.strip().casefold()] > 1]:
             raise InputError(
                 f"{source} has two columns named {twice[0].strip()!r} for the {role}; rename one"
             )
@@ -168,4 +200,37 @@ def assign_roles(
         raise InputError(
             f"{source}: {min(leak)} is named both as state and as goal, which gives the goal away"
         )
-    return Roles(**found)
+
+
+# %% ../../nbs/odgr/recordings/roles.ipynb #1e4d3c8a
+def assign_roles(
+    columns: Collection[str], numeric: Callable[[str], bool], request: Request, source: str
+) -> Roles:
+    """The role of each column. `numeric` tells whether one holds numbers, and `source` is for messages."""
+    if request.goal_is_optional and request.goal:
+        try:
+            _named(request.goal, columns, source)
+        except InputError:
+            request = replace(request, goal=())
+    asked = {role: getattr(request, "time" if role == "order" else role) for role in USUAL}
+    named = {role: _named(names, columns, source) for role, names in asked.items() if names is not None}
+    likely = [_matches(name, columns, "$^") for name in request.likely_state]
+    if "state" not in named and likely and all(len(match) == 1 for match in likely):
+        named["state"] = [match[0] for match in likely]
+    usual = _usual(columns, numeric, named)
+    found = usual | named
+    found["endings"] = [column for column in columns if plain(column) in ENDINGS]
+    taken = {column for used in found.values() for column in used}
+    free = [column for column in columns if column not in taken]
+    groups = {*_like(PERSON, free), *_like(SESSION, free), *_like(TRIAL, free)}
+    found["groups"] = [column for column in free if column in groups]
+    timely = [column for column in free if _TIMELY.search(plain(column))]
+    found["timely"] = [c for c in timely if "order" not in named and not _DURATION.search(plain(c))]
+    if not found["state"] and request.state is None:
+        taken |= {*groups, *timely, *(column for used in usual.values() for column in used)}
+        rest = [c for c in columns if c not in taken and not _IGNORED.fullmatch(plain(c)) and numeric(c)]
+        found["state"] = _xyz([c for c in rest if plain(c) != "steps" and "achieved_goal" not in plain(c)])
+        if any(_SUSPECT.search(plain(column)) for column in found["state"]):
+            raise InputError(f"{source}: name the state's columns (state, --state), from {_listed(columns)}")
+    _check(found, columns, source)
+    return Roles(**found, named=frozenset(named), was_sorted=False)

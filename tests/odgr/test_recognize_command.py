@@ -64,7 +64,7 @@ def test_a_domain_gives_what_the_library_gives(run):
         ("absent.csv --domain four-rooms --recognizer gc-draco", "there is no file absent.csv"),
         ("new.csv --demonstrations new.csv --episode take", "has no goal"),
         (
-            "new.csv --domain four-rooms --recognizer nearest-goal --goals L1",
+            "new.csv --episode take --domain four-rooms --recognizer nearest-goal --goals L1",
             "episode 0: a state of four-rooms",
         ),
         ("new.csv --demonstrations shown.csv --plot b.bmp", "unknown picture format"),
