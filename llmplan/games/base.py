@@ -6,12 +6,16 @@
 __all__ = ["Game"]
 
 # %% ../../nbs/llmplan/games/base.ipynb #7a0c4eab
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-from llmplan.core.errors import InputError, excerpt
+import numpy as np
+from numpy.typing import NDArray
+
+from llmplan.core.errors import InputError, choose, excerpt
 from llmplan.games.diagram import Cell, Diagram
 
 if TYPE_CHECKING:
@@ -86,9 +90,9 @@ class TextBoard(Position):
     rules: "Game"
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #86bdb171
+# %% ../../nbs/llmplan/games/base.ipynb #57117bd9
 class Rules(ABC):
-    """The half of a `Game` that plays it."""
+    """The part of a `Game` that plays it."""
 
     start: str  # the text of the first position
 
@@ -116,21 +120,70 @@ class Rules(ABC):
         """The position after `move` on `board`. Raises `InputError` if the move is illegal."""
         if not self.is_legal(board, move):
             raise InputError(f"{excerpt(move)} is not a legal move in {board.fen}")
+        return self.play_legal(board, move)
+
+    def play_legal(self, board: Any, move: Move) -> Position:
+        """As `play`, for a move that is known to be legal."""
         after = self.after(board, move)
         if isinstance(after, Position):
             return after
         return TextBoard(after, "B" if board.to_move == "W" else "W", board.rules)
 
+    def on_board(self, move: Move) -> bool:
+        """Whether `move` could be legal in some position. On a grid, a cell beyond the edge cannot."""
+        return True
+
     def check_reachable(self, board: Any) -> None:  # noqa: B027
         """Raise `InputError` if no play can lead to `board`. Readers call it on each recorded position."""
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #31d0931a
-class Game(Rules):
+# %% ../../nbs/llmplan/games/base.ipynb #3daa6318
+class Evaluation(Rules):
+    """The part of a `Game` that describes positions in numbers."""
+
+    name: str
+    feature_names: tuple[str, ...] = ()
+    weights: tuple[float, ...] = ()  # one for each feature of the first basis
+    bases: tuple[str, ...] = ("own",)
+
+    def features(self, board: Any) -> Sequence[float]:
+        """A number for each of `feature_names`, which describes `board` from the side to move."""
+        return ()
+
+    def basis(self, name: str | None = None) -> str:
+        """`name`, if it is one of `bases`; by default the first."""
+        return choose(f"basis of {self.name}", name or self.bases[0], self.bases)
+
+    def columns_of(self, basis: str | None = None) -> tuple[str, ...]:
+        """The names of the features in `basis`. Raises `InputError` if the game defines none."""
+        self.basis(basis)
+        if not self.feature_names:
+            raise InputError(f"{self.name} must define feature_names and features(board) to value a position")
+        return tuple(self.feature_names)
+
+    def feature_table(self, boards: Sequence[Any], basis: str | None = None) -> NDArray[np.float64]:
+        """A row of features for each of `boards`. Override it for speed, or to offer several bases."""
+        width = len(self.columns_of(basis))
+        rows = [tuple(self.features(board)) for board in boards]
+        for board, row in zip(boards, rows, strict=True):
+            if len(row) != width or not all(map(math.isfinite, row)):
+                raise InputError(
+                    f"features() of {self.name} must give {width} finite numbers, one for each of feature_names; "
+                    f"for {board.fen} it gave {excerpt(row)}"
+                )
+        return np.array(rows, float).reshape(len(rows), width)
+
+    def move_table(self, board: Any, basis: str | None = None) -> NDArray[np.float64]:
+        """The features of the position after each legal move on `board`, and so from the opponent's side."""
+        return self.feature_table([self.play_legal(board, move) for move in self.legal_moves(board)], basis)
+
+
+# %% ../../nbs/llmplan/games/base.ipynb #59e249da
+class Game(Evaluation):
     """The base class of games. A subclass sets `name` and `start`, and defines `legal_moves`, `after` and `winner`.
 
     Defining the subclass makes its name known to `make_game` and to the readers of turn files.
-    Choice models and simulated players also need `feature_names` and `features`, and prompts need `description`.
+    Choice models also need `feature_names` and `features`, simulated players `weights` too, and prompts `description`.
 
     Example:
         >>> class TakeAway(Game):
@@ -142,10 +195,8 @@ class Game(Rules):
         '5'
     """
 
-    name: str
     description = ""  # the rules, and how a position is written, in words
     move_format = "one of the legal moves"  # how a move is written, in words
-    feature_names: tuple[str, ...] = ()
     known: ClassVar[dict[str, type["Game"]]] = {}  # every subclass that has a name
 
     def __init_subclass__(cls) -> None:
@@ -191,10 +242,6 @@ class Game(Rules):
         from llmplan.games.spelling import Spelling
 
         return Spelling(board)
-
-    def features(self, board: Any) -> Sequence[float]:
-        """A number for each of `feature_names`, which describes `board` from the side to move."""
-        return ()
 
     def diagram(self, board: Any) -> Diagram:
         """The picture of `board`. By default it is the position's text."""

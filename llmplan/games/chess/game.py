@@ -13,6 +13,7 @@ import chess
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.games.base import Game, Position, side_of
+from llmplan.games.chess.features import ChessFeatures
 from llmplan.games.diagram import Cell, Diagram
 from llmplan.games.spelling import Spelling
 
@@ -75,7 +76,7 @@ def _read_fen(text: object, to_move: str | None) -> chess.Board:
 
 
 # %% ../../../nbs/llmplan/games/chess/game.ipynb #c7177cc2
-class Chess(Game):
+class Chess(ChessFeatures, Game):
     """Chess. A game also ends by stalemate, by insufficient material, and by the 75-move rule."""
 
     name = "chess"

@@ -6,7 +6,6 @@
 __all__ = ["Board"]
 
 # %% ../../../nbs/llmplan/games/mnk/board.ipynb #edbf8c9d
-import operator
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -19,77 +18,19 @@ from llmplan.games.base import side_of as side_of
 from llmplan.games.diagram import Cell as Cell
 from llmplan.games.diagram import Diagram
 from llmplan.games.mnk.cells import as_cell
+from llmplan.games.mnk.grid import DIRECTIONS as DIRECTIONS
+from llmplan.games.mnk.patterns import Patterns
 
 if TYPE_CHECKING:
     from llmplan.games.spelling import Spelling
 
 MAX_SIDE = 50
-DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 NAMED = {  # rows, columns, k, gravity
     (4, 9, 4, False): "four-in-a-row",
     (3, 3, 3, False): "tic-tac-toe",
     (6, 7, 4, True): "connect-four",
     (15, 15, 5, False): "gomoku",
 }
-
-
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #916c4be4
-class Grid:
-    """The cells and windows of a board."""
-
-    def __init__(self, rows: int, columns: int, k: int) -> None:
-        self.rows, self.columns, self.k = rows, columns, k
-        self.size = rows * columns
-        self.full = (1 << self.size) - 1
-        self._starts = [  # for each direction, the shift of one step and the cells at which a window starts
-            (down * columns + across, starts)
-            for down, across in DIRECTIONS
-            if (starts := sum(1 << self.index_of(cell) for cell in self._first_cells(down, across)))
-        ]
-
-    def _first_cells(self, down: int, across: int) -> list[Cell]:
-        reach = self.k - 1
-        return [
-            (r, c)
-            for r, c in self.cells_of(self.full)
-            if self.on_board((r + reach * down, c + reach * across))
-        ]
-
-    @cached_property
-    def window_cells(self) -> tuple[tuple[Cell, ...], ...]:
-        return tuple(
-            tuple((row + step * down, column + step * across) for step in range(self.k))
-            for down, across in DIRECTIONS
-            for row, column in self._first_cells(down, across)
-        )
-
-    @cached_property
-    def windows(self) -> tuple[int, ...]:
-        return tuple(sum(1 << self.index_of(cell) for cell in window) for window in self.window_cells)
-
-    def on_board(self, cell: Cell) -> bool:
-        return 0 <= cell[0] < self.rows and 0 <= cell[1] < self.columns
-
-    def index_of(self, cell: Cell) -> int:
-        """The cell's bit number."""
-        if not (0 <= cell[0] < self.rows and 0 <= cell[1] < self.columns):
-            limits = f"rows are 0-{self.rows - 1} and columns 0-{self.columns - 1}"
-            raise InputError(f"cell {tuple(cell)} is off the board: {limits}")
-        return operator.index(cell[0]) * self.columns + operator.index(cell[1])
-
-    def cell_of(self, index: int) -> Cell:
-        return divmod(int(index), self.columns)
-
-    def cells_of(self, bits: int) -> list[Cell]:
-        return [divmod(index, self.columns) for index in range(self.size) if bits >> index & 1]
-
-    def has_line(self, bits: int) -> bool:
-        for shift, starts in self._starts:
-            for step in range(self.k):
-                starts &= bits >> step * shift
-            if starts:
-                return True
-        return False
 
 
 # %% ../../../nbs/llmplan/games/mnk/board.ipynb #e9c908dd
@@ -140,7 +81,7 @@ def _read_fen(fen: object, to_move: str | None, game: "MNK") -> "Board":
 
 
 # %% ../../../nbs/llmplan/games/mnk/board.ipynb #8a44d3f9
-class MNK(Grid, Game):
+class MNK(Patterns, Game):
     """`k` in a line on `rows` by `columns` cells. With `gravity`, pieces fall."""
 
     move_format = "row and column, as in '1,6' or 'm 1 6'"

@@ -5,58 +5,32 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/mnk/features.ipynb #b87712d2
+# %% ../../../nbs/llmplan/games/mnk/features.ipynb #0ed99ce4
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from llmplan.core.arrays import Array, kernel
-from llmplan.games.mnk.board import CELLS, WINDOW_CELLS, Board, cell_of, index_of
+from llmplan.core.arrays import Array
+from llmplan.games.mnk.board import FOUR_IN_A_ROW, Board, index_of
+from llmplan.games.mnk.patterns import FEATURES as FEATURES
 
-FEATURES = ("centre", "connected", "unconnected", "three", "four")
 HUMAN_WEIGHTS = (0.609, 0.904, 0.451, 3.427, 6.173)  # typical of people, in van Opheusden et al.
-CENTRE = np.array([1 / np.hypot(row - 1.5, column - 4) for row, column in map(cell_of, range(CELLS))])
-WINDOW_INDICES = np.array([[index_of(cell) for cell in window] for window in WINDOW_CELLS])
+CENTRE, WINDOW_INDICES = FOUR_IN_A_ROW.centre, FOUR_IN_A_ROW.window_indices
+WINDOW_KINDS = FOUR_IN_A_ROW.window_kinds
 # A window's four cells as a number from 0 to 15, and the feature that this pattern is (0 for none).
 PATTERN = np.array([0, 0, 0, 1, 0, 2, 1, 3, 0, 2, 2, 3, 1, 3, 3, 4])
-# The second basis: windows by their numbers of (own, enemy) pieces.
-WINDOW_KINDS = tuple((own, enemy) for own in range(5) for enemy in range(5 - own) if own + enemy)
-_KIND = np.array([[WINDOW_KINDS.index((a, b)) if 0 < a + b < 5 else -1 for b in range(5)] for a in range(5)])
 
 
-# %% ../../../nbs/llmplan/games/mnk/features.ipynb #35f48179
-@kernel()
-def _count(own: Array, other: Array) -> tuple[Array, Array]:
-    patterns, kinds = np.zeros((len(own), 2, 5)), np.zeros((len(own), 15))
-    for n in range(len(own)):
-        for index in range(CELLS):
-            patterns[n, 0, 0] += CENTRE[index] * (own[n] >> index & 1)
-            patterns[n, 1, 0] += CENTRE[index] * (other[n] >> index & 1)
-        kinds[n, 0] = patterns[n, 0, 0] - patterns[n, 1, 0]
-        for window in WINDOW_INDICES:
-            mine = theirs = my_count = their_count = 0
-            for step in range(4):
-                a, b = own[n] >> window[step] & 1, other[n] >> window[step] & 1
-                mine, theirs = mine | a << step, theirs | b << step
-                my_count, their_count = my_count + a, their_count + b
-            if not theirs and PATTERN[mine]:
-                patterns[n, 0, PATTERN[mine]] += 1
-            if not mine and PATTERN[theirs]:
-                patterns[n, 1, PATTERN[theirs]] += 1
-            if mine or theirs:
-                kinds[n, 1 + _KIND[my_count, their_count]] += 1
-    return patterns, kinds
-
-
+# %% ../../../nbs/llmplan/games/mnk/features.ipynb #451324f0
 def pattern_features(own: ArrayLike, other: ArrayLike) -> Array:
     """For n pairs of bitboards, an (n, 2, 5) array: the `FEATURES` of `own`, then of `other`."""
-    return _count(np.array(own, np.int64, ndmin=1), np.array(other, np.int64, ndmin=1))[0]
+    return FOUR_IN_A_ROW.count(own, other)[0]
 
 
 def window_features(own: ArrayLike, other: ArrayLike) -> Array:
     """For n pairs of bitboards, an (n, 15) array: the difference in centre, then the counts of `WINDOW_KINDS`."""
-    return _count(np.array(own, np.int64, ndmin=1), np.array(other, np.int64, ndmin=1))[1]
+    return FOUR_IN_A_ROW.count(own, other)[1]
 
 
 # %% ../../../nbs/llmplan/games/mnk/features.ipynb #1b901d39
