@@ -9,6 +9,7 @@ from .benchmark.figures.animation import animate_belief as animate_belief
 from .benchmark.metrics import accuracy_table as accuracy_table
 from .benchmark.metrics import metrics_table as metrics_table
 from .benchmark.problems import run_problem as run_problem
+from .benchmark.recordings import benchmark_recordings as benchmark_recordings
 from .benchmark.traces import benchmark_traces as benchmark_traces
 from .core.belief import Belief as Belief
 from .core.errors import InputError as InputError

@@ -35,7 +35,12 @@ def history(recognizer: Recognizer, trace: Trace, points: int = 100) -> History:
     return History(beliefs[0].goals, steps, np.array([belief.probabilities for belief in beliefs]))
 
 
-# %% ../../nbs/odgr/benchmark/beliefs.ipynb #71dc6b1f
+# %% ../../nbs/odgr/benchmark/beliefs.ipynb #ad5369e1
+def steps_seen(share: float, length: int) -> int:
+    """The share of a trace of this `length`, rounded down, and at least one step."""
+    return max(1, int(share * length + 1e-9))
+
+
 def prefix_trials(
     recognizer: Recognizer, tests: Sequence[tuple[Trace, Hashable]], prefixes: Sequence[float]
 ) -> pd.DataFrame:
@@ -43,7 +48,7 @@ def prefix_trials(
     rows = []
     for i, (trace, goal) in enumerate(tests):
         for prefix in prefixes:
-            belief = recognizer.infer(trace[: max(1, int(prefix * len(trace) + 1e-9))])
+            belief = recognizer.infer(trace[: steps_seen(prefix, len(trace))])
             true, top = belief.goals.index(goal), leading(belief.probabilities)
             loss = -np.log(max(belief.probabilities[true], 1e-12))
             rows.append((i, goal, prefix, top[true] / top.sum(), belief.probabilities.max(), loss))

@@ -27,21 +27,40 @@ def _weighted(trials: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     )
 
 
-# %% ../../nbs/odgr/benchmark/metrics.ipynb #99b33cbf
+# %% ../../nbs/odgr/benchmark/metrics.ipynb #8253af8b
+def _resampled_groups(units: pd.DataFrame, resamples: int, rng: np.random.Generator) -> Array:
+    """Accuracies, from a row for each trace: its `group`, its `weight`, and its `part` of the accuracy."""
+    groups = [own[["part", "weight"]].to_numpy() for _, own in units.groupby("group")]
+    sums = np.array([own[rng.integers(len(own), size=(resamples, len(own)))].sum(axis=1) for own in groups])
+    shape = len(groups), resamples
+    parts, weights = (
+        sums[rng.integers(len(groups), size=shape), rng.integers(resamples, size=shape)].sum(axis=0).T
+    )
+    return np.asarray(parts / weights)
+
+
+# %% ../../nbs/odgr/benchmark/metrics.ipynb #03f75ba2
 def accuracy_table(trials: pd.DataFrame, by: Sequence[str] = CELL, resamples: int = 1000) -> pd.DataFrame:
     """For each group of `by`: `accuracy`, its interval `ci_low` to `ci_high`, and the number of trials `n`."""
     by = [by] if isinstance(by, str) else list(by)
     rows = _weighted(trials, by)
     strata = rows.groupby(["env", "actor", "goal"]).ngroup()
     rows = rows.assign(part=rows["weight"] * rows["credit"], stratum=strata)
-    units = rows.groupby([*by, "stratum", "trace"], sort=False)["part"].agg(["sum", "size"]).reset_index()
+    grouped = "group" in rows and rows["group"].nunique() > 1
+    traces = rows.assign(size=1).groupby(
+        list(dict.fromkeys([*by, *["group"] * grouped, "stratum", "trace"])), sort=False
+    )
+    units = traces[["part", "weight", "size"]].sum().reset_index()
     table = []
     for key, group in units.groupby(by, sort=False):
         rng, draws = seeded("bootstrap"), np.zeros(resamples)
-        parts, stratum = group["sum"].to_numpy(), group["stratum"].to_numpy()
-        for label in np.unique(stratum):
-            own = parts[stratum == label]
-            draws += own[rng.integers(len(own), size=(resamples, len(own)))].sum(axis=1)
+        parts, stratum = group["part"].to_numpy(), group["stratum"].to_numpy()
+        if grouped:
+            draws = _resampled_groups(group, resamples, rng)
+        else:
+            for label in np.unique(stratum):
+                own = parts[stratum == label]
+                draws += own[rng.integers(len(own), size=(resamples, len(own)))].sum(axis=1)
         table.append(
             (*key, *np.round([parts.sum(), *np.quantile(draws, [0.025, 0.975])], 10), group["size"].sum())
         )

@@ -26,7 +26,7 @@ from odgr.recognizers.tally import Tally
 from odgr.runtime.store import seeded
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #18ccf458
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #a241e6fb
 def _label(goal: object) -> Goal:
     try:
         hash(goal)
@@ -37,6 +37,16 @@ def _label(goal: object) -> Goal:
     return goal
 
 
+def _distinct_labels(goals: Sequence[object]) -> list[Goal]:
+    parsed = [_label(tuple(np.ravel(g).tolist()) if isinstance(g, list | np.ndarray) else g) for g in goals]
+    first: dict[Goal, int] = {}
+    for i, goal in enumerate(parsed):
+        if first.setdefault(goal, i) != i:
+            raise InputError(f"duplicate goal: {goals[i]!r} is listed at positions {first[goal]} and {i}")
+    return parsed
+
+
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #54616ee5
 def _states(trace: object, what: str, width: int | None) -> Array:
     if not isinstance(trace, Trace):
         raise InputError(f"{what} must be an odgr.Trace(states), not a {type(trace).__name__}")
@@ -70,7 +80,7 @@ def unpack_demonstrations(
     return paths, np.array([numbers[goal] for goal in goals]), list(numbers)
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #24e28b9d
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #d84873b7
 def _point(goal: Goal, value: object, size: int | None) -> Array:
     try:
         point = np.array(value, dtype=float).ravel()
@@ -83,14 +93,14 @@ def _point(goal: Goal, value: object, size: int | None) -> Array:
     return point
 
 
-def _is_point(goal: Goal, size: int) -> bool:
+def is_point(goal: Goal, size: int) -> bool:
     return isinstance(goal, tuple) and len(goal) == size > 0 and all(isinstance(part, Real) for part in goal)
 
 
 def _locate(goals: Sequence[Goal], coordinates: Mapping[Goal, object]) -> dict[Goal, Array]:
     """The coordinates of the goals that have them."""
     first = goals[0]
-    if not coordinates and isinstance(first, tuple) and all(_is_point(goal, len(first)) for goal in goals):
+    if not coordinates and isinstance(first, tuple) and all(is_point(goal, len(first)) for goal in goals):
         return {goal: np.array(goal, dtype=float) for goal in goals}
     if coordinates and (missing := [goal for goal in goals if goal not in coordinates]):
         raise InputError(f"the demonstrated goal {missing[0]!r} has no coordinates; give them for every goal")
@@ -98,39 +108,17 @@ def _locate(goals: Sequence[Goal], coordinates: Mapping[Goal, object]) -> dict[G
     return {goal: _point(goal, value, size) for goal, value in coordinates.items()}
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #08371ee5
-class FromLabels(Recognizer):
-    """A recognizer of the `goals` that were demonstrated, in states of this `width`."""
-
-    def __init__(self, goals: Sequence[Goal], width: int, seed: int) -> None:
-        self.seed = seed
-        self._learned, self._adapted = True, None
-        self._index = {goal: i for i, goal in enumerate(goals)}
-        self._width = width
-
-    def _parse_goals(self, goals: Sequence[object]) -> list[Goal]:
-        parsed = [
-            _label(tuple(np.ravel(g).tolist()) if isinstance(g, list | np.ndarray) else g) for g in goals
-        ]
-        first: dict[Goal, int] = {}
-        for i, goal in enumerate(parsed):
-            if first.setdefault(goal, i) != i:
-                raise InputError(f"duplicate goal: {goals[i]!r} is listed at positions {first[goal]} and {i}")
-        return parsed
-
-    def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
-        return _states(trace, "the trace", self._width), None
-
-
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #7d1d9269
-class FromDemonstrations(FromLabels):
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #324cd565
+class FromDemonstrations(Recognizer):
     """A fitted `model` of `goals`, and the `points` of the goals that have coordinates."""
 
     name = "demonstrations"
 
     def __init__(self, model: Model, goals: Sequence[Goal], points: dict[Goal, Array], seed: int) -> None:
-        super().__init__(goals, len(model.spread), seed)
+        self.seed = seed
+        self._learned, self._adapted = True, None
         self._model, self._points = model, points
+        self._index = {goal: i for i, goal in enumerate(goals)}
 
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"model": self._model.to_values()}
@@ -147,12 +135,15 @@ class FromDemonstrations(FromLabels):
     def _coordinates(self, goal: Goal) -> Array:
         if goal in self._points:
             return self._points[goal]
-        if self._points and _is_point(goal, size := len(next(iter(self._points.values())))):
+        if self._points and is_point(goal, size := len(next(iter(self._points.values())))):
             return _point(goal, goal, size)
         raise InputError(f"nobody demonstrated the goal {goal!r}, and it has no coordinates")
 
+    def _parse_goals(self, goals: Sequence[object]) -> list[Goal]:
+        return _distinct_labels(goals)
+
     def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
-        states = _states(trace, "the trace", self._width)
+        states = _states(trace, "the trace", len(self._model.spread))
         if (wild := ~(np.abs(self._model.scaler.points(states)) < 1e6)).any():
             step = np.argwhere(wild)[0, 0]
             raise InputError(f"states[{step}] = {states[step]} is far outside the demonstrations")
