@@ -17,8 +17,8 @@ from odgr.runtime.store import seeded
 CELL = ("env", "recognizer", "actor", "trace_type", "observability")
 
 
-# %% ../../nbs/odgr/benchmark/metrics.ipynb #cfa55539
-def _weighted(trials: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
+# %% ../../nbs/odgr/benchmark/metrics.ipynb #9206f54a
+def weighted(trials: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """The trials with a `weight` that sums to 1 in each group, and is shared equally among its tasks and conditions."""
     cells = list(dict.fromkeys([*by, *CELL, "task"]))
     share = 1 / trials.groupby(cells, sort=False)["credit"].transform("size")
@@ -43,7 +43,7 @@ def _resampled_groups(units: pd.DataFrame, resamples: int, rng: np.random.Genera
 def accuracy_table(trials: pd.DataFrame, by: Sequence[str] = CELL, resamples: int = 1000) -> pd.DataFrame:
     """For each group of `by`: `accuracy`, its interval `ci_low` to `ci_high`, and the number of trials `n`."""
     by = [by] if isinstance(by, str) else list(by)
-    rows = _weighted(trials, by)
+    rows = weighted(trials, by)
     strata = rows.groupby(["env", "actor", "goal"]).ngroup()
     rows = rows.assign(part=rows["weight"] * rows["credit"], stratum=strata)
     grouped = "group" in rows and rows["group"].nunique() > 1
@@ -67,9 +67,9 @@ def accuracy_table(trials: pd.DataFrame, by: Sequence[str] = CELL, resamples: in
     return pd.DataFrame(table, columns=[*by, "accuracy", "ci_low", "ci_high", "n"])
 
 
-# %% ../../nbs/odgr/benchmark/metrics.ipynb #dc06bb51
+# %% ../../nbs/odgr/benchmark/metrics.ipynb #2afe9c0a
 def reliability(confidence: Array, credit: Array, weight: Array) -> pd.DataFrame:
-    """For each occupied bin of confidence: its weight, mean confidence and accuracy."""
+    """For each occupied bin of confidence: its weight, mean confidence, accuracy and count `n`."""
     bins = np.minimum((confidence * 10).astype(int), 9)
     mass, sure, right = (np.bincount(bins, weight * values, 10) for values in (1, confidence, credit))
     used = mass > 0
@@ -78,6 +78,7 @@ def reliability(confidence: Array, credit: Array, weight: Array) -> pd.DataFrame
             "weight": mass[used] / mass.sum(),
             "confidence": sure[used] / mass[used],
             "accuracy": right[used] / mass[used],
+            "n": np.bincount(bins, minlength=10)[used],
         }
     )
 
@@ -87,11 +88,11 @@ def calibration_error(confidence: Array, credit: Array, weight: Array) -> float:
     return float(bins["weight"] @ (bins["confidence"] - bins["accuracy"]).abs())
 
 
-# %% ../../nbs/odgr/benchmark/metrics.ipynb #8454370e
+# %% ../../nbs/odgr/benchmark/metrics.ipynb #38d5bcb9
 def metrics_table(trials: pd.DataFrame, by: Sequence[str] = ("env", "recognizer", "actor")) -> pd.DataFrame:
     """For each group of `by`: accuracy, rank, log-loss, Brier score, calibration error, spread, precision, recall, F1, times."""
     by = [by] if isinstance(by, str) else list(by)
-    rows = _weighted(trials, by).assign(
+    rows = weighted(trials, by).assign(
         accuracy=trials["credit"],
         log_loss=-np.log(trials["p_true"].clip(lower=1e-12)),
         recall=trials["credit"] > 0,

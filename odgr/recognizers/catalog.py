@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["make_recognizer"]
 
-# %% ../../nbs/odgr/recognizers/catalog.ipynb #b00ca241
+# %% ../../nbs/odgr/recognizers/catalog.ipynb #178042f5
 import inspect
 import pkgutil
 from typing import Any
@@ -21,6 +21,7 @@ RECOGNIZERS = {
     "gc-aura": "aura:GcAura",
     "bg-graml": "graml.recognizer:BgGraml",
     "gc-graml": "graml.recognizer:GcGraml",
+    "extra-trees": "extra_trees:ExtraTrees",
     "nearest-goal": "baselines:NearestGoal",
     "cost-difference": "baselines:CostDifference",
     "inverse-planning": "inverse_planning.recognizer:InversePlanning",

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #ee87f5bc
+# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #20bc8fd5
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -21,6 +21,7 @@ STYLES = {  # Paul Tol's muted scheme
     "gc-aura": ("#44AA99", "^"),
     "bg-graml": ("#DDCC77", "P"),
     "gc-graml": ("#AA4499", "X"),
+    "extra-trees": ("#882255", "h"),
     "nearest-goal": ("#BBBBBB", "."),
     "cost-difference": ("#777777", "+"),
     "inverse-planning": ("#117733", "x"),
@@ -28,9 +29,9 @@ STYLES = {  # Paul Tol's muted scheme
 }
 
 
-# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #7bfa5175
+# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #69e5d010
 def style(recognizer: str) -> dict[str, Any]:
-    colour, marker = STYLES.get(recognizer, ("#000000", "*"))
+    colour, marker = STYLES.get(recognizer.partition(" (")[0], ("#000000", "*"))
     return {"color": colour, "marker": marker, "label": recognizer}
 
 
@@ -86,7 +87,8 @@ def plot_tasks(table: pd.DataFrame, title: str) -> Figure:
     for i, (name, bars) in enumerate(table.groupby("recognizer", sort=False)):
         errors = np.abs([bars["accuracy"] - bars["ci_low"], bars["ci_high"] - bars["accuracy"]])
         places = bars["task"].map(tasks.index) - 0.4 + (i + 0.5) * width
-        ax.bar(places, bars["accuracy"], width, yerr=errors, color=style(str(name))["color"], label=str(name))
+        look = {"color": style(str(name))["color"], "hatch": "///" * str(name).endswith("(ours)")}
+        ax.bar(places, bars["accuracy"], width, yerr=errors, edgecolor="white", label=str(name), **look)
     ax.set_xticks(range(len(tasks)), tasks)
     ax.set(title=title, xlabel="task", ylabel="accuracy (95% interval)", ylim=(0, 1.02), axisbelow=True)
     shared_legend(figure)
