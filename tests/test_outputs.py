@@ -2,12 +2,15 @@
 
 import importlib
 import inspect
+import re
 import shutil
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import typer
+from matplotlib.figure import Figure
 
 import llmplan
 from llmplan.cli.app import build_app
@@ -66,10 +69,12 @@ WRITERS = {
         "new/llmplan/verdicts_fit.csv",
     ),
 }
-NOT_WRITERS = {
+READ_ONLY = {
+    "odgr train",  # writes to the cache alone
     "odgr plot --results",
-    "llmplan fetch --out",
-}  # one reads; the other leaves every present file alone
+    "llmplan solve",
+    "llmplan fetch --out",  # leaves every present file alone: see test_fetch.py
+}
 each_writer = pytest.mark.parametrize("writer", WRITERS.values(), ids=WRITERS)
 
 
@@ -103,7 +108,9 @@ def desk(inputs, tmp_path, monkeypatch):
 
 @pytest.fixture
 def computed_once(monkeypatch):
-    """The slow studies really run once in a test, and then give the same result again."""
+    """The slow studies really run once in a test, and then give the same result again. Figures are saved empty."""
+    save = Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda _, *file, **options: save(Figure((1, 1)), *file, **options))
     for module, name in SLOW:
         module = importlib.import_module(module)
         study, results = getattr(module, name), []
@@ -124,27 +131,32 @@ def place(name, content=None):
     return path
 
 
-def test_every_flag_that_names_an_output_is_tried():
-    flags = set()
+def test_every_command_and_output_flag_is_known_here():
+    found = set()
     for package, commands in (("odgr", app), ("llmplan", build_app())):
         for name, command in typer.main.get_command(commands).commands.items():
-            flags |= {
-                f"{package} {name} {each.opts[0]}"
-                for each in command.params
-                if each.name in OUTPUTS or each.opts[0] == "--out"
-                if "Path" in str(inspect.signature(command.callback).parameters[each.name].annotation)
-            }
-    assert flags - NOT_WRITERS >= set(WRITERS)
+            hints = inspect.signature(command.callback).parameters
+            paths = [each for each in command.params if "Path" in str(hints[each.name].annotation)]
+            flags = [each.opts[0] for each in paths if each.name in OUTPUTS or each.opts[0] == "--out"]
+            found |= {f"{package} {name} {flag}" for flag in flags} or {f"{package} {name}"}
+    assert found == {*WRITERS, *READ_ONLY}, "list each command in WRITERS or READ_ONLY"
+
+
+def test_both_packages_have_one_rule():
+    ours, theirs = (
+        re.sub(r"# %%.*|odgr|llmplan", "", inspect.getsource(importlib.import_module(f"{name}.core.outputs")))
+        for name in ("odgr", "llmplan")
+    )
+    assert ours == theirs
 
 
 @each_writer
-def test_the_users_bytes_survive(writer, computed_once, capsys, monkeypatch, tmp_path):
+def test_the_users_bytes_survive(writer, computed_once, capsys):
     source = Path(writer.reads).resolve()
     before = source.read_bytes()
-    for link in (Path.symlink_to, Path.hardlink_to):
-        link(place(writer.writes), source)
-        assert writer("--force") == 2 and "which the command reads" in capsys.readouterr().err
-        assert source.read_bytes() == Path(writer.writes).read_bytes() == before
+    place(writer.writes).symlink_to(source)
+    assert writer("--force") == 2 and "which the command reads" in capsys.readouterr().err
+    assert source.read_bytes() == Path(writer.writes).read_bytes() == before
 
     target = place(writer.writes, REPLIES)
     assert writer("--force") == 2 and "paid replies" in capsys.readouterr().err
@@ -156,14 +168,15 @@ def test_the_users_bytes_survive(writer, computed_once, capsys, monkeypatch, tmp
 
     assert writer("--force") == 0 and target.read_bytes() != THESIS
     assert writer() == 0
-    monkeypatch.setenv(f"{writer.call.split()[0].upper()}_CACHE", str(tmp_path / "no receipts"))
-    assert writer() == 0
 
 
 @pytest.mark.parametrize("command", ["view", "extract"])
-@pytest.mark.parametrize("spelling", ["run/turns.jsonl", "absent/../run/turns.jsonl", "alias/turns.jsonl"])
+@pytest.mark.parametrize(
+    "spelling", ["run/turns.jsonl", "absent/../run/turns.jsonl", "alias/turns.jsonl", "hard.jsonl"]
+)
 def test_an_input_in_a_folder_is_known_by_any_spelling(command, spelling):
     Path("alias").symlink_to("run")
+    Path("hard.jsonl").hardlink_to("run/turns.jsonl")
     before = Path("run/turns.jsonl").read_bytes()
     assert run(f"llmplan {command} run --force --out {spelling}") == 2
     assert Path("run/turns.jsonl").read_bytes() == before
@@ -198,3 +211,35 @@ def test_a_library_call_spares_paid_replies():
     with pytest.raises(llmplan.InputError, match="paid replies"):
         llmplan.write_turns([], place("replies.jsonl", REPLIES))
     assert Path("replies.jsonl").read_bytes() == REPLIES
+
+
+def looks_ours(command, path):
+    package, name = command.split()
+    guard = importlib.import_module(f"{package}.cli.guard")
+    return guard._looks_ours(name, guard.first_bytes, path)
+
+
+def test_outputs_of_version_1_are_known_by_their_command_alone():
+    """The fixture has a folder for each command, with what version 0.1 wrote. Long files are cut short."""
+    with zipfile.ZipFile(Path(__file__).parent / "fixtures" / "outputs_v1.zip") as archive:
+        archive.extractall("old")
+    commands = [folder.name for folder in Path("old").iterdir()]
+    assert len(commands) == 9
+    for command in commands:
+        for path in filter(Path.is_file, Path("old", command).rglob("*")):
+            assert [each for each in commands if looks_ours(each, path)] == [command], path
+    shutil.copytree("old/llmplan play", "stored")
+    assert run("llmplan play --simulated myopic --simulated deep --games 1 --out stored") == 0
+
+
+@pytest.mark.parametrize("kind", ["png", "svg", "pdf"])
+def test_the_users_own_figure_is_not_ours(kind):
+    Figure().savefig(path := Path(f"figure.{kind}"), dpi=130)
+    assert not any(looks_ours(f"odgr {name}", path) for name in ("run", "plot", "recognize", "render"))
+
+
+def test_results_of_gr_libs_are_not_ours():
+    folder = Path("outputs", RESULTS)
+    theirs = place(f"theirs/{RESULTS}/res_0.txt", before := (folder / "res_0.txt").read_bytes() + b"\n")
+    assert run(f"odgr run {SCORE} --out theirs") == 2
+    assert theirs.read_bytes() == before and list(theirs.parent.iterdir()) == [theirs]

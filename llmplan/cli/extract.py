@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/cli/extract.ipynb #84588650
+# %% ../../nbs/llmplan/cli/extract.ipynb #938a74e5
 def _row(turn: "Turn") -> dict[str, Any]:
     record = turn.to_record()
     row = {
@@ -70,7 +70,6 @@ def extract(
     from llmplan.extraction.complete import with_trees
     from llmplan.trees.turn import write_turns
 
-    inputs.protect(file, out)
     turns = inputs.load(file, fen, move, allow_pickle, skip_bad, encoding)
     if not (written := [turn for turn in turns if turn.trace]):
         raise InputError(f"{file} holds no reasoning text, so there is nothing to extract")

@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/guard.ipynb #b7fb9146
-import csv
+# %% ../../nbs/llmplan/cli/guard.ipynb #b5ee9a05
 import functools
 import inspect
-import json
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,111 +16,63 @@ from typing import Annotated, Any
 import typer
 
 from llmplan.core.files import cache_folder
-from llmplan.core.outputs import Guard, check_outputs, first_bytes, guarding, note_input
+from llmplan.core.outputs import Guard, check_outputs, first_bytes, note_input, running
 
 OUTPUTS = {"out", "outputs", "plot", "trials", "save"}  # the parameters that name one; other paths are inputs
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that this command did not write; never an input.")
 ]
 
-# %% ../../nbs/llmplan/cli/guard.ipynb #6726bb58
-TABLES = {  # for each command, some columns of each table in its folder
-    "play": {
-        "games.csv": "game white black white_score ending fen fault",
-        "ratings.csv": "player forfeits unfinished win_rate_low rating_low",
-    },
-    "prune": {
-        "trials.csv": "model edit target vacuous fault",
-        "rates.csv": "model edit target vacuous rate ci_low",
-        "tests.csv": "model first second first_only second_only p_holm",
-    },
+# %% ../../nbs/llmplan/cli/guard.ipynb #a5473ac6
+MARKS = {
+    "view": rb"\A<!doctype html>.{0,999}<title>llmplan: board, trace and tree<",
+    "extract": rb'\A{"format": .*"extractor": "(offline|judge)"',
+    "play": rb'\A({"format": |game,white,black,white_score,ending,|player,games,won,drawn,lost,forfeits,)',
+    "prune": rb"\Amodel,(turn,key,edit,|edit,target,n,|first,second,n,)|\A.PNG.{0,99}pHYs\0\0\x13\xfe",
+    "fit": rb'\A{\n "format": \d+,\n "parameters": ',
 }
-OTHER_FILES = {"play": "turns.jsonl", "prune": "pruning.png"}
+FILES = {
+    "play": ("turns.jsonl", "games.csv", "ratings.csv"),
+    "prune": ("trials.csv", "rates.csv", "tests.csv", "pruning.png"),
+}
 
 
-def _has_columns(path: Path, names: str) -> bool:
-    header = first_bytes(path).partition(b"\n")[0].decode(errors="replace")
-    return set(names.split()) <= set(header.split(","))
+def _looks_ours(command: str, before: Callable[[Path], bytes], path: Path) -> bool:
+    """`before` gives a file's first bytes as this run first saw them."""
+    if command == "fit" and f'"{path.name}"'.encode() in before(path.parent / "runs" / "fit.json"):
+        return True
+    files = [path, path.with_name("games.csv")] if command == "play" else [path]
+    return command in MARKS and all(re.search(MARKS[command], before(each), re.S) for each in files)
 
 
-def _values(path: Path, field: str) -> set[object]:
-    """What the turns in a file that `write_turns` wrote have in `field`; nothing for any other file."""
-    if not first_bytes(path).startswith(b'{"format": '):
-        return set()
-    with path.open("rb") as file:
-        return {json.loads(line).get(field) for line in file}
+def _after_long_work(command: str, arguments: dict[str, Any]) -> list[Path]:
+    """The outputs that are checked before the command starts, so that no reply is paid for in vain."""
+    if (out := arguments.get("out")) is None or arguments.get("dry_run"):
+        return []
+    asks_a_judge = command == "extract" and (arguments["judge"] or arguments["base_url"])
+    return [out] if asks_a_judge else [out / name for name in FILES.get(command, ())]
 
 
-def _files_of_a_run(command: str, folder: Path) -> set[str]:
-    """The names of what `command` has left in `folder`."""
-    names = {
-        name for name, columns in TABLES.get(command, {}).items() if _has_columns(folder / name, columns)
-    }
-    if command == "play" and "games.csv" in names:
-        with (folder / "games.csv").open(encoding="utf-8", newline="") as file:
-            games = {row["game"].removeprefix("'") for row in csv.DictReader(file)}
-        played = _values(folder / "turns.jsonl", "game")
-        names |= {"turns.jsonl"} if played and played <= games else set()
-    if command == "prune" and "rates.csv" in names and b"Matplotlib" in first_bytes(folder / "pruning.png"):
-        names.add("pruning.png")
-    if record := first_bytes(folder / "runs" / f"{command}.json"):
-        names |= set(json.loads(record)["files"])
-    return names
-
-
-# %% ../../nbs/llmplan/cli/guard.ipynb #899597c1
-def _shows_its_maker(command: str, path: Path) -> bool:
-    if command == "view":
-        return b"<title>llmplan: board, trace and tree</title>" in first_bytes(path)
-    if command == "extract":
-        return bool(_values(path, "extractor") & {"offline", "judge"})
-    return path.parts[-3:] == ("llmplan", "runs", f"{command}.json") and b'"versions"' in first_bytes(path)
-
-
-def _recognizer(command: str) -> Callable[[Path], bool]:
-    """Whether a path holds an output of `command`. A folder is looked at once, before the first write to it."""
-    files_of_a_run = functools.cache(functools.partial(_files_of_a_run, command))
-
-    def is_earlier_output(path: Path) -> bool:
-        try:
-            return path.name in files_of_a_run(path.parent) or _shows_its_maker(command, path)
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError, csv.Error):
-            return False
-
-    return is_earlier_output
-
-
-# %% ../../nbs/llmplan/cli/guard.ipynb #8986be6c
-def _check_first(command: str, arguments: dict[str, Any]) -> None:
-    out = arguments.get("out")
-    if out is None or arguments.get("dry_run"):
-        return
-    if command in TABLES:
-        check_outputs(*(out / name for name in (OTHER_FILES[command], *TABLES[command])))
-    elif command in ("view", "extract"):
-        check_outputs(out, strangers=False)
-        if arguments.get("judge"):
-            check_outputs(out)
-
-
-# %% ../../nbs/llmplan/cli/guard.ipynb #ed2e41d5
+# %% ../../nbs/llmplan/cli/guard.ipynb #6b7086a3
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
     """`command` under the rule for outputs, with `--force`. One that names no output is returned as it is."""
-    signature = inspect.signature(command)
+    signature, name = inspect.signature(command), command.__name__
     if not OUTPUTS & set(signature.parameters):
         return command
 
     @functools.wraps(command)
     def run(force: bool = False, **arguments: Any) -> None:
-        with guarding(
-            Guard(f"llmplan {command.__name__}", cache_folder(), force, _recognizer(command.__name__))
-        ):
-            for name, value in arguments.items():
+        looks_ours = functools.partial(_looks_ours, name, functools.cache(first_bytes))
+        token = running.set(Guard(f"llmplan {name}", cache_folder(), force, looks_ours))
+        try:
+            for value in (arguments[key] for key in arguments.keys() - OUTPUTS):
                 for path in value if isinstance(value, list | tuple) else [value]:
-                    if isinstance(path, Path) and name not in OUTPUTS:
+                    if isinstance(path, Path):
                         note_input(path)
-            _check_first(command.__name__, arguments)
+            check_outputs(*_after_long_work(name, arguments))
             command(**arguments)
+        finally:
+            running.reset(token)
 
     flag = inspect.Parameter("force", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Force)
     run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), flag])  # type: ignore[attr-defined]

@@ -36,7 +36,7 @@ Encoding = Annotated[str | None, Option(help="Such as cp1251, for text that is n
 SkipBad = Annotated[bool, Option("--skip-bad", help="Name and skip broken records, and go on.")]
 
 
-# %% ../../nbs/llmplan/cli/inputs.ipynb #c0055036
+# %% ../../nbs/llmplan/cli/inputs.ipynb #eb9e658b
 def load(
     file: Path,
     fen: str | None,
@@ -68,9 +68,3 @@ def load(
     for reason, count in turns.skipped.items():
         print(f"skipped {count:,}: {reason}", file=sys.stderr)
     return turns
-
-
-def protect(file: Path, out: Path | None) -> None:
-    """Refuse an output that would replace the input."""
-    if out is not None and out.exists() and file.exists() and out.samefile(file):
-        raise InputError(f"--out would overwrite {file}: name another file")

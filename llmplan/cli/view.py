@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/cli/view.ipynb #c19fa8b4
+# %% ../../nbs/llmplan/cli/view.ipynb #a0dd28a8
 def _find(turns: "list[Turn]", name: str) -> "Turn":
     """The turn with this key, or else this number."""
     found = [turn for turn in turns if turn.key == name] or [
@@ -60,7 +60,6 @@ def view(
     from llmplan.extraction.complete import with_trees
     from llmplan.studies.viewer import view_turns
 
-    inputs.protect(file, out)
     turns = inputs.load(file, fen, move, allow_pickle, skip_bad, encoding)
     if turn:
         shown = [_find(turns, name) for name in turn]

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/core/outputs.ipynb #cb921c4f
+# %% ../../nbs/llmplan/core/outputs.ipynb #1d1a4f71
 import contextlib
 import hashlib
 import os
 import re
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,33 +19,15 @@ from pathlib import Path
 from llmplan.core.errors import InputError
 
 
-# %% ../../nbs/llmplan/core/outputs.ipynb #8f00b675
-def _real(path: str | Path) -> Path:
-    return Path(os.path.realpath(path))
-
-
-def _same_file(one: Path, other: Path) -> bool:
-    return one == other or (one.exists() and other.exists() and one.samefile(other))
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def first_bytes(path: Path, count: int = 2**16) -> bytes:
-    """The start of a file; nothing if there is no such file."""
+# %% ../../nbs/llmplan/core/outputs.ipynb #69e8cb74
+def first_bytes(path: Path) -> bytes:
+    """The first megabyte of a file; nothing if there is no such file."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:
-        return file.read(count)
+        return file.read(2**20)
 
 
-def _holds_replies(path: Path) -> bool:
-    return re.match(rb'(\xef\xbb\xbf)?\s*{"format": ?\d+, ?"key":', first_bytes(path)) is not None
-
-
-# %% ../../nbs/llmplan/core/outputs.ipynb #ebef81f4
 @dataclass
 class Guard:
     """What one run of `command` may replace. Its receipts are kept below the folder `cache`."""
@@ -53,73 +35,51 @@ class Guard:
     command: str
     cache: Path
     force: bool = False
-    is_earlier_output: Callable[[Path], bool] = lambda path: False
+    looks_ours: Callable[[Path], bool] = lambda path: False
     inputs: set[Path] = field(default_factory=set)
 
-    def _receipt(self, *facts: object) -> Path:
-        return self.cache / "written" / hashlib.sha256(repr(facts).encode()).hexdigest()[:32]
+    def receipts(self, path: Path, sha256: bytes) -> list[Path]:
+        facts = (self.command.encode() + sha256, bytes(path))
+        return [self.cache / "written" / hashlib.sha256(each).hexdigest()[:32] for each in facts]
 
-    def remember(self, path: Path, content: bytes) -> None:
-        """Leave the receipts for `content` at `path`, if the cache can be written."""
-        with contextlib.suppress(OSError):
-            self._receipt().parent.mkdir(parents=True, exist_ok=True)
-            self._receipt(self.command, hashlib.sha256(content).hexdigest()).touch()
-            self._receipt(str(path)).touch()
-
-    def objection(self, path: Path, content: bytes | None = None) -> str | None:
-        """Why the file at `path` is not ours to replace with `content`; None if it is, or if nothing is lost."""
-        is_known = self.is_earlier_output(path)  # asked even for a new file: it looks at the folder as it was
-        if self.force or not path.exists() or path.stat().st_size == 0:
-            return None
-        present = _sha256(path)
-        if content is not None and present == hashlib.sha256(content).hexdigest():
-            return None
-        if os.path.exists(self._receipt(self.command, present)):  # noqa: PTH110 - the cache may be closed to us
-            return None
-        if os.path.exists(self._receipt(str(path))):  # noqa: PTH110
-            return "has been edited, or is the output of another command"
-        return None if is_known else f"`{self.command}` did not write"
+    def may_replace(self, path: Path, content: bytes) -> bool:
+        with path.open("rb") as file:
+            present = hashlib.file_digest(file, "sha256").digest()
+        wrote_these_bytes, wrote_here = map(os.path.exists, self.receipts(path, present))
+        is_same = present == hashlib.sha256(content).digest()
+        return self.force or is_same or wrote_these_bytes or (self.looks_ours(path) and not wrote_here)
 
 
-_guard: ContextVar[Guard | None] = ContextVar("guard", default=None)
+running: ContextVar[Guard | None] = ContextVar("running", default=None)
 
 
-@contextlib.contextmanager
-def guarding(guard: Guard) -> Iterator[None]:
-    """Within the block, every write asks `guard`."""
-    token = _guard.set(guard)
-    try:
-        yield
-    finally:
-        _guard.reset(token)
-
-
-# %% ../../nbs/llmplan/core/outputs.ipynb #da51aaf8
+# %% ../../nbs/llmplan/core/outputs.ipynb #1695be7b
 def note_input(path: str | Path) -> None:
     """The running command, if there is one, reads `path`, and so must not write it."""
-    if guard := _guard.get():
-        guard.inputs.add(_real(path))
+    if guard := running.get():
+        guard.inputs.add(Path(path))
 
 
-def check_outputs(*paths: str | Path, content: bytes | None = None, strangers: bool = True) -> None:
-    """Raise an `InputError` unless `content` may be written to each path. `strangers=False` skips the last rule."""
-    guard = _guard.get()
+def check_outputs(*paths: str | Path, content: bytes = b"") -> None:
+    """Raise an `InputError` unless each path may be written. A file that is empty, or holds `content`, loses nothing."""
+    guard = running.get()
     for given in paths:
-        path = _real(given)
-        if path.is_dir():
-            raise InputError(f"{given} is a folder: name a file to write")
-        if path.exists() and not path.is_file():
-            raise InputError(f"{given} is a device or a pipe: name a file to write")
-        if _holds_replies(path):
+        if not (path := Path(os.path.realpath(given))).exists():
+            continue
+        if not path.is_file():
+            raise InputError(f"{given} is a {'folder' if path.is_dir() else 'device'}: name a file to write")
+        if re.match(rb'(\xef\xbb\xbf)?\s*{"format": ?\d+, ?"key":', first_bytes(path)):
             raise InputError(f"this would overwrite {given}, a record of paid replies: name another output")
-        if guard and any(_same_file(path, each) for each in guard.inputs):
+        if guard and any(each.exists() and each.samefile(path) for each in guard.inputs):
             raise InputError(f"this would overwrite {given}, which the command reads: name another output")
-        if guard and strangers and (objection := guard.objection(path, content)):
+        if guard and path.stat().st_size and not guard.may_replace(path, content):
             raise InputError(
-                f"this would overwrite {given}, which {objection}: name another output, or add --force"
+                f"this would overwrite {given}, which `{guard.command}` did not write, or which has changed "
+                "since: name another output, or add --force"
             )
 
 
+# %% ../../nbs/llmplan/core/outputs.ipynb #d4357a19
 def replace_file(path: Path, content: bytes) -> None:
     """The file appears whole or not at all. No rule is applied: this is for the cache's own files."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -131,17 +91,11 @@ def replace_file(path: Path, content: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-# %% ../../nbs/llmplan/core/outputs.ipynb #fac4699e
 def write_output(path: str | Path, content: bytes) -> None:
     """Write `content` atomically if the rule allows it. A link stays a link."""
     check_outputs(path, content=content)
-    replace_file(_real(path), content)
-    if guard := _guard.get():
-        guard.remember(_real(path), content)
-
-
-def remove_output(path: Path) -> None:
-    """Delete what an earlier run left at `path`. A file that could not be replaced stays."""
-    with contextlib.suppress(InputError):
-        check_outputs(path)
-        path.unlink(missing_ok=True)
+    replace_file(path := Path(os.path.realpath(path)), content)
+    if guard := running.get():
+        with contextlib.suppress(OSError):  # the cache may be closed to us
+            for receipt in guard.receipts(path, hashlib.sha256(content).digest()):
+                replace_file(receipt, b"")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/collect_stats.ipynb #97309ded
+# %% ../../nbs/odgr/benchmark/collect_stats.ipynb #e013d84d
 import io
 from pathlib import Path
 
@@ -14,6 +14,8 @@ from matplotlib.figure import Figure
 
 from odgr.benchmark.problem_file import GoalSet, Problem
 from odgr.benchmark.problems import play
+from odgr.core.outputs import check_outputs
+from odgr.core.text import csv_text
 from odgr.core.trace import Trace
 from odgr.domains.drawing import plot_trace
 from odgr.runtime.store import write_atomically
@@ -22,7 +24,7 @@ PICTURES = 10  # of each kind
 TRIAL = ["task", "batch", "actor", "goal", "trace", "trace_type", "observability", "steps", "answer"]
 
 
-# %% ../../nbs/odgr/benchmark/collect_stats.ipynb #b1710ad8
+# %% ../../nbs/odgr/benchmark/collect_stats.ipynb #93cb92e6
 def _draw(path: Path, goal_set: GoalSet, trace: Trace, title: str) -> None:
     figure, buffer = Figure(figsize=(5.6, 4.6), layout="constrained"), io.BytesIO()
     plot_trace(goal_set.domain, trace, goal_set.goals[:50], figure.subplots()).set_title(title, fontsize=9)
@@ -39,8 +41,10 @@ def collect_stats(problem: Problem, recognizer: str, seed: int, folder: Path) ->
         probability=[belief.probabilities for belief in trials["belief"]],
     )
     wrong = trials[trials["credit"] < 1].sort_values("p_true", kind="stable").assign(picture="")
-    for old in [*folder.glob("goal-*.png"), *folder.glob("wrong-*.png")]:
-        old.unlink()
+    stale = [folder / f"{kind}-{n}.png" for kind in ("goal", "wrong") for n in range(1, PICTURES + 1)]
+    check_outputs(*stale, folder / "scores.csv", folder / "wrong.csv")
+    for picture in stale:
+        picture.unlink(missing_ok=True)
     longest = trials.sort_values("observability", ascending=False, kind="stable").drop_duplicates(
         ["env", "goal"]
     )
@@ -54,5 +58,5 @@ def collect_stats(problem: Problem, recognizer: str, seed: int, folder: Path) ->
                 wrong.loc[wrong.index == index, "picture"] = f"wrong-{number}.png"
     wrong = wrong[[*TRIAL, "credit", "p_true", "picture"]]
     for name, table in (("scores", scores.explode(["candidate", "probability"])), ("wrong", wrong)):
-        write_atomically(folder / f"{name}.csv", table.to_csv(index=False, lineterminator="\n").encode())
+        write_atomically(folder / f"{name}.csv", csv_text(table).encode())
     return wrong

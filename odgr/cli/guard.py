@@ -5,11 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/cli/guard.ipynb #79aced0a
+# %% ../../nbs/odgr/cli/guard.ipynb #2c95ea81
 import functools
 import inspect
-import json
-import pprint
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +15,7 @@ from typing import Annotated, Any
 
 import typer
 
-from odgr.core.outputs import Guard, check_outputs, first_bytes, guarding, note_input
+from odgr.core.outputs import Guard, check_outputs, first_bytes, note_input, running
 from odgr.runtime.store import cache_folder
 
 OUTPUTS = {"out", "outputs", "plot", "trials", "save"}  # the parameters that name one; other paths are inputs
@@ -25,75 +23,63 @@ Force = Annotated[
     bool, typer.Option("--force", help="Replace files that this command did not write; never an input.")
 ]
 
-# %% ../../nbs/odgr/cli/guard.ipynb #2c898344
-TRIAL_COLUMNS = "task actor goal trace trace_type observability steps answer"
-PLOT_DENSITY = b"pHYs" + 2 * round(130 / 0.0254).to_bytes(4)  # how a PNG says 130 dots an inch
+
+# %% ../../nbs/odgr/cli/guard.ipynb #19e4fe1e
+def _png(heights: list[int], dpi: int) -> bytes:
+    sizes = b"|".join(re.escape(height.to_bytes(4)) for height in heights)
+    return rb"\A.PNG.{16}(%b).{0,99}pHYs%b" % (sizes, re.escape(round(dpi / 0.0254).to_bytes(4)))
 
 
-def _has_columns(path: Path, names: str) -> bool:
-    header = first_bytes(path).partition(b"\n")[0].decode(errors="replace")
-    return set(names.split()) <= set(header.split(","))
+def _panels(label: bytes, dpi: int, margin: float) -> bytes:
+    """The mark of a PNG, PDF or SVG file with panels of 3.3 by 3.1 inches, and a `margin` beside them."""
+    sizes = [(margin + 3.3 * columns, 3.1 * rows) for columns in (1, 2, 3) for rows in range(1, 7)]
+    png = _png([round(height * dpi) - short for _, height in sizes for short in (0, 1)], dpi)
+    pages = b"|".join(b"%g %g" % (72 * width, 72 * height) for width, height in sizes)
+    return rb"%b|\A.PDF.*MediaBox \[ 0 0 (%b) \]|\A<\?xml.*<!-- %b" % (png, pages, re.escape(label))
 
 
-def _files_of_a_run(folder: Path) -> set[str]:
-    """The names of what `odgr run` has left in `folder`. gr-libs writes a `res_N.txt` too, but no `run_N.json`."""
-    names = set()
-    for record in folder.glob("run_*.json"):
-        if b'"package_sha256"' not in first_bytes(record):
-            continue
-        names.add(record.name)
-        scores = record.with_name(record.name.replace("run", "res", 1))
-        text = scores.with_suffix(".txt")
-        if b"total_average_inference_time" in (content := first_bytes(scores)):
-            names.add(scores.name)
-            if first_bytes(text).decode().strip() == pprint.pformat(json.loads(content), sort_dicts=False):
-                names.add(text.name)
-    if _has_columns(folder / "scores.csv", TRIAL_COLUMNS):
-        names |= {path.name for path in folder.iterdir() if re.fullmatch(r"(goal|wrong)-\d+\.png", path.name)}
-    return names
+MARKS = {
+    "run": rb'\A{\n "format".*"package_sha256"|\A{\s*.0\.3.: .*total_average_inference_time|'
+    + rb"\A[\w,]*,trace_type,observability,steps,answer,|"
+    + _png([413, 414], dpi=90),
+    "plot": _panels(b"accuracy (95% interval)", dpi=130, margin=3.5),
+    "recognize": _panels(b"probability of the goal", dpi=110, margin=1.5),
+    # 560 by 480 pixels, as PNG, GIF and MP4 say it
+    "render": rb"\A.PNG.{12}\0\0\x020\0\0\x01\xe0.{13}IDAT|\AGIF89a0\x02\xe0\x01|tkhd.{76}\x020\0\0\x01\xe0",
+}
 
 
-def _recognizer(command: str) -> Callable[[Path], bool]:
-    """Whether a path holds an output of `command`. A folder is looked at once, before the first write to it."""
-    files_of_a_run = functools.cache(_files_of_a_run)
-
-    def is_earlier_output(path: Path) -> bool:
-        if command == "plot":
-            return path.name == "accuracy.png" and PLOT_DENSITY in first_bytes(path, 200)
-        try:
-            scored = command in ("run", "compare")
-            return scored and (path.name in files_of_a_run(path.parent) or _has_columns(path, TRIAL_COLUMNS))
-        except (ValueError, RecursionError):
-            return False
-
-    return is_earlier_output
+def _looks_ours(command: str, before: Callable[[Path], bytes], path: Path) -> bool:
+    """`before` gives a file's first bytes as this run first saw them."""
+    record = path.with_name(re.sub(r"^res(_\d+)\.(txt|json)$", r"run\1.json", path.name))
+    return command in MARKS and all(re.search(MARKS[command], before(each), re.S) for each in (path, record))
 
 
-# %% ../../nbs/odgr/cli/guard.ipynb #de601d04
-def _check_first(arguments: dict[str, Any]) -> None:
-    for name in OUTPUTS - {"outputs"}:
-        if isinstance(path := arguments.get(name), Path) and not path.is_dir():
-            check_outputs(path, strangers=name == "trials")
+def _after_long_work(arguments: dict[str, Any]) -> list[Path]:
+    """The outputs that are checked before the command starts."""
+    return [path for key in ("trials", "save") if isinstance(path := arguments.get(key), Path)]
 
 
-# %% ../../nbs/odgr/cli/guard.ipynb #7347aabd
+# %% ../../nbs/odgr/cli/guard.ipynb #e4ac7d14
 def guarded(command: Callable[..., None]) -> Callable[..., None]:
     """`command` under the rule for outputs, with `--force`. One that names no output is returned as it is."""
-    signature = inspect.signature(command)
+    signature, name = inspect.signature(command), command.__name__.replace("compare", "run")
     if not OUTPUTS & set(signature.parameters):
         return command
 
-    writer = "run" if command.__name__ == "compare" else command.__name__  # the two share their files
-
     @functools.wraps(command)
     def run(force: bool = False, **arguments: Any) -> None:
-        with guarding(Guard(f"odgr {writer}", cache_folder(), force, _recognizer(command.__name__))):
-            for name, value in arguments.items():
+        looks_ours = functools.partial(_looks_ours, name, functools.cache(first_bytes))
+        token = running.set(Guard(f"odgr {name}", cache_folder(), force, looks_ours))
+        try:
+            for value in (arguments[key] for key in arguments.keys() - OUTPUTS):
                 for path in value if isinstance(value, list | tuple) else [value]:
-                    if isinstance(path, Path) and name not in OUTPUTS:
+                    if isinstance(path, Path):
                         note_input(path)
-            _check_first(arguments)
+            check_outputs(*_after_long_work(arguments))
             command(**arguments)
+        finally:
+            running.reset(token)
 
     flag = inspect.Parameter("force", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Force)
     run.__signature__ = signature.replace(parameters=[*signature.parameters.values(), flag])  # type: ignore[attr-defined]

@@ -122,7 +122,7 @@ def targets(domains: Sequence[str], envs: Sequence[str], map_file: Path | None =
     return found
 
 
-# %% ../../nbs/odgr/cli/runs.ipynb #863b4165
+# %% ../../nbs/odgr/cli/runs.ipynb #c0f6ecdf
 def note(text: str) -> None:
     print(text, file=sys.stderr)
 
@@ -204,9 +204,10 @@ def run_all(
 
 
 def show(rows: "pd.DataFrame", by: Sequence[str], trials: Path | None, as_json: bool) -> None:
+    from odgr.core.text import csv_text
     from odgr.runtime.store import write_atomically
 
     if trials:
-        write_atomically(trials, rows.to_csv(index=False).encode())
+        write_atomically(trials, csv_text(rows).encode())
     table = odgr.accuracy_table(rows, by)
     print(table.to_json(orient="records") if as_json else table.round(3).to_string(index=False))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/compat/results.ipynb #cf52d96d
+# %% ../../nbs/odgr/compat/results.ipynb #1ccdf6de
 import ast
 import json
 import pprint
@@ -17,13 +17,14 @@ from typing import Any
 import pandas as pd
 
 from odgr.core.errors import InputError
+from odgr.core.outputs import check_outputs
 from odgr.runtime.fingerprint import package_hash
 from odgr.runtime.store import write_atomically
 
 FORMAT = 1
 
 
-# %% ../../nbs/odgr/compat/results.ipynb #1338ac32
+# %% ../../nbs/odgr/compat/results.ipynb #10480427
 def _counts(trials: pd.DataFrame) -> dict[str, float]:
     correct = round(float(trials["credit"].sum()), 9)
     return {
@@ -55,6 +56,7 @@ def write_results(folder: Path, number: int, trials: pd.DataFrame, settings: Map
         "odgr": metadata.version("odgr-llmplan"),
         "package_sha256": package_hash(),
     }
+    check_outputs(*(folder / name.format(number) for name in ("run_{}.json", "res_{}.json", "res_{}.txt")))
     for name, content in (("run", run), ("res", results)):
         write_atomically(folder / f"{name}_{number}.json", json.dumps(content, indent=1).encode() + b"\n")
     write_atomically(

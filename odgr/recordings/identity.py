@@ -20,12 +20,12 @@ from odgr.recordings.roles import PERSON, Roles, plain
 NAME_EPISODES = "name the columns that tell episodes apart (episode, --episode)"
 
 
-# %% ../../nbs/odgr/recordings/identity.ipynb #3961fbda
+# %% ../../nbs/odgr/recordings/identity.ipynb #13fb6328
 def _changes(table: Table, name: str) -> Array:
     """Whether each row's cell differs from the one above it."""
     column = table.columns[name]
     if isinstance(column, np.ndarray):
-        return np.r_[True, (column[1:] != column[:-1]).any(axis=tuple(range(1, column.ndim)))]
+        return np.append(True, (column[1:] != column[:-1]).any(axis=tuple(range(1, column.ndim))))
     return np.array([True, *map(operator.ne, column[1:], column)])
 
 

@@ -93,12 +93,12 @@ def from_table(table: Table, request: Request, source: str, comma_is_likely: boo
     return recordings
 
 
-# %% ../../nbs/odgr/recordings/layouts.ipynb #2f1d4c4a
+# %% ../../nbs/odgr/recordings/layouts.ipynb #54f603c7
 def _column(series: "pd.Series[Any]") -> Column:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "biufc":
         return series.to_numpy()
     if series.dtype.kind == "m":
-        return series.dt.total_seconds().to_numpy()
+        return np.asarray(series.dt.total_seconds())
     cells = series.astype(str) if series.dtype.kind == "M" else series
     values = [
         None if is_blank else cell.tolist() if isinstance(cell, np.ndarray | np.generic) else cell

@@ -21,7 +21,7 @@ from odgr.recordings.reading import NUMBER_BYTES, check_memory, check_size
 from odgr.recordings.roles import Request, below
 
 
-# %% ../../nbs/odgr/recordings/minari_data.ipynb #3c7338f8
+# %% ../../nbs/odgr/recordings/minari_data.ipynb #239bb643
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Each array within nested dictionaries and tuples, with its dotted name."""
     if isinstance(value, dict | tuple):
@@ -37,7 +37,7 @@ def _completed(request: Request, fields: dict[str, Any]) -> Request:
     goal = below("desired_goal", seen) or below("goal", seen) or below("target", seen)
     aside = {*goal, *below("achieved_goal", seen)}
     numeric = [name for name in seen if name not in aside and np.asarray(fields[name]).dtype.kind in "biuf"]
-    usual = {
+    usual: dict[str, Any] = {
         "state": below("observation", numeric) or below("state", numeric) or numeric,
         "action": [name for name in fields if name.partition(".")[0] == "actions"],
         "goal": goal or None,
@@ -45,7 +45,7 @@ def _completed(request: Request, fields: dict[str, Any]) -> Request:
     }
     return replace(
         request, **{role: names for role, names in usual.items() if getattr(request, role) is None}
-    )  # type: ignore[arg-type]
+    )
 
 
 def _recording(episode: Any, request: Request, where: str) -> Recording:
