@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ["Policy"]
 
-# %% ../../nbs/odgr/agents/policy.ipynb #f8dc2372
+# %% ../../nbs/odgr/agents/policy.ipynb #b921052e
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from odgr.core.errors import InputError
 from odgr.core.trace import Array
@@ -52,7 +51,7 @@ def check_policy(policy: object, domain: Domain, goals: Iterable[Goal] = ()) -> 
     return policy
 
 
-# %% ../../nbs/odgr/agents/policy.ipynb #49883472
+# %% ../../nbs/odgr/agents/policy.ipynb #d4eb2747
 MIN_STD = 0.05
 
 
@@ -74,18 +73,30 @@ class NetworkPolicy(Policy):
     def __init__(self, domain: Domain, artifact: Artifact) -> None:
         self.domain, self.arrays, self.info = domain, artifact.arrays, artifact.info
 
-    def distribution(self, states: Array, vectors: Array) -> tuple[Array, Array]:
-        features = self.domain.features(states, vectors).astype(np.float32)
-        output = forward(self.arrays, "actor", features, self.info["activation"]).astype(float)
+    def _output(self, features: Array) -> Array:
+        return forward(self.arrays, "actor", features.astype(np.float32), self.info["activation"]).astype(
+            float
+        )
+
+    def _mean(self, output: Array) -> Array:
         if self.info["head"] == "categorical":
-            mean = softmax(output, axis=-1)
+            weights = np.exp(output - output.max(axis=1, keepdims=True))
+            return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+        if self.info["head"] == "gaussian":
+            return np.asarray(np.minimum(np.maximum(output, -1), 1))
+        return np.asarray(np.tanh(output if "log_std" in self.arrays else np.hsplit(output, 2)[0]))
+
+    def mean_action(self, features: Array) -> Array:
+        """The mean unit action for each row of the domain's `features`."""
+        return self._mean(self._output(features))
+
+    def distribution(self, states: Array, vectors: Array) -> tuple[Array, Array]:
+        output = self._output(self.domain.features(states, vectors))
+        mean = self._mean(output)
+        if self.info["head"] == "categorical":
             std = np.sqrt(mean * (1 - mean))
-        elif self.info["head"] == "gaussian":
-            mean, std = np.clip(output, -1, 1), np.exp(self.arrays["log_std"])
         elif "log_std" in self.arrays:
-            mean, std = np.tanh(output), np.exp(self.arrays["log_std"])
+            std = np.exp(self.arrays["log_std"])
         else:
-            centre, log_std = np.hsplit(output, 2)
-            mean = np.tanh(centre)
-            std = (1 - mean**2) * np.exp(np.clip(log_std, -20, 2))
+            std = (1 - mean**2) * np.exp(np.clip(np.hsplit(output, 2)[1], -20, 2))
         return mean, np.broadcast_to(np.maximum(std, MIN_STD), mean.shape)

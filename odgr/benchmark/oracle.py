@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/oracle.ipynb #9abdaa45
+# %% ../../nbs/odgr/benchmark/oracle.ipynb #e147640e
 import time
 from collections.abc import Callable
 from functools import partial
@@ -22,7 +22,7 @@ from odgr.domains.base import Domain, Goal, unit_width
 from odgr.recognizers.base import Recognizer, Tally, need_states, pairs
 from odgr.recognizers.bayes.actors import Crowd
 from odgr.recognizers.bayes.network import PARTS
-from odgr.recognizers.bayes.recognizer import Summary
+from odgr.recognizers.bayes.summary import Scorer, Summary
 from odgr.runtime.store import Artifact, seeded, stored
 
 
@@ -58,7 +58,7 @@ class ExactOracle(Recognizer):
         return partial(_Product, domain, np.log(chances).reshape(-1, len(goals), width))
 
 
-# %% ../../nbs/odgr/benchmark/oracle.ipynb #3aa66e68
+# %% ../../nbs/odgr/benchmark/oracle.ipynb #e2c2ef6e
 class LearnedOracle(Recognizer):
     name = "oracle-learned"
 
@@ -113,4 +113,6 @@ class LearnedOracle(Recognizer):
         ).arrays
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
-        return partial(Summary, self._policy, self._weights, PARTS, 0.1, self.domain.goal_vectors(goals))
+        return partial(
+            Summary, Scorer(self._policy, self._weights, PARTS, self.domain.goal_vectors(goals)), 0.1
+        )

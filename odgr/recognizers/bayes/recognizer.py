@@ -5,72 +5,21 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #018a8d18
-from collections.abc import Callable, Collection, Mapping
+# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #ae07a133
+from collections.abc import Callable, Collection
 from functools import partial
 
-import numpy as np
-
 from odgr.agents.library import get_agent
-from odgr.agents.policy import Policy
 from odgr.agents.settings import Training, seeded_training
 from odgr.core.checks import whole_number
 from odgr.core.errors import InputError, choose
-from odgr.core.trace import Array
-from odgr.domains.base import Domain, Goal, from_unit, unit_width
-from odgr.recognizers.base import Recognizer, Tally, need_states
-from odgr.recognizers.bayes.evidence import Steps, conclude, describe, encode, recall
+from odgr.domains.base import Domain, Goal
+from odgr.recognizers.base import Recognizer, Tally
 from odgr.recognizers.bayes.network import PARTS, get_network
+from odgr.recognizers.bayes.summary import Scorer, Summary
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #d1288a00
-class Summary(Tally):
-    """The running summary of a trace for each goal."""
-
-    def __init__(
-        self,
-        policy: Policy,
-        weights: Mapping[str, Array],
-        parts: Collection[str],
-        unlisted: float,
-        vectors: Array,
-    ) -> None:
-        self._policy, self._weights, self._parts, self._unlisted, self._vectors = (
-            policy,
-            weights,
-            parts,
-            unlisted,
-            vectors,
-        )
-        self._previous: Array | None = None
-        self._count, self._total, self._recent, self._recent_weight = 0, np.zeros(1), np.zeros(1), 0.0
-
-    def add(self, states: Array | None, actions: Array | None) -> None:
-        states, domain = need_states("bayes", states), self._policy.domain
-        count, acted = len(states), actions is not None
-        if actions is None:
-            actions = from_unit(domain, np.zeros((count, unit_width(domain))))
-        previous = np.vstack([states[:1] if self._previous is None else self._previous, states[:-1]])
-        steps = Steps(states, previous, self._count + np.arange(count) > 0, actions, np.full(count, acted))
-        vectors = np.broadcast_to(self._vectors, (count, *self._vectors.shape))
-        encoded = encode(self._weights, describe(self._policy, steps, vectors, self._parts))
-        fading = recall(self._policy) ** np.arange(count, -1, -1)
-        self._total = self._total + encoded.sum(axis=0)
-        self._recent = fading[0] * self._recent + np.tensordot(fading[1:].astype(np.float32), encoded, 1)
-        self._recent_weight = fading[0] * self._recent_weight + fading[1:].sum()
-        self._last, self._previous, self._count = encoded[-1], states[-1:], self._count + count
-
-    def scores(self) -> Array:
-        means = self._total / self._count, self._recent / self._recent_weight
-        self._scores = conclude(self._weights, *means, self._last, self._count)
-        return self._scores
-
-    def none_of_these(self, log_priors: Array) -> float:
-        listed = np.log1p(-self._unlisted) + np.logaddexp.reduce(self._scores + log_priors)
-        return float(np.exp(-np.logaddexp(0, listed - np.log(self._unlisted))))
-
-
-# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #642bc7c0
+# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #8005b358
 class Bayes(Recognizer):
     """`unlisted` is the prior probability of an unlisted goal, and `batches` the network's training budget.
 
@@ -102,6 +51,5 @@ class Bayes(Recognizer):
         self._weights = get_network(self._policy, self._training, self._parts, self._batches, self.seed)
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
-        return partial(
-            Summary, self._policy, self._weights, self._parts, self._unlisted, self.domain.goal_vectors(goals)
-        )
+        scorer = Scorer(self._policy, self._weights, self._parts, self.domain.goal_vectors(goals))
+        return partial(Summary, scorer, self._unlisted)
