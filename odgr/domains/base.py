@@ -70,7 +70,7 @@ def coordinates(goal: object, count: int, form: str, whole: bool = False) -> tup
     return tuple(int(number) if whole else float(number) for number in numbers)
 
 
-# %% ../../nbs/odgr/domains/base.ipynb #1cb0ac24
+# %% ../../nbs/odgr/domains/base.ipynb #40b405e7
 class Domain(ABC):
     """An environment with controllable goals. Get one from `make_domain` or `domain_from_env`."""
 
@@ -130,7 +130,8 @@ class Domain(ABC):
 
     def distance(self, states: Array, vectors: Array) -> Array:
         """The straight-line distance from each state to its goal."""
-        return np.asarray(np.linalg.norm(self.place(self.achieved(states)) - self.place(vectors), axis=-1))
+        offsets = self.place(self.achieved(states)) - self.place(vectors)
+        return np.asarray(np.sqrt(np.add.reduce(offsets * offsets, axis=-1)))
 
     def cost(self, states: Array, vectors: Array) -> Array:
         """An estimate of the way that remains, obstacles included."""
@@ -244,12 +245,12 @@ def sample_goals(
     return [within[i] for i in rng.integers(len(within), size=n)]
 
 
-# %% ../../nbs/odgr/domains/base.ipynb #4ab61885
+# %% ../../nbs/odgr/domains/base.ipynb #a160e9a4
 def to_unit(domain: Domain, actions: Array) -> Array:
     space = domain.action_space
     if isinstance(space, spaces.Discrete):
         return np.asarray(np.eye(int(space.n))[actions.astype(np.int64)])
-    return np.asarray(np.clip(2 * (actions - space.low) / (space.high - space.low) - 1, -1, 1))
+    return np.asarray(np.minimum(np.maximum(2 * (actions - space.low) / (space.high - space.low) - 1, -1), 1))
 
 
 def from_unit(domain: Domain, unit: Array) -> Array:
@@ -257,6 +258,15 @@ def from_unit(domain: Domain, unit: Array) -> Array:
     if isinstance(space, spaces.Discrete):
         return np.asarray(unit.argmax(axis=-1))
     return np.asarray(space.low + (np.clip(unit, -1, 1) + 1) / 2 * (space.high - space.low))
+
+
+def paired(first: Array, second: Array) -> tuple[Array, Array]:
+    """Float copies with equally many rows, as a compiled loop needs them. A single row is repeated."""
+    first, second = np.array(first, float, order="C", ndmin=2), np.array(second, float, order="C", ndmin=2)
+    if len(first) == len(second):
+        return first, second
+    (count,) = np.broadcast_shapes(len(first), len(second))
+    return np.resize(first, (count, first.shape[1])), np.resize(second, (count, second.shape[1]))
 
 
 def unit_width(domain: Domain) -> int:
@@ -287,7 +297,7 @@ def checked(domain: Domain, trace: Trace) -> tuple[Array | None, Array | None]:
         )
     if not isinstance(space, spaces.Discrete):
         return trace.states, actions  # the environments clip what lies beyond the bounds, and so do we
-    if (wrong := ~np.isin(actions[:, 0], np.arange(space.n))).any():
+    if (wrong := actions[:, 0] != np.floor(actions[:, 0]) % space.n).any():
         step = int(wrong.argmax())
         raise InputError(
             f"actions[{step}] is {actions[step, 0]:g}; {domain.name} has actions 0 to {space.n - 1}"

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ["Tracker"]
 
-# %% ../../nbs/odgr/recognizers/tracker.ipynb #91796d22
+# %% ../../nbs/odgr/recognizers/tracker.ipynb #fdf15232
 import copy
+import itertools
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -71,7 +72,7 @@ def _by_row(what: str, values: Any, count: int) -> Any:
     return rows
 
 
-# %% ../../nbs/odgr/recognizers/tracker.ipynb #560a2f15
+# %% ../../nbs/odgr/recognizers/tracker.ipynb #17155c54
 class _Slots:
     """What is kept of each actor."""
 
@@ -83,7 +84,7 @@ class _Slots:
 
     def find(self, ids: list[Hashable]) -> tuple[Array, list[Hashable]]:
         """Each actor's slot, and the new actors. Theirs are taken only by `write`."""
-        slots = np.array([self.of.get(actor, -1) for actor in ids])
+        slots = np.fromiter(map(self.of.get, ids, itertools.repeat(-1)), int, len(ids))
         joining = [ids[i] for i in np.flatnonzero(slots < 0)]
         for actor in joining:
             _check_new_id(actor)
@@ -95,7 +96,7 @@ class _Slots:
     def _grow(self, more: int) -> None:
         size = len(self.of) + len(self._free)
         for name, value in self._blank.items():
-            added = np.broadcast_to(value, (more, *value.shape))
+            added = value[None].repeat(more, axis=0)
             self._rows[name] = np.concatenate([self._rows[name], added])
         self._free += range(size, size + more)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #3768351a
+# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #88ecdef5
 from collections.abc import Sequence
 from types import MappingProxyType
 from typing import Any
@@ -16,31 +16,37 @@ from scipy.sparse import csgraph, csr_array
 
 from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
-from odgr.domains.base import Goal, Scene, SimulatedDomain
+from odgr.domains.base import Goal, Scene, SimulatedDomain, paired
 from odgr.domains.builtin.layout import Layout
 from odgr.domains.env import GoalEnv, Observation, info_field
+from odgr.runtime.kernels import kernel
 
 AHEAD = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
-# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #1e77190a
-def _features(layout: Layout, states: Array, vectors: Array) -> Array:
-    width, height = layout.width, layout.height
-    cell, direction = states[:, :2].astype(np.int64), states[:, 2].astype(np.int64)
-    hot = np.column_stack([cell, direction, vectors.astype(np.int64)])
+# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #cd677a50
+@kernel(boundscheck=True)
+def _features(reachable: Array, states: Array, vectors: Array) -> Array:
+    width, height = reachable.shape
     features = np.zeros((len(states), 11 + 2 * (width + height)))
-    hot += 7 + np.cumsum([0, width, height, 4, width])
-    np.put_along_axis(features, hot, 1.0, axis=1)
-    for turn in (-1, 0, 1):
-        side = cell + AHEAD[(direction + turn) % 4]
-        features[:, 1 + turn] = layout.reachable[side[:, 0] % width, side[:, 1] % height]
-    for turn in (0, 1):
-        offset = ((vectors - cell) * AHEAD[(direction + turn) % 4]).sum(axis=1)
-        features[:, 3 + turn], features[:, 5 + turn] = offset / 4, np.sign(offset)
+    for i in range(len(states)):
+        x, y, direction = int(states[i, 0]), int(states[i, 1]), int(states[i, 2])
+        for turn in (-1, 0, 1):
+            dx, dy = AHEAD[(direction + turn) % 4]
+            features[i, 1 + turn] = reachable[(x + dx) % width, (y + dy) % height]
+            if turn >= 0:
+                offset = (vectors[i, 0] - x) * dx + (vectors[i, 1] - y) * dy
+                features[i, 3 + turn], features[i, 5 + turn] = offset / 4, np.sign(offset)
+        first = 7  # of the one-hot columns
+        for value, size in zip(
+            (x, y, direction, int(vectors[i, 0]), int(vectors[i, 1])), (width, height, 4, width, height)
+        ):  # noqa: B905
+            features[i, first + value] = 1.0
+            first += size
     return features
 
 
-# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #fd8a0999
+# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #81343129
 class Grid(SimulatedDomain):
     """A MiniGrid map. The agent starts at S, facing right."""
 
@@ -120,7 +126,7 @@ class Grid(SimulatedDomain):
 
     def cost(self, states: Array, vectors: Array) -> Array:
         cells = (vectors @ (self.layout.height, 1)).astype(np.int64)
-        for cell in np.unique(cells[~self._known[cells]]):
+        for cell in set(cells[~self._known[cells]].tolist()):
             steps = csgraph.dijkstra(
                 self._backward, indices=4 * cell + np.arange(4), unweighted=True, min_only=True
             )
@@ -139,7 +145,7 @@ class Grid(SimulatedDomain):
         return np.where(looks, rng.integers(2, size=len(states)), self.plan(states, vectors, rng))
 
     def features(self, states: Array, vectors: Array) -> Array:
-        return _features(self.layout, states, vectors)
+        return _features(self.layout.reachable, *paired(states, vectors))
 
     def check_states(self, states: Array) -> None:
         super().check_states(states)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #35673d77
+# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #add7eb28
 from collections.abc import Sequence
 from functools import cached_property
 from types import MappingProxyType
@@ -16,8 +16,9 @@ from gymnasium import spaces
 
 from odgr.core.errors import InputError, require
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, Goal, Scene, SimulatedDomain, coordinates
+from odgr.domains.base import Domain, Goal, Scene, SimulatedDomain, coordinates, paired
 from odgr.domains.env import GoalEnv, silenced
+from odgr.runtime.kernels import kernel
 from odgr.runtime.store import Artifact, stored
 
 LOW, HIGH = np.array([-0.5, -0.5, 0.0]), np.array([0.2, 0.3, 0.3])
@@ -26,20 +27,22 @@ REACH = 0.05
 TOURS = 400  # of the real arm, to fit the batched simulator
 
 
-# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #b1ade822
+# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #44eb2dc5
+@kernel(boundscheck=True)
 def _regressors(states: Array, actions: Array) -> Array:
-    x, y, z = 3 * np.clip(states[:, :3], LOW, HIGH).T
-    one = np.ones(len(states))
-    where = np.column_stack([one, x, y, z, x * x, x * y, y * y, x * z, y * z, z * z])
-    what = np.column_stack([actions, states[:, 3:], one])
-    return np.asarray(what[:, :, None] * where[:, None, :]).reshape(len(states), -1)
-
-
-def _above_table(states: Array, actions: Array) -> Array:
-    """The actions as the arm takes them: it never aims below the table."""
-    actions = np.clip(actions, -0.5, 0.5)
-    actions[:, 2] = np.maximum(actions[:, 2], -states[:, 2] / 0.05)
-    return np.asarray(actions)
+    """Each action, velocity and 1, times a quadratic in the position. The arm never aims below the table."""
+    products = np.empty((len(states), 7, 10))
+    for i in range(len(states)):
+        x = 3 * min(max(states[i, 0], LOW[0]), HIGH[0])
+        y = 3 * min(max(states[i, 1], LOW[1]), HIGH[1])
+        z = 3 * min(max(states[i, 2], LOW[2]), HIGH[2])
+        where = (1.0, x, y, z, x * x, x * y, y * y, x * z, y * z, z * z)
+        for j in range(7):
+            what = min(max(actions[i, j], -0.5), 0.5) if j < 3 else states[i, j] if j < 6 else 1.0
+            what = max(what, -states[i, 2] / 0.05) if j == 2 else what
+            for k in range(10):
+                products[i, j, k] = what * where[k]
+    return products.reshape(len(states), 70)
 
 
 def _fit_response(arm: Domain, tours: int) -> Artifact:
@@ -56,12 +59,10 @@ def _fit_response(arm: Domain, tours: int) -> Artifact:
                 steps.append((state, action, state := env.step(action)[0]["observation"]))
     states, actions, after = map(np.array, zip(*steps, strict=True))
     after[:, :3] -= states[:, :3]
-    return Artifact(
-        {"response": np.linalg.lstsq(_regressors(states, _above_table(states, actions)), after)[0]}
-    )
+    return Artifact({"response": np.linalg.lstsq(_regressors(*paired(states, actions)), after)[0]})
 
 
-# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #cf6e17e7
+# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #5db1a637
 def _from_base(points: Array) -> Array:
     return np.asarray(np.linalg.norm(points[..., :2] - BASE, axis=-1))
 
@@ -122,7 +123,7 @@ class Panda(SimulatedDomain):
         return np.asarray(np.linalg.norm(achieved - vectors, axis=-1) < REACH)
 
     def step(self, states: Array, actions: Array) -> tuple[Array, Array]:
-        after = _regressors(states, _above_table(states, actions)) @ self._response
+        after = _regressors(*paired(states, actions)) @ self._response
         after[:, :3] += states[:, :3]
         return after, np.zeros(len(states), bool)
 
@@ -139,7 +140,7 @@ class Panda(SimulatedDomain):
     def features(self, states: Array, vectors: Array) -> Array:
         offsets = vectors - states[:, :3]
         bearings = offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 0.02)
-        return np.hstack([4 * offsets, bearings, states[:, 3:]])
+        return np.concatenate([4 * offsets, bearings, states[:, 3:]], axis=1)
 
     def scene(self) -> Scene:
         blocks = [

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #07832d24
+# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #c98ccd81
 from collections.abc import Iterable, Sequence
 from functools import partial
 from operator import itemgetter
@@ -17,7 +17,7 @@ from gymnasium import spaces
 
 from odgr.core.errors import InputError, choose, require
 from odgr.core.trace import Array
-from odgr.domains.base import Goal, Scene, SimulatedDomain, coordinates
+from odgr.domains.base import Goal, Scene, SimulatedDomain, coordinates, paired
 from odgr.domains.builtin.bicycle import (
     LENGTH,
     LOT,
@@ -29,11 +29,12 @@ from odgr.domains.builtin.bicycle import (
     pose_costs,
 )
 from odgr.domains.env import GoalEnv, info_field
+from odgr.runtime.kernels import kernel
 
 SPOTS = 28
 
 
-# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #c5ba973a
+# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #695f5279
 def _spot(goal: object) -> int:
     (index,) = coordinates(goal, 1, "the index of a parking spot", whole=True)
     if not 0 <= index < SPOTS:
@@ -45,6 +46,23 @@ def _at_rest(x: Array, y: Array, heading: Array) -> Array:
     return np.column_stack([x / 100, y / 100, 0 * x, 0 * x, np.cos(heading), np.sin(heading)])
 
 
+@kernel(boundscheck=True)
+def _features(states: Array, vectors: Array) -> Array:
+    """The spot as the car sees it and the car as the spot sees it, in complex numbers; then speed and place."""
+    features = np.empty((len(states), 13))
+    for i in range(len(states)):
+        x, y, vx, vy, cos, sin = states[i]
+        offset = 10 * complex(vectors[i, 0] - x, vectors[i, 1] - y)  # in tens of metres
+        heading, spot = complex(cos, sin), complex(vectors[i, 4], vectors[i, 5])
+        from_car, from_spot = offset * heading.conjugate(), offset * spot.conjugate()
+        for j, pair in enumerate((from_car, from_spot, spot * heading.conjugate(), heading)):
+            features[i, j], features[i, 4 + j] = pair.real, pair.imag
+        features[i, 8], features[i, 9] = np.tanh(4 * from_car.imag), np.tanh(4 * from_spot.imag)
+        features[i, 10], features[i, 11], features[i, 12] = vx * cos + vy * sin, 4 * x, 7 * y
+    return features
+
+
+# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #b53957dc
 class Parking(SimulatedDomain):
     """The car park."""
 
@@ -114,7 +132,7 @@ class Parking(SimulatedDomain):
         return states
 
     def cost(self, states: Array, vectors: Array) -> Array:
-        return pose_costs(np.array(states, dtype=float), np.array(vectors, dtype=float))
+        return pose_costs(*paired(states, vectors))
 
     def plan(self, states: Array, vectors: Array, rng: np.random.Generator) -> Array:
         return best_manoeuvres(np.array(states, dtype=float), np.array(vectors, dtype=float), self._cars, rng)
@@ -129,15 +147,7 @@ class Parking(SimulatedDomain):
         return actions
 
     def features(self, states: Array, vectors: Array) -> Array:
-        offset = 10 * (
-            (vectors[:, 0] - states[:, 0]) + 1j * (vectors[:, 1] - states[:, 1])
-        )  # in tens of metres
-        heading, spot = states[:, 4] + 1j * states[:, 5], vectors[:, 4] + 1j * vectors[:, 5]
-        speed = states[:, 2] * states[:, 4] + states[:, 3] * states[:, 5]
-        from_car, from_spot = offset * heading.conj(), offset * spot.conj()
-        pairs = np.column_stack([from_car, from_spot, spot * heading.conj(), heading])
-        near = np.tanh(4 * np.column_stack([from_car.imag, from_spot.imag]))
-        return np.column_stack([pairs.real, pairs.imag, near, speed, states[:, :2] * (4, 7)])
+        return _features(*paired(states, vectors))
 
     def scene(self) -> Scene:
         right, top = LOT[0] + 0.5, LOT[1] + 0.5

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #91f7eab9
+# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #547b69b7
 import numpy as np
 from scipy.sparse import csgraph
 
 from odgr.core.trace import Array
+from odgr.domains.base import paired
 from odgr.runtime.kernels import kernel
 
 PATCHES = 6  # along the side of a cell
@@ -17,7 +18,7 @@ CLEARANCE = 0.25  # of a waypoint from its corner
 MARGIN = 0.08  # that a line of sight keeps from walls
 
 
-# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #04a82a1d
+# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #d39edf7f
 @kernel()
 def _sight(walls: Array, origins: Array, ends: Array) -> Array:
     """The distance from each origin to each end; a large penalty is added where a wall is between."""
@@ -36,6 +37,35 @@ def _sight(walls: Array, origins: Array, ends: Array) -> Array:
     return lengths
 
 
+@kernel()
+def _cells_of(walls: Array, goals: Array) -> Array:
+    cells = np.rint(goals[:, 0]) * walls.shape[1] + np.rint(goals[:, 1])
+    return np.minimum(np.maximum(cells, 0), walls.size - 1).astype(np.int64)
+
+
+@kernel()
+def _follow(
+    nexts: Array,
+    rest: Array,
+    corners: Array,
+    shape: tuple[int, int],
+    points: Array,
+    goals: Array,
+    cells: Array,
+) -> tuple[Array, Array]:
+    """Each point's waypoint, from the table of its goal's cell, and the length of its route."""
+    waypoints, lengths = np.empty(points.shape), np.empty(len(points))
+    for i in range(len(points)):
+        column = int(min(max((points[i, 0] + 0.5) * PATCHES, 0), shape[0] - 1))
+        row = int(min(max((points[i, 1] + 0.5) * PATCHES, 0), shape[1] - 1))
+        chosen = nexts[cells[i], column * shape[1] + row]
+        x, y = (corners[chosen, 0], corners[chosen, 1]) if chosen else (goals[i, 0], goals[i, 1])
+        waypoints[i, 0], waypoints[i, 1] = x, y
+        lengths[i] = np.hypot(x - points[i, 0], y - points[i, 1]) + rest[cells[i], chosen]
+    return waypoints, lengths
+
+
+# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #cf00cd22
 class Routes:
     """Routes on one map. Tables are filled as goal cells come up."""
 
@@ -71,11 +101,8 @@ class Routes:
 
     def toward(self, points: Array, goals: Array) -> tuple[Array, Array]:
         """The next waypoint from each point to its goal, and the length of the whole route."""
-        height = self._walls.shape[1]
-        cells = np.clip(goals.round() @ (height, 1), 0, self._walls.size - 1).astype(np.int64)
-        for cell in np.unique(cells[~self._known[cells]]):
-            self._fill(int(cell))
-        patches = np.clip((points + 0.5) * PATCHES, 0, np.subtract(self._shape, 1)).astype(np.int64)
-        chosen = self._next[cells, patches @ (self._shape[1], 1)]
-        waypoints = np.where(chosen[:, None] == 0, goals, self._points[chosen])
-        return waypoints, np.hypot(*(waypoints - points).T) + self._rest[cells, chosen]
+        points, goals = paired(points, goals)
+        cells = _cells_of(self._walls, goals)
+        for cell in set(cells[~self._known[cells]].tolist()):
+            self._fill(cell)
+        return _follow(self._next, self._rest, self._points, self._shape, points, goals, cells)

@@ -46,10 +46,11 @@ def _perceptron(layers: Layers, rows: Array, floor: float) -> Array:
     return rows
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #3aaaa870
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #f5fd4bb8
 @kernel()
-def _absorb(layers: Layers, scaler: Array, fading: float, features: Array, sums: Array) -> None:
-    centre, gain = scaler[0], scaler[1]
+def _absorb(layers: Layers, scaler: Array, fading: float, features: Array, sums: Array) -> Array:
+    """Add to `sums` in place, and return the last vector that each of its rows took."""
+    centre, gain, lasts = scaler[0], scaler[1], np.empty((len(sums), sums.shape[2]))
     for first in range(0, len(features), BLOCK):
         block = features[first : first + BLOCK]
         inputs = np.empty(block.shape)
@@ -58,16 +59,17 @@ def _absorb(layers: Layers, scaler: Array, fading: float, features: Array, sums:
                 inputs[row, i] = min(max((block[row, i] - centre[i]) * gain[i], -CLIP), CLIP)
         encoded = _perceptron(layers, inputs, 0.0)
         for row in range(len(block)):
-            own, vector = sums[(first + row) % len(sums)], encoded[row]
-            total, recent, last = own[0], own[1], own[2]
+            owner, vector = (first + row) % len(sums), encoded[row]
+            total, recent, last = sums[owner, 0], sums[owner, 1], lasts[owner]
             for i in range(len(vector)):
                 total[i] += vector[i]
                 recent[i] = fading * recent[i] + vector[i]
                 last[i] = vector[i]
+    return lasts
 
 
 @kernel()
-def _conclude(layers: Layers, terms: Array, fading: float, sums: Array, counts: Array) -> Array:
+def _conclude(layers: Layers, terms: Array, fading: float, sums: Array, lasts: Array, counts: Array) -> Array:
     """Log-likelihood ratios by actor and goal. `terms` holds `length_terms` for 1, 2, ... steps."""
     goals, width = len(sums) // len(counts), sums.shape[2]
     scores = np.empty(len(sums))
@@ -76,16 +78,25 @@ def _conclude(layers: Layers, terms: Array, fading: float, sums: Array, counts: 
         for row in range(len(inputs)):
             count = counts[(first + row) // goals]
             factor, length = terms[min(count, len(terms)) - 1]
-            for part, scale in enumerate((factor / count, (1 - fading) / (1 - fading**count), 1.0)):
-                source, target = sums[first + row, part], inputs[row, part * width :]
-                for i in range(width):
-                    target[i] = scale * source[i]
-            inputs[row, -1] = length
+            on_total, on_recent = factor / count, (1 - fading) / (1 - fading**count)
+            total, recent, last, own = (
+                sums[first + row, 0],
+                sums[first + row, 1],
+                lasts[first + row],
+                inputs[row],
+            )
+            for i in range(width):
+                own[i], own[width + i], own[2 * width + i] = (
+                    on_total * total[i],
+                    on_recent * recent[i],
+                    last[i],
+                )
+            own[-1] = length
         scores[first : first + BLOCK] = _perceptron(layers, inputs, -np.inf)[:, 0]
     return scores.reshape(len(counts), goals)
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #ba75cfc0
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #a44244dd
 class Scorer(Batch):
     """The networks with these `weights`, for the goals with these `vectors`."""
 
@@ -103,33 +114,33 @@ class Scorer(Batch):
         return {
             "count": np.array(0),
             "previous": np.zeros(len(self._policy.domain.state_names)),
-            "sums": np.zeros((self._vectors.shape[1], 3, self._step[-1].shape[1])),
+            "sums": np.zeros((self._vectors.shape[1], 2, self._step[-1].shape[1])),
         }
 
     def absorb(
         self, sums: Array, states: Array, previous: Array, follows: Array, actions: Array | None
-    ) -> None:
-        """Add steps to `sums`, in place: all to one actor's, or one to each actor's."""
+    ) -> Array:
+        """Add steps to `sums` in place, all to one actor's or one to each actor's. Returns the last vectors."""
         count, acted = len(states), actions is not None
         actions = self._any_action.repeat(count, axis=0) if actions is None else actions
         steps = Steps(states, previous, follows, actions, np.array([acted]).repeat(count))
         features = describe(self._policy, steps, self._vectors.repeat(count, axis=0), self._parts)
-        rows = features.reshape(-1, features.shape[2])
-        _absorb(self._step, self._scaler, self._fading, rows, sums.reshape(-1, *sums.shape[-2:]))
+        return _absorb(self._step, self._scaler, self._fading, features.reshape(-1, features.shape[2]), sums)
 
-    def scores(self, sums: Array, counts: Array) -> Array:
+    def scores(self, sums: Array, lasts: Array, counts: Array) -> Array:
         """Log-likelihood ratios by actor and goal, after `counts` steps."""
-        return _conclude(self._trace, self._terms, self._fading, sums.reshape(-1, *sums.shape[-2:]), counts)
+        return _conclude(self._trace, self._terms, self._fading, sums, lasts, counts)
 
     def advance(self, rows: Rows, states: Array | None, actions: Array | None) -> tuple[Rows, Array]:
         states, follows = need_states("bayes", states), rows["count"] > 0
         previous = np.where(follows[:, None], rows["previous"], states)
-        self.absorb(rows["sums"], states, previous, follows, actions)
+        sums = rows["sums"].reshape(-1, *rows["sums"].shape[2:])
+        lasts = self.absorb(sums, states, previous, follows, actions)
         rows |= {"count": rows["count"] + 1, "previous": states}
-        return rows, self.scores(rows["sums"], rows["count"])
+        return rows, self.scores(sums, lasts, rows["count"])
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #d31e6933
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #357dc386
 class Summary(Tally):
     """One trace. `unlisted` is the prior probability of a goal that is not listed."""
 
@@ -141,11 +152,12 @@ class Summary(Tally):
     def add(self, states: Array | None, actions: Array | None) -> None:
         states, sums, count = need_states("bayes", states), self._sums.copy(), self._count
         previous = np.concatenate([states[:1] if self._previous is None else self._previous, states[:-1]])
-        self._scorer.absorb(sums, states, previous, np.arange(count, count + len(states)) > 0, actions)
+        follows = np.arange(count, count + len(states)) > 0
+        self._lasts = self._scorer.absorb(sums, states, previous, follows, actions)
         self._sums, self._previous, self._count = sums, states[-1:], count + len(states)
 
     def scores(self) -> Array:
-        self._scores: Array = self._scorer.scores(self._sums, np.array([self._count]))[0]
+        self._scores: Array = self._scorer.scores(self._sums, self._lasts, np.array([self._count]))[0]
         return self._scores
 
     def none_of_these(self, log_priors: Array) -> float:
