@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Stream", "Recognizer"]
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #8ff21fcb
+# %% ../../nbs/odgr/recognizers/base.ipynb #c645e020
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -31,6 +31,9 @@ from odgr.runtime.store import Artifact, bundle
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from odgr.recognizers.habits import Probes
+    from odgr.recognizers.memory import Episode
 
 CHUNK = 4096  # pairs of step and goal that are scored at once, which bounds memory
 
@@ -103,7 +106,7 @@ def _named_places(goals: Iterable[object], parse: Callable[[object], Goal]) -> l
     return None
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #8759e510
+# %% ../../nbs/odgr/recognizers/base.ipynb #18d72ebb
 class Recognizer(_Recorded, ABC):
     """A goal recognizer for one domain. Get one from `make_recognizer` or `load_recognizer`."""
 
@@ -111,6 +114,8 @@ class Recognizer(_Recorded, ABC):
     _discrete_only: ClassVar[bool] = False
     _trains_per_goal: ClassVar[bool] = False  # so that new goals are costly
     _goal_conditioned: ClassVar[bool] = False  # trains one policy over many goals
+    _remembered: tuple["Episode", ...] = ()  # remembered, oldest first
+    _habitual: Adapted | None = None  # `_adapted` joined with them
 
     def __init__(self, domain: Domain, *, seed: int = 0) -> None:
         if not isinstance(domain, Domain):
@@ -168,6 +173,32 @@ class Recognizer(_Recorded, ABC):
         """
         return Tracker(self._check, self._ready())
 
+    def remember(self, trace: Trace, goal: object = None) -> Self:
+        """Learn this actor's habits from the `trace` of a finished episode, and return the recognizer.
+
+        `goal` is one of the present goals; without it, the episode counts for the goal that fits it best.
+        The latest 20 episodes of each goal are kept, also through `adapt` and `save`. Raises `InputError` for
+        any other goal, and `UnsupportedError` for a trace without states.
+
+            for trace in yesterday:
+                recognizer.remember(trace)
+        """
+        from odgr.recognizers.memory import Episode, with_episode  # numba is slow to import
+
+        plain, (states, actions) = self._plain(), self._check(trace)
+        if states is None:
+            raise UnsupportedError("remember needs the episode's states")
+        belief, listed = Stream(self._check, plain)._extend(trace), plain.listed
+        aim = self._reader(plain.goals, listed)(belief.best if goal is None else goal)
+        if aim not in listed:
+            raise InputError(f"{goal!r} is not among the goals {plain.goals!r:.200}: adapt to it first")
+        self._remembered, self._habitual = with_episode(self._remembered, Episode(aim, states, actions)), None
+        kept = set(self._remembered)
+        self._remembered_scores: Probes = {
+            key: scores for key, scores in self._remembered_scores.items() if key[0] in kept
+        }
+        return self
+
     def explain(self, trace: Trace) -> "pd.DataFrame":
         """Which steps of the `trace` spoke for which goal: a row for each `step` (from 0) and `goal`.
 
@@ -191,7 +222,7 @@ class Recognizer(_Recorded, ABC):
         )
 
     def _state(self) -> dict[str, Any]:
-        of_domain = getattr(getattr(self, "domain", None), "stored_entries", dict)()
+        of_domain = self.domain.stored_entries() if hasattr(self, "domain") else {}
         state: dict[str, Any] = {
             "learned": self._learned,
             "entries": self._entries | of_domain,
@@ -199,19 +230,27 @@ class Recognizer(_Recorded, ABC):
         }
         state["kept"] = {name: getattr(self, name) for name in self._kept if hasattr(self, name)}
         if adapted := self._adapted:
-            parsed = [adapted.parsed[place] for place in adapted.places]
-            state["goal_set"] = {"given": adapted.goals, "parsed": parsed, "weights": self._prior_weights}
+            state["goal_set"] = {
+                "given": adapted.goals,
+                "parsed": adapted.listed,
+                "weights": self._prior_weights,
+            }
+        state["episodes"] = [vars(episode) for episode in self._remembered]
         return state
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
         self._entries |= state["entries"]
-        if take_entries := getattr(getattr(self, "domain", None), "take_entries", None):
-            take_entries(state["entries"])
+        if hasattr(self, "domain"):
+            self.domain.take_entries(state["entries"])
         vars(self).update({name: state["kept"][name] for name in self._kept if name in state["kept"]})
         if state["learned"] and not self._learned:
             self.learn()
         if state["goal_set"]:
             self._set_goals(**state["goal_set"])
+        if state["episodes"]:
+            from odgr.recognizers.memory import Episode
+
+            self._remembered = tuple(Episode(**fields) for fields in state["episodes"])
         return self
 
     def _set_goals(self, given: Sequence[object], parsed: Sequence[Goal], weights: Array) -> None:
@@ -223,12 +262,19 @@ class Recognizer(_Recorded, ABC):
             begin = self._adapt(list(canonical))
         log_priors = log_normalized(weights)[order]
         self._adapted = Adapted(tuple(given), tuple(canonical), np.argsort(order), log_priors, begin)
-        self._prior_weights = weights
+        self._prior_weights, self._habitual, self._remembered_scores = weights, None, {}
+
+    def _plain(self) -> Adapted:
+        if self._adapted is None:
+            raise PhaseError(f"{self.name} has no goals yet: call adapt(goals) first")
+        return self._adapted
 
     def _ready(self) -> Adapted:
-        if self._adapted is None:
-            raise PhaseError(f"{self.name} has no goals yet: call adapt(goals) before infer or stream")
-        return self._adapted
+        if self._remembered and self._habitual is None:
+            from odgr.recognizers.habits import with_habits
+
+            self._habitual = with_habits(self._plain(), self._remembered, self._remembered_scores)
+        return self._habitual or self._plain()
 
     def _reader(self, given: Sequence[object], parsed: Sequence[Goal]) -> Callable[[object], Goal]:
         """Reads a goal, or the name that it has in this goal set."""

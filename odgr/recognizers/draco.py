@@ -38,7 +38,7 @@ def estimate_actions(domain: SimulatedDomain, states: Array) -> Array:
     return np.asarray(choices[(misses**2).sum(axis=-1).argmin(axis=1)])
 
 
-# %% ../../nbs/odgr/recognizers/draco.ipynb #e02d363e
+# %% ../../nbs/odgr/recognizers/draco.ipynb #27f8c8ac
 class _Distance(Tally):
     def __init__(self, owner: "Draco", vectors: Array, groups: list[tuple[Policy, Array]]) -> None:
         self._owner, self._vectors, self._groups = owner, vectors, groups
@@ -62,6 +62,7 @@ class _Distance(Tally):
             )
         observed = to_unit(domain, actions)[:, None]
         total = self._total.copy()
+        self._total = self._total.copy()
         for policy, members in self._groups:
             mean, std = policy.distribution(*pairs(states, self._vectors[members]))
             misses = np.abs(mean.reshape(len(states), len(members), -1) - observed)

@@ -21,7 +21,7 @@ from odgr.domains.base import Goal
 from odgr.recognizers.base import Recognizer, Tally
 
 
-# %% ../../nbs/odgr/recognizers/simple.ipynb #980e0444
+# %% ../../nbs/odgr/recognizers/simple.ipynb #25d0a4e0
 class SimpleRecognizer(Recognizer):
     """Subclass this and write `score`. `self.domain` and `self.seed` are set; `name` defaults to the class's.
 
@@ -57,7 +57,7 @@ class SimpleRecognizer(Recognizer):
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
         self.on_adapt(tuple(goals))
         adapted = copy.copy(self)  # open streams keep the attributes of this goal set
-        adapted._adapted = None
+        adapted._adapted = adapted._habitual = None
         return partial(_WholeTrace, adapted, tuple(goals))
 
 

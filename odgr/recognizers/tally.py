@@ -53,7 +53,7 @@ class Tally(ABC):
         return None
 
 
-# %% ../../nbs/odgr/recognizers/tally.ipynb #6d49970c
+# %% ../../nbs/odgr/recognizers/tally.ipynb #1f1da98c
 @dataclass(frozen=True)
 class Adapted:
     """What one `adapt` produced."""
@@ -64,14 +64,21 @@ class Adapted:
     log_priors: Array  # in the canonical order
     begin: Callable[[], Tally]
 
+    @property
+    def listed(self) -> list[Goal]:
+        """The canonical goals in the caller's order."""
+        return [self.parsed[place] for place in self.places]
+
     def posterior(self, scores: Array) -> Array:
         """Probabilities in the caller's order, from log-likelihoods along the last axis."""
         logits = scores + self.log_priors
-        highest = logits.max(axis=-1, keepdims=True)
-        if highest.min() == -np.inf:
+        highest = np.maximum.reduce(logits, axis=-1, keepdims=True)
+        if -np.inf in highest.ravel().tolist():
             raise InputError("the trace rules out every goal whose prior is above 0")
         weights = np.exp(logits - highest)
-        return np.asarray((weights / weights.sum(axis=-1, keepdims=True)).take(self.places, axis=-1))
+        return np.asarray(
+            (weights / np.add.reduce(weights, axis=-1, keepdims=True)).take(self.places, axis=-1)
+        )
 
 
 # %% ../../nbs/odgr/recognizers/tally.ipynb #decc5f4a

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #add7eb28
+# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #fb34c732
 from collections.abc import Sequence
 from functools import cached_property
 from types import MappingProxyType
@@ -16,7 +16,7 @@ from gymnasium import spaces
 
 from odgr.core.errors import InputError, require
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, Goal, Scene, SimulatedDomain, coordinates, paired
+from odgr.domains.base import Domain, Goal, Scene, SimulatedDomain, coordinates, lengths, paired
 from odgr.domains.env import GoalEnv, silenced
 from odgr.runtime.kernels import kernel
 from odgr.runtime.store import Artifact, stored
@@ -62,7 +62,7 @@ def _fit_response(arm: Domain, tours: int) -> Artifact:
     return Artifact({"response": np.linalg.lstsq(_regressors(*paired(states, actions)), after)[0]})
 
 
-# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #5db1a637
+# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #5baedec2
 def _from_base(points: Array) -> Array:
     return np.asarray(np.linalg.norm(points[..., :2] - BASE, axis=-1))
 
@@ -95,6 +95,12 @@ class Panda(SimulatedDomain):
     def _response(self) -> Array:
         return stored("models", "panda", self.recipe(), lambda: _fit_response(self, TOURS)).arrays["response"]
 
+    def stored_entries(self) -> dict[str, Artifact]:
+        return {"arm": Artifact({"response": self._response})}
+
+    def take_entries(self, entries: dict[str, Artifact]) -> None:
+        self._response = entries["arm"].arrays["response"]
+
     def make_env(self, **options: Any) -> GoalEnv:
         return PandaEnv(self, **options)
 
@@ -120,7 +126,7 @@ class Panda(SimulatedDomain):
         return states[..., :3]
 
     def success(self, achieved: Array, vectors: Array) -> Array:
-        return np.asarray(np.linalg.norm(achieved - vectors, axis=-1) < REACH)
+        return lengths(achieved - vectors) < REACH
 
     def step(self, states: Array, actions: Array) -> tuple[Array, Array]:
         after = _regressors(*paired(states, actions)) @ self._response
@@ -139,7 +145,7 @@ class Panda(SimulatedDomain):
 
     def features(self, states: Array, vectors: Array) -> Array:
         offsets = vectors - states[:, :3]
-        bearings = offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 0.02)
+        bearings = offsets / (lengths(offsets)[:, None] + 0.02)
         return np.concatenate([4 * offsets, bearings, states[:, 3:]], axis=1)
 
     def scene(self) -> Scene:

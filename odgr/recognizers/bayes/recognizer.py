@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #ae07a133
+# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #b9a7e953
 from collections.abc import Callable, Collection
 from functools import partial
 
@@ -13,13 +13,15 @@ from odgr.agents.library import get_agent
 from odgr.agents.settings import Training, seeded_training
 from odgr.core.checks import whole_number
 from odgr.core.errors import InputError, choose
+from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal
 from odgr.recognizers.base import Recognizer, Tally
 from odgr.recognizers.bayes.network import PARTS, get_network
 from odgr.recognizers.bayes.summary import Scorer, Summary
+from odgr.runtime.store import bundle
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #8005b358
+# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #218bf9a1
 class Bayes(Recognizer):
     """`unlisted` is the prior probability of an unlisted goal, and `batches` the network's training budget.
 
@@ -27,7 +29,9 @@ class Bayes(Recognizer):
     """
 
     name = "bayes"
+    _weights: dict[str, Array]
     _goal_conditioned = True
+    _kept = ("_policy", "_weights")  # so that a saved file outlives a change to how they are trained
 
     def __init__(
         self,
@@ -47,8 +51,12 @@ class Bayes(Recognizer):
         self._training = seeded_training(training, self.seed)
 
     def _learn(self) -> None:
-        self._policy = get_agent(self.domain, None, self._training)
-        self._weights = get_network(self._policy, self._training, self._parts, self._batches, self.seed)
+        if not hasattr(self, "_weights"):
+            with bundle(None):  # the imagined actors' agents need not be saved
+                self._policy = get_agent(self.domain, None, self._training)
+                self._weights = get_network(
+                    self._policy, self._training, self._parts, self._batches, self.seed
+                )
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
         scorer = Scorer(self._policy, self._weights, self._parts, self.domain.goal_vectors(goals))

@@ -5,7 +5,7 @@ r"""Train the evidence network so that its score is $\log p(\text{trace} \mid g)
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a29d3fc1
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a8793af1
 import itertools
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from scipy.spatial import KDTree
 from torch.nn import functional
 
 from odgr.agents.deep import borrowed_torch, named_layers
-from odgr.agents.policy import Policy
+from odgr.agents.policy import NetworkPolicy, Policy
 from odgr.core.trace import Array
 from odgr.recognizers.bayes.actors import Crowd
 from odgr.recognizers.bayes.evidence import Steps, describe, length_terms, recall
@@ -89,7 +89,7 @@ def _draw_views(crowd: Crowd, policy: Policy, spread: Array, rng: np.random.Gene
     return _Batch(steps, owners, pooling.reshape(3 * BATCH, -1), lengths, crowd.goals[episodes])
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #5cd5e5ac
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #7a8527e2
 def _perceptron(*sizes: int) -> torch.nn.Sequential:
     layers = [(torch.nn.Linear(*pair), torch.nn.ReLU(inplace=True)) for pair in itertools.pairwise(sizes)]
     return torch.nn.Sequential(*itertools.chain(*layers))
@@ -105,7 +105,12 @@ def _candidates(truth: Array, neighbours: Array, rng: np.random.Generator) -> Ar
 
 
 def fit_ratio(
-    crowd: Crowd, policy: Policy, pool: Array, parts: Collection[str], batches: int, rng: np.random.Generator
+    crowd: Crowd,
+    policy: NetworkPolicy,
+    pool: Array,
+    parts: Collection[str],
+    batches: int,
+    rng: np.random.Generator,
 ) -> dict[str, Array]:
     """The evidence network's weights. `pool` holds the vectors of the goals that `crowd.goals` indexes."""
     domain = policy.domain
