@@ -22,7 +22,7 @@ from odgr.recognizers.values import unpack
 from odgr.runtime.store import Artifact, remote_store
 
 
-# %% ../../nbs/odgr/recognizers/loading.ipynb #48186162
+# %% ../../nbs/odgr/recognizers/loading.ipynb #75da39bf
 def _class(path: Path, description: Mapping[str, Any], given: type[Recognizer] | None) -> type[Recognizer]:
     name, own = description["name"], description["own_class"]
     if given is not None:
@@ -55,7 +55,7 @@ def _domain(path: Path, saved: Mapping[str, Any], arrays: list[Array], given: Do
     return given
 
 
-@dataclass(frozen=True)
+@dataclass
 class _NoTraining:
     """The store behind a file that is being loaded: it has nothing, and builds nothing."""
 

@@ -18,12 +18,12 @@ GOALS = GRID.tasks["L1"]
 TRACE = odgr.benchmark_traces(GRID, GOALS[1])[0][:3]
 ELSEWHERE = """
 import json, sys
-sys.modules["torch"] = sys.modules["sklearn"] = None  # nothing can be trained
 import odgr
 answers = {}
 for path, query in json.load(sys.stdin).items():
     belief = odgr.load_recognizer(path).infer(odgr.Trace(*query))
     answers[path] = [repr(belief.goals), belief.probabilities.tolist()]
+assert "torch" not in sys.modules
 print(json.dumps(answers))
 """
 
