@@ -18,7 +18,7 @@ CLEARANCE = 0.25  # of a waypoint from its corner
 MARGIN = 0.08  # that a line of sight keeps from walls
 
 
-# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #d39edf7f
+# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #a2e4e0ca
 @kernel()
 def _sight(walls: Array, origins: Array, ends: Array) -> Array:
     """The distance from each origin to each end; a large penalty is added where a wall is between."""
@@ -40,7 +40,7 @@ def _sight(walls: Array, origins: Array, ends: Array) -> Array:
 @kernel()
 def _cells_of(walls: Array, goals: Array) -> Array:
     cells = np.rint(goals[:, 0]) * walls.shape[1] + np.rint(goals[:, 1])
-    return np.minimum(np.maximum(cells, 0), walls.size - 1).astype(np.int64)
+    return np.asarray(np.minimum(np.maximum(cells, 0), walls.size - 1)).astype(np.int64)
 
 
 @kernel()

@@ -140,7 +140,7 @@ class Scorer(Batch):
         return rows, self.scores(sums, lasts, rows["count"])
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #357dc386
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #73e8ba62
 class Summary(Tally):
     """One trace. `unlisted` is the prior probability of a goal that is not listed."""
 
@@ -157,7 +157,7 @@ class Summary(Tally):
         self._sums, self._previous, self._count = sums, states[-1:], count + len(states)
 
     def scores(self) -> Array:
-        self._scores: Array = self._scorer.scores(self._sums, self._lasts, np.array([self._count]))[0]
+        self._scores = np.asarray(self._scorer.scores(self._sums, self._lasts, np.array([self._count]))[0])
         return self._scores
 
     def none_of_these(self, log_priors: Array) -> float:
