@@ -5,16 +5,19 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/contexts.ipynb #5686f729
+# %% ../../nbs/llmplan/extraction/contexts.ipynb #8a0a94d6
 import re
 from bisect import bisect_right
-from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
+from llmplan.extraction.prose import SENTENCE_END
 from llmplan.games.base import SIDES
 from llmplan.games.notation import Span
-from llmplan.games.spelling import Written
+from llmplan.games.spelling import IN_WORDS, Spelling, Written
+
+Agents = dict[str, bool | None]  # for each word that names a player: is that the side to move?
 
 
 class Number(NamedTuple):
@@ -35,139 +38,182 @@ class Context:
     cues: set[str]
     own: bool | None  # the side to move makes it; None if no one is named
     number: Number | None
+    brackets: int = 0  # 1 if a bracket has opened since the move before, and -1 if one has closed
+    following: "Context | None" = None  # the next move, if it is near and no gloss
 
 
-# %% ../../nbs/llmplan/extraction/contexts.ipynb #630d8224
+# %% ../../nbs/llmplan/extraction/contexts.ipynb #6f8659c1
 NEAR = 150
 _JOINTS = (
     dict.fromkeys(["", "→", "->", "..", "..."], "adjacent")
     | dict.fromkeys([",", ";", ", and", "and", "\n", "\n-"], "comma")
-    | dict.fromkeys(["or", ", or", "(or", "/"], "or")
-    | dict.fromkeys(["(", ":"], "gloss")
-)
-_SENTENCE_END = re.compile(
-    r"\n|[.?!](?:(?<=[^\d\s.].)(?<!e\.g\.)|(?<=[a-z]\d.)|(?<=\d.)(?= [A-Z][a-z]*[ ,'])) "
+    | dict.fromkeys(["or", ", or", "(or", "/", ", or maybe", "or maybe"], "or")
+    | dict.fromkeys(["(", "(from"], "gloss")
 )
 _NUMBER = re.compile(r"(?:(?<![\w.])(?P<value>\d{1,3})(?=[.…])\.? ?)?(?P<dots>\.\.\.?|…)?[ *`]{0,3}$")
+_ASIDE = re.compile(r" \([^()]*\)")
 
 
 def _joint(between: str, same_sentence: bool) -> str:
-    if len(between) < 16 and (joint := _JOINTS.get(between.strip(" *`+#!)\r"))):
-        return joint
+    if len(between) < 60:
+        short = _ASIDE.sub("", between) if ")" in between else between
+        if joint := _JOINTS.get(short.strip(" *`+#!)\r").removeprefix("?")):
+            return joint if same_sentence or "?" not in short else "near"
     return "sentence" if same_sentence else "near" if len(between) < NEAR else "far"
 
 
-# %% ../../nbs/llmplan/extraction/contexts.ipynb #fa5b2a6f
-WORDS = {
-    "sequel": "then next respond responds response reply replies recapture recaptures continue continues follows met "
-    "answer answers block blocks forced forcing must",
-    "condition": "if after suppose say assuming case",
-    "fresh": "alternatively alternative another about option options candidate candidates instead consider idea best "
-    "better other first also choose",
+# %% ../../nbs/llmplan/extraction/contexts.ipynb #c61e62e3
+BEFORE = {
+    "then": "then next follows continue continues",
+    "answer": "respond responds response reply recapture recaptures met answer answers block blocks "
+    "defend forced forcing must allow allows",
+    "if": "if suppose say assuming case",
+    "after": "after",
+    "otherwise": "alternatively alternative alternatives another other instead or also similarly",
+    "offer": "about option candidate consider idea analyze evaluate",
+    "menu": "options candidates choices responses replies among between",
+    "verdict": "best better choose therefore so thus correct final compare comparing first",
+    "maybe": "can could might may maybe perhaps possible",
+    "example": "like example",
     "plan": "threatening threatens threaten threat threats preparing prepares prepare plan plans planning followed "
     "later eventually intending prevent prevents preventing avoid future supports supporting stop stops allowing",
-    "negated": "can't cannot not doesn't don't no isn't didn't couldn't wouldn't",
-    "plays": "play plays playing push pushes pushing try take takes drop drops",
+    "negated": "can't cannot not doesn't don't no isn't didn't couldn't wouldn't hasn't",
+    "plays": "play plays playing push pushes pushing try moves moving move",
+    "geometry": "diagonal diagonally path square squares file rank reach attack attacks attacking",
     "legal": "legal list includes include listed available",
     "history": "history played previous last started fen",
 }
-_CUE_OF = {word: cue for cue, words in WORDS.items() for word in words.split()}
+AFTER = {
+    "judged": "is would seems looks could might gives leads leading allows",
+    "acts": "attacks attacking developing develops defending capturing checking",
+    "deferred": "next later eventually",
+}
+_BEFORE, _AFTER = ({word: cue for cue in table for word in table[cue].split()} for table in (BEFORE, AFTER))
+_LASTING, _SHARED = {"legal", "history"}, {"plan", "negated", "plays", "answer", "offer", "menu"}
 _WORD = re.compile(r"[a-z']+")
-_LASTING, _SHARED = {"legal", "history"}, {"plan", "negated", "plays"}
-_TURN_NOUNS = {"move", "moves", "option", "options", "response", "responses", "reply", "replies", "turn"}
+_NEXT_WORD = re.compile(r"[*`]*(?: \([^()]{0,30}\))?(?:(?P<topic>[*]*:)|,? (?P<word>[a-z]+))?")
+_TURNS_AWAY = re.compile(r"[Aa](?:lternativ|nother )|What about|Option|[Cc]ompar|Other ")
 LEAD_CHARACTERS, LEAD_WORDS = 200, 9
 
+# %% ../../nbs/llmplan/extraction/contexts.ipynb #429fa720
+_TURN_NOUNS = {"move", "moves", "option", "options", "response", "responses", "reply", "replies", "turn"}
 
-def _mover(words: list[str], agents: dict[str, bool | None], in_prose: bool) -> bool | None:
+
+def _agents(text: str, colour: str) -> Agents:
+    agents: Agents = {name.lower(): side == colour for side, name in SIDES.items()}
+    by_colour = len(re.findall(rf"{SIDES[colour]} (?:can|plays|is|has)", text)) > text.count(" I ")
+    agents |= dict.fromkeys(["they", "their"], None if by_colour else False)
+    return agents | dict.fromkeys(["i", "we", "my", "our"], True) | {"opponent": False}
+
+
+def _mover(words: list[str], agents: Agents, in_prose: bool) -> bool | None:
     """Whether the last agent in `words` is the side to move."""
     for index in range(len(words) - 1, -1, -1):
         word = words[index]
         if word == "after":  # "White is better after X" names no mover
             return None
-        if word.endswith("'s") or word in (
-            "my",
-            "our",
-            "their",
-        ):  # "White's reply" does; "White's weak pawn" does not
-            moves = in_prose and index >= len(words) - 2
-            if not moves and _TURN_NOUNS.isdisjoint(words[index + 1 : index + 4]):
-                continue
-        if (name := word.partition("'")[0]) in agents and word != "let's":
+        if (name := word.partition("'")[0]) not in agents:
+            continue
+        owns = word.endswith("'s") or word in ("my", "our", "their")
+        moves = (
+            in_prose and index >= len(words) - 2
+        )  # "White's knight takes" or "White's reply", not "White's weak pawn"
+        if not owns or moves or not _TURN_NOUNS.isdisjoint(words[index + 1 : index + 4]):
             return agents[name]
     return None
 
 
-# %% ../../nbs/llmplan/extraction/contexts.ipynb #3bc75e5e
-RECITED = 5
+# %% ../../nbs/llmplan/extraction/contexts.ipynb #c25473e5
+def _layout(text: str, written: Written, between: str, first: bool) -> set[str]:
+    """The cues of what stands between the last move and this one, and straight after it."""
+    cues = set()
+    if "\n" in between or first:
+        cues.add("paragraph")
+        if not between.rpartition("\n")[2].strip(" -*#"):
+            cues.add("item")
+    if len(between) > 8 and _TURNS_AWAY.search(between):
+        cues.add("turn")
+    if (ahead := _NEXT_WORD.match(text, written.end)) and (
+        cue := "topic" if ahead[1] else _AFTER.get(ahead[2])
+    ):
+        cues.add(cue)
+    return cues
+
+
+def _context(text: str, written: Written, sentence: Span, last: Context | None, agents: Agents) -> Context:
+    since = last.written.end if last else 0
+    mark = _NUMBER.search(text, max(since, written.start - 12), written.start)
+    assert mark is not None  # it matches the empty text
+    between, inside = text[since : mark.start()], last is not None and since > sentence[0]
+    joint, cues = _joint(between, inside) if last else "far", _layout(text, written, between, last is None)
+    own = None
+    lead = text[max(since, sentence[0], written.start - LEAD_CHARACTERS) : mark.start()]
+    if joint != "or" and (words := _WORD.findall(lead.lower())):
+        classes = [_BEFORE.get(word) for word in words]
+        cues.update(filter(None, [classes[0], *classes[-LEAD_WORDS:], *_LASTING.intersection(classes)]))
+        own = _mover(words[-LEAD_WORDS:], agents, written.form in IN_WORDS)
+        if own and not inside and classes[0] == "if":
+            cues.add("if_i")
+    if last and inside:
+        cues |= last.cues & (_LASTING | _SHARED if joint in ("or", "comma") else _LASTING)
+        own = last.own if joint == "or" else own
+    if mark["dots"] and own is None and not mark["value"]:
+        own = agents["black"]
+    number = Number(int(mark["value"]), bool(mark["dots"]), "item" in cues) if mark["value"] else None
+    opened, closed = between.rfind("("), between.rfind(")")
+    return Context(written, sentence, joint, cues, own, number, (opened > closed) - (closed > opened))
+
+
+# %% ../../nbs/llmplan/extraction/contexts.ipynb #933fee4d
+RECITED, MOST_OFFERED = 5, 8
+RECITAL_REACH = 120  # characters after a recited list in which it may go on
 _ETCETERA = re.compile(r"\)?,? (?:etc|and so on|\.\.\.)")
+
+
+def _list_cue(text: str, run: list[Context]) -> str | None:
+    size, cues = 1 + sum(context.joint != "gloss" for context in run[1:]), run[0].cues
+    open_ended = _ETCETERA.match(text, run[-1].written.end)
+    if not cues.isdisjoint(_LASTING):
+        return "recited" if size > 1 or open_ended else None
+    if size > MOST_OFFERED or (size >= RECITED and cues.isdisjoint({"menu", "after"})):
+        return "recited"
+    return "many" if size > 3 or open_ended else "three" if size == 3 else None
 
 
 def _mark_lists(text: str, contexts: list[Context]) -> None:
     runs: list[list[Context]] = []
     for context in contexts:
-        if not runs or context.joint not in ("comma", "or", "gloss"):
+        breaks = context.joint not in ("comma", "or", "gloss") or (
+            context.number and "history" not in context.cues
+        )
+        if not runs or breaks:
             runs.append([])
         runs[-1].append(context)
+    recital = -RECITAL_REACH  # where moves were last recited
     for run in runs:
-        size = 1 + sum(context.joint != "gloss" for context in run[1:])
-        open_ended = _ETCETERA.match(text, run[-1].written.end)
-        if size >= RECITED or ("legal" in run[0].cues and (open_ended or size > 1)):
-            cue = "recited"
-        elif size > 2 or open_ended:
-            cue = "several"
-        else:
-            continue
-        for context in run:
-            context.cues.add(cue)
+        if cue := _list_cue(text, run):
+            for context in run:
+                context.cues.add(cue)
+        if run[0].written.start - recital < RECITAL_REACH:
+            for context in run:
+                context.cues.add("recital")
+        if cue == "recited" or "legal" in run[0].cues:
+            recital = run[-1].written.end
 
 
-# %% ../../nbs/llmplan/extraction/contexts.ipynb #0ad018cc
-def _agents(colour: str) -> dict[str, bool | None]:
-    named = {name.lower(): side == colour for side, name in SIDES.items()}
-    return (
-        named
-        | dict.fromkeys(["i", "we", "my", "our"], True)
-        | {"opponent": False, "they": False, "their": False}
-    )
-
-
-def _context(
-    text: str, written: Written, sentence: Span, last: Context | None, agents: dict[str, bool | None]
-) -> Context:
-    since = last.written.end if last else 0
-    mark = _NUMBER.search(text, max(since, written.start - 12), written.start)
-    assert mark is not None  # it matches the empty text
-    between, inside = text[since : mark.start()], last is not None and since > sentence[0]
-    lead = text[max(since, sentence[0], written.start - LEAD_CHARACTERS) : mark.start()].lower()
-    words, joint = _WORD.findall(lead), _joint(between, inside) if last else "far"
-    cues = {_CUE_OF[word] for word in words[-LEAD_WORDS:] if word in _CUE_OF}
-    cues |= _LASTING.intersection(map(_CUE_OF.get, words))
-    own = _mover(words[-LEAD_WORDS:], agents, written.form in ("prose", "vague"))
-    if last and inside:
-        cues |= last.cues & (_LASTING | _SHARED if joint in ("or", "comma") else _LASTING)
-        own = last.own if joint == "or" else own
-    if opens_line := between.rstrip(" -*#").endswith("\n") or (not last and not between.strip(" -*#")):
-        cues.add("item")
-    if "\n" in between:
-        cues.add("paragraph")
-    if text[written.end : written.end + 3].lstrip("*)").startswith(":"):
-        cues.add("topic")
-    if mark["dots"] and own is None and not mark["value"]:
-        own = agents["black"]
-    number = Number(int(mark["value"]), bool(mark["dots"]), opens_line) if mark["value"] else None
-    return Context(written, sentence, joint, cues, own, number)
-
-
-def read_contexts(text: str, found: Iterable[Written], colour: str) -> list[Context]:
-    """The context of each move `found` in a trace that was written for the side `colour` ("W" or "B")."""
-    starts = [0, *(match.end() for match in _SENTENCE_END.finditer(text)), len(text) + 1]
-    plain, contexts = text.replace("\u2019", "'"), list[Context]()
-    agents = _agents(colour)
-    if len(re.findall(rf"{SIDES[colour]} (?:can|plays|is|has)", text)) > text.count(" I "):
-        agents |= {"they": None, "their": None}
-    for written in found:
+# %% ../../nbs/llmplan/extraction/contexts.ipynb #0fbd63f9
+def read_contexts(text: str, spelling: Spelling) -> list[Context]:
+    """The context of each move that `text` names."""
+    starts = [0, *(match.end() for match in SENTENCE_END.finditer(text)), len(text) + 1]
+    agents, contexts = _agents(text, spelling.board.to_move), list[Context]()
+    for written in spelling.find(text):
         first, final = bisect_right(starts, written.start) - 1, bisect_right(starts, written.end - 1)
         sentence = starts[first], max(starts[final] - 1, written.end)
-        contexts.append(_context(plain, written, sentence, contexts[-1] if contexts else None, agents))
+        contexts.append(_context(text, written, sentence, contexts[-1] if contexts else None, agents))
     _mark_lists(text, contexts)
+    for after, context in pairwise(reversed(contexts)):
+        if after.joint == "gloss":
+            context.following = after.following
+        elif after.joint != "far":
+            context.following = after
     return contexts

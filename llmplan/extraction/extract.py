@@ -20,7 +20,7 @@ from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import MAX_CHARACTERS
 
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #c5df61e9
+# %% ../../nbs/llmplan/extraction/extract.ipynb #e83e77ab
 def _prepare(text: str, board: Position, notation: Notation | None) -> tuple[Rewritten, Spelling]:
     """The text in the game's own notation, and what finds its moves."""
     if not isinstance(text, str):
@@ -39,9 +39,9 @@ def _prepare(text: str, board: Position, notation: Notation | None) -> tuple[Rew
 def read_moves(text: str, board: Position, notation: Notation | None = None) -> list[Reading]:
     """Each place where `text` may speak of a node, with its grade. The played move has no part in it."""
     new, spelling = _prepare(text, board, notation)
-    readings = score_lines(new.text, spelling) if spelling.selective else follow_lines(new.text, board)
+    readings = score_lines(new.text, spelling) if spelling.selective else list(follow_lines(new.text, board))
     if notation is None:
-        return list(readings)
+        return readings
     return [
         replace(each, span=new.original(each.span), sentence=new.original(each.sentence)) for each in readings
     ]
@@ -130,10 +130,10 @@ def extract_tree(
     return build_tree(find_moves(text, board, played, notation), played)
 
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #fac8b411
+# %% ../../nbs/llmplan/extraction/extract.ipynb #aa3563b9
 def plain_scan(text: str, board: Position, played: Move | None = None) -> Tree:
     """Every legal move that `text` names in symbols, and `played`, at depth 1."""
     new, spelling = _prepare(text, board, None)
-    keys = dict.fromkeys(each.key for each in spelling.find(new.text) if each.form == "symbols")
+    keys = dict.fromkeys(each.key for each in spelling.find(new.text) if each.form in ("symbols", "squares"))
     moves = [found.move for key in keys if (found := spelling.resolve((), key))]
     return Tree.from_lines((move,) for move in ([*moves, played] if played else moves))

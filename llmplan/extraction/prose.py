@@ -5,29 +5,31 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/prose.ipynb #8e17dcc8
+# %% ../../nbs/llmplan/extraction/prose.ipynb #880998de
 import re
+from itertools import pairwise
 
 from llmplan.games.notation import Span
 
-_SENTENCE_END = re.compile(r"\n|(?<=[^\s.,\[][.?!])(?<!e\.g\.)(?<!i\.e\.)(?<!\n\d\.)(?<!^\d\.)[ \t]")
+_NUMBERED_MOVE = r"(?:(?<=\W\d\.)|(?<=\W\d\d\.)) (?:\.\.|[KQRBN][a-hx1-8][a-hx1-8]|O-O|[a-h][1-8x])"
+SENTENCE_END = re.compile(
+    rf"[\n.?!](?:(?<=\n)|(?<=[^\s.,\[].)(?<!e\.g\.)(?<!i\.e\.)(?<!\n\d\.)(?<!^\d\.)(?!{_NUMBERED_MOVE})[ \t])"
+)
 _BLANK_LINE = re.compile(r"\n[ \t\r]*+\n")
 
 
-def _pieces(text: str, separator: re.Pattern[str]) -> list[Span]:
-    edges = [0, *(edge for match in separator.finditer(text) for edge in match.span()), len(text)]
+def _pieces(text: str, ending: re.Pattern[str]) -> list[Span]:
     spans = []
-    for start, end in zip(edges[::2], edges[1::2], strict=True):
-        piece = text[start:end]
-        if length := len(piece.strip()):
-            end = start + len(piece.rstrip())
-            spans.append((end - length, end))
+    for start, end in pairwise([0, *(match.end() for match in ending.finditer(text)), len(text)]):
+        piece = text[start:end].rstrip()
+        if length := len(piece.lstrip()):
+            spans.append((start + len(piece) - length, start + len(piece)))
     return spans
 
 
 def split_sentences(text: str) -> list[Span]:
     """The (start, end) of each sentence."""
-    return _pieces(text, _SENTENCE_END)
+    return _pieces(text, SENTENCE_END)
 
 
 def split_paragraphs(text: str) -> list[Span]:

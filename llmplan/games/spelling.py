@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/games/spelling.ipynb #adc3ad92
+# %% ../../nbs/llmplan/games/spelling.ipynb #80b0f42c
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
@@ -18,6 +18,7 @@ from llmplan.games.base import Game, Move, Position, move_text
 from llmplan.games.notation import Edit
 
 Line = tuple[Move, ...]
+IN_WORDS = ("prose", "ability", "vague")  # the forms, below, that are no notation
 
 
 # %% ../../nbs/llmplan/games/spelling.ipynb #c5562ed2

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #79dc2e0a
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #5e2a1cef
 import re
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
@@ -14,7 +14,7 @@ from typing import NamedTuple, cast
 import chess
 
 from llmplan.games.chess.game import ChessBoard
-from llmplan.games.spelling import Line, Resolved, Spelling, Written
+from llmplan.games.spelling import IN_WORDS, Line, Resolved, Spelling, Written
 
 
 class Pattern(NamedTuple):
@@ -26,6 +26,7 @@ class Pattern(NamedTuple):
     promotion: int | None = None
     takes: bool = False
     castles: bool = False
+    victim: int | None = None  # the kind of piece that is taken, where no square is named
 
 
 @lru_cache(maxsize=128)
@@ -69,30 +70,39 @@ def _symbols(token: str) -> Pattern | None:
     )
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #18e978e1
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #128af3cd
 _PIECE = "king|queen|rook|bishop|knight|pawn"
-_OWNER = "(?:the |a |my |our |his |their )?"
-_WITH = rf" with {_OWNER}(?:(?P<file>[a-h][1-8]?)[- ])?(?P<piece>{_PIECE})"
+_OWNER = r"(?: (?:the|a|that|my|our|his|their))?(?: (?:white|black|White|Black)(?:'s)?)?"
 _AUXILIARY = (
     "can|could|would|might|may|must|will|then|also|just|now|has to|have to|simply|back|away|up|"
     "moves?|moving|go(?:es)?|retreats?|jumps?|advances?|comes?|steps?|runs?"
 )
-_VICTIM = rf"(?: (?:the|a|that|my|his|their))?(?: (?:white|black)(?:'s)?)?(?: (?:{_PIECE}))?(?: (?:on|at))?"
-_TRAVELS = re.compile(
+_MOVER = (
     rf"\b(?:(?P<file>[a-h][1-8]?)[- ])?(?P<piece>{_PIECE})(?: \(?(?:(?:on|from|at) )?(?P<stands>{_SQUARE})\)?)?"
-    rf"(?: (?:{_AUXILIARY})){{0,4}}(?: from (?P<leaves>{_SQUARE}))?"
-    rf" (?:to|(?P<takes>takes?|(?:re)?captures?){_VICTIM}) $"
+    rf"(?: (?:{_AUXILIARY})){{0,4}}"
+)
+_VICTIM = rf"{_OWNER}(?: (?:{_PIECE}))?(?: (?:on|at))?"
+_TRAVELS = re.compile(
+    rf"{_MOVER}(?: from (?P<leaves>{_SQUARE}))? (?:to|(?P<takes>takes?|(?:re)?captures?){_VICTIM}) $"
 )
 _TAKES = re.compile(rf"\b(?:tak(?:es?|ing)|(?:re)?captur(?:es?|ing)){_VICTIM} $")
-_GOES = re.compile(r"\b(?:mov(?:es?|ing)|go(?:es)?|retreats?)(?: it| back)? to $")
-_TAKER = re.compile(rf"(?: (?:{_PIECE}))?{_WITH}")
+_GOES = re.compile(
+    rf"\b(?:mov(?:es?|ing)|go(?:es)?|retreats?|push(?:es|ing)?)(?: it| back|(?: from)? (?P<leaves>{_SQUARE}))? to $"
+)
+_TAKER = re.compile(rf"(?: (?:{_PIECE}))? with{_OWNER} (?:(?P<file>[a-h][1-8]?)[- ])?(?P<piece>{_PIECE})")
 _REACH = 64  # the most characters that such words take
 
 
-def _taker(match: re.Match[str] | None, target: int | None) -> Pattern:
-    """A capture on `target`, by the piece that `match` names, if any."""
-    piece = chess.PIECE_NAMES.index(match["piece"]) if match else None
-    return Pattern(piece, _squares(match["file"] if match else None), target, takes=True)
+def _named(match: re.Match[str] | None, target: int | None, takes: bool) -> Pattern:
+    """A move to `target` by the piece that `match` names, if any."""
+    words = match.groupdict() if match else {}
+    piece = chess.PIECE_NAMES.index(words["piece"]) if words.get("piece") else None
+    origin = _squares(words.get("leaves") or words.get("stands") or words.get("file"))
+    return Pattern(piece, origin, target, takes=takes)
+
+
+def _form(match: re.Match[str]) -> str:
+    return "ability" if " can " in match[0] or " could " in match[0] else "prose"
 
 
 def _ending_in_square(text: str, start: int, end: int) -> Written | None:
@@ -101,46 +111,68 @@ def _ending_in_square(text: str, start: int, end: int) -> Written | None:
     if not (before.endswith(" to ") or "tak" in before or "captur" in before):
         return None
     if match := _TRAVELS.search(before):
-        origin = _squares(match["leaves"] or match["stands"] or match["file"])
-        pattern = Pattern(chess.PIECE_NAMES.index(match["piece"]), origin, target, takes=bool(match["takes"]))
-        return Written(start - len(match[0]), end, pattern, "prose")
+        return Written(start - len(match[0]), end, _named(match, target, bool(match["takes"])), _form(match))
     if match := _TAKES.search(before):
-        return Written(start - len(match[0]), end, _taker(_TAKER.match(text, end), target), "prose")
+        taker = _TAKER.match(text, end)
+        return Written(
+            start - len(match[0]), taker.end() if taker else end, _named(taker, target, True), "prose"
+        )
     if match := _GOES.search(before):
-        return Written(start - len(match[0]), end, Pattern(None, chess.BB_ALL, target), "vague")
+        return Written(start - len(match[0]), end, _named(match, target, False), "vague")
     return None
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #87bfbcdc
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #f176f39b
 _NAMES_SQUARE = re.compile(rf"{_VICTIM} {_SQUARE}")
 _RIGHTS = re.compile(r" (?:rights?|avail|is not|isn't)")
+_PROMOTES = re.compile(rf"(?: (?:the |that )?(?:\w\d?[- ])?pawn| it)? to (?:a )?(?P<piece>{_PIECE})")
+_OBJECT = re.compile(rf"(?: it\b|{_OWNER} (?P<victim>{_PIECE}))?")
+_SUBJECT = re.compile(rf"{_MOVER} $")
+
+
+def _capture(text: str, start: int, end: int) -> Written | None:
+    """A capture of a named piece, or of the one that has just moved."""
+    if _NAMES_SQUARE.match(text, end):
+        return None
+    taken = cast(re.Match[str], _OBJECT.match(text, end))
+    taker = _TAKER.match(text, taken.end())
+    subject = None if taker else _SUBJECT.search(text[max(start - _REACH, 0) : start].lower())
+    if not (taker or subject or taken[0] or text[start] in "Rr" or text[start:end].endswith("back")):
+        return None
+    victim = chess.PIECE_NAMES.index(taken["victim"]) if taken["victim"] else None
+    pattern = _named(taker or subject, None, True)._replace(victim=victim)
+    span = start - len(subject[0]) if subject else start, (taker or taken).end()
+    return Written(*span, pattern, "prose" if taker or subject else "vague")
 
 
 def _without_square(text: str, start: int, end: int) -> Written | None:
-    """Castling, or a capture of the piece that has just moved."""
-    if text[start:end].lower().startswith("castl"):
-        near = text[max(start - 11, 0) : end + 12]
-        long = "queenside" in near.lower() or "long" in near.lower().split()
+    verb = text[start:end].lower()
+    if verb.startswith("castl"):
+        near = text[max(start - 11, 0) : end + 12].lower()
+        long = "queenside" in near or "long" in near.split()
         return None if _RIGHTS.match(text, end) else Written(start, end, _castling(long), "prose")
-    taker = _TAKER.match(text, end)
-    if _NAMES_SQUARE.match(text, end) or not (
-        taker or text[start] in "Rr" or text[start:end].endswith("back")
-    ):
+    if not verb.startswith("promot"):
+        return _capture(text, start, end)
+    if not (match := _PROMOTES.match(text, end)):
         return None
-    return Written(start, taker.end() if taker else end, _taker(taker, None), "prose" if taker else "vague")
+    piece = chess.PIECE_NAMES.index(match["piece"])
+    return Written(start, match.end(), Pattern(chess.PAWN, chess.BB_ALL, chess.BB_BACKRANKS, piece), "prose")
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #c6b1f06c
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #20e49e72
 _INTRODUCES = re.compile(
-    r"(?:\b(?:play(?:s|ing)?|push(?:es|ing)?|after|if|then|with|about|like|maybe|perhaps|moves?|say|is|or|try|by|so|"
-    r"consider|choose|repl(?:y|ies)|answers?|responds?|follows|alternatively,|example,)|\.\.|…|\d\.|:|^-|\n-)[ *`]*$"
+    r"(?:\b(?:play(?:s|ing)?|push(?:es|ing)?|after|if|then|with|about|like|maybe|perhaps|moves?|say|is|are|try|by|so|among|"
+    r"consider|choose|pick|prefer|check|have|repl(?:y|ies)|answers?|responds?|follows|alternatively,|example,)"
+    r"|[.?,] or|\.\.|…|→|\d\.|:|^-|\n-)[ *`]*$"
 )
 _DESCRIBED = re.compile(
     rf"[- ](?:{_PIECE}|square|diagonal|file|has |to {_SQUARE})|[-=]\w|: ?(?:empty|[a-zA-Z]\b)"
-    r"| is (?:empty|occupied|on|white|black|adjacent|attacked|defended|protected|an? (?!good|strong|solid|move))"
-    r"| \((?:empty|white|black|occupied)"
+    r"| is (?:empty|occupied|on |white|black|adjacent|attacked|defended|protected|an? (?!good|strong|solid|move))"
+    r"| \((?:empty|white|black|occupied)| [a-h](\d) [a-h]\1"
 )
 _JUDGED = re.compile(r"[*]* (?:looks|seems|would be|is (?:also )?(?:good|best|better|strong|solid|playable))")
+_OPENS = re.compile(r"(?:^|[.?!;] |\n)[*]*$")
+_SUBJECT_OF = re.compile(r"[*]*(?::| (?:then|is|would|controls|opens|gains|takes|leads|gives)\b)")
 _ANOTHER = re.compile(r"(?:,|,? or|,? and) ")
 
 
@@ -152,17 +184,18 @@ def _bare(text: str, start: int, end: int, last: Written | None) -> Written | No
     if before.endswith((" on ", " at ", " the ", " from ")) or _DESCRIBED.match(text, end):
         return None
     joint = text[last.end : start] if last and start - last.end < 8 else "?"
-    if last and last.form in ("prose", "vague") and not last.key.castles and _ANOTHER.fullmatch(joint):
+    if last and last.form in IN_WORDS and text[last.end - 1].isdigit() and _ANOTHER.fullmatch(joint):
         return Written(start, end, last.key._replace(target=_squares(text[start:end])), last.form)
-    if joint == " " or _ANOTHER.fullmatch(joint) or _INTRODUCES.search(before) or _JUDGED.match(text, end):
+    follows = joint == " " or _ANOTHER.fullmatch(joint) or _INTRODUCES.search(before)
+    if follows or _JUDGED.match(text, end) or (_SUBJECT_OF.match(text, end) and _OPENS.search(before)):
         return Written(start, end, _symbols(text[start:end]), "bare")
     return None
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #4c6b7534
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #46cd5913
 _TOKEN = re.compile(
     rf"(?<![\w/])(?:(?P<symbols>[KQRBN♔-♘♚-♞]?[a-h]?[1-8]?[x-]?{_SQUARE}(?:=?[QRBNqrbn])?[+#]?|[O0]-[O0](?:-[O0])?)"
-    r"|[Cc]astl(?:es?|ing)|[Rr]ecaptures?|takes?(?: back)?|captures?)(?![\w/])"
+    r"|[Cc]astl(?:es?|ing)|[Rr]ecaptures?|takes?(?: back)?|captures?|[Pp]romot(?:es?|ing))(?![\w/])"
 )
 _ONWARD = re.compile(rf" to (?P<target>{_SQUARE})\b")
 _GEOMETRY = re.compile(r"-[a-h]| diagonal| file| line")
@@ -180,7 +213,15 @@ def _written(text: str, match: re.Match[str], last: Written | None) -> Written |
         return Written(
             start, onward.end(), Pattern(pattern.piece, _squares(token[1:]), _squares(onward["target"]))
         )
-    return Written(start, end, pattern)
+    return Written(start, end, pattern, "symbols" if pattern.piece else "squares")
+
+
+def _victims(board: chess.Board, pattern: Pattern, landed: int) -> int:
+    """Where a capture with no square may be: where the last move `landed`, or else on any piece of the kind named."""
+    if pattern.victim is None:
+        return landed
+    pieces = board.pieces_mask(pattern.victim, not board.turn)
+    return pieces & landed or pieces
 
 
 def _fitting(board: chess.Board, pattern: Pattern, target: int) -> list[chess.Move]:
@@ -189,6 +230,11 @@ def _fitting(board: chess.Board, pattern: Pattern, target: int) -> list[chess.Mo
     origin = pattern.origin & (board.pieces_mask(pattern.piece, board.turn) if pattern.piece else ours)
     if not origin or (target & ours and not pattern.castles):
         return []
+    one_square = not target & target - 1 and not pattern.castles
+    if one_square and pattern.piece not in (None, chess.PAWN):
+        origin &= board.attackers_mask(board.turn, chess.msb(target)) if target else 0
+        if not origin:
+            return []
     king_written = not pattern.piece and pattern.origin == origin & board.kings  # UCI's e1g1
     moves = [] if pattern.castles else list(board.generate_legal_moves(origin, target))
     if pattern.castles or (king_written and not moves):
@@ -198,7 +244,7 @@ def _fitting(board: chess.Board, pattern: Pattern, target: int) -> list[chess.Mo
     return [move for move in moves if move.promotion in (None, pattern.promotion or chess.QUEEN)]
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #d32a62ba
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #ce81ce60
 class ChessSpelling(Spelling):
     """SAN, UCI and English."""
 
@@ -219,7 +265,7 @@ class ChessSpelling(Spelling):
 
     def resolve(self, line: Line, key: Hashable) -> Resolved | None:
         native, pattern = cast(ChessBoard, self.after(line)).native, cast(Pattern, key)
-        target = pattern.target or (_squares(line[-1][2:4]) if line else 0)
+        target = pattern.target or _victims(native, pattern, _squares(line[-1][2:4]) if line else 0)
         moves = _fitting(native, pattern, target)
         if not moves or (len(moves) > 1 and not pattern.piece):
             return None
@@ -235,4 +281,5 @@ class ChessSpelling(Spelling):
                 origin & native.kings and target & (pattern.target or 0)
             )
         pieces = native.pieces_mask(pattern.piece, native.turn) if pattern.piece else chess.BB_ALL
-        return bool(origin & pattern.origin & pieces) and target == pattern.target
+        promotes = not pattern.promotion or move[4:] == chess.piece_symbol(pattern.promotion)
+        return promotes and bool(origin & pattern.origin & pieces and target & (pattern.target or 0))
