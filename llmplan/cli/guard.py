@@ -23,12 +23,12 @@ Force = Annotated[
     bool, typer.Option("--force", help="Replace files that this command did not write; never an input.")
 ]
 
-# %% ../../nbs/llmplan/cli/guard.ipynb #a5473ac6
+# %% ../../nbs/llmplan/cli/guard.ipynb #fa10022e
 MARKS = {
     "view": rb"\A<!doctype html>.{0,999}<title>llmplan: board, trace and tree<",
     "extract": rb'\A{"format": .*"extractor": "(offline|judge)"',
     "play": rb'\A({"format": |game,white,black,white_score,ending,|player,games,won,drawn,lost,forfeits,)',
-    "prune": rb"\Amodel,(turn,key,edit,|edit,target,n,|first,second,n,)|\A.PNG.{0,99}pHYs\0\0\x13\xfe",
+    "prune": rb"\Amodel,(turn,key,edit,|edit,target,n,|first,second,n,)|\A.PNG.{0,120}pHYs\0\0\x13\xfe",
     "fit": rb'\A{\n "format": \d+,\n "parameters": ',
 }
 FILES = {
