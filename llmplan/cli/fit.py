@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/fit.ipynb #a25c381e
+# %% ../../nbs/llmplan/cli/fit.ipynb #52a615ae
 import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -22,8 +22,10 @@ if TYPE_CHECKING:
     from llmplan.studies.report import Report
     from llmplan.trees.turn import Turn
 
+SIMULATED_TURNS = 600
 
-# %% ../../nbs/llmplan/cli/fit.ipynb #1733e81d
+
+# %% ../../nbs/llmplan/cli/fit.ipynb #35e90f3d
 def _save(
     report: "Report",
     subject: str,
@@ -51,9 +53,24 @@ def _save(
         )
 
 
+# %% ../../nbs/llmplan/cli/fit.ipynb #4b737540
+def _print(comparison: "Comparison", rates: "pd.DataFrame | None", as_json: bool) -> None:
+    if as_json:
+        extra = {} if rates is None else {"recovery": json.loads(rates.to_json(orient="records"))}
+        print(json.dumps(json.loads(comparison.to_json()) | extra, indent=1))
+        return
+    print(comparison)
+    if rates is not None:
+        print(
+            f"\nRecovery of moves simulated from each fitted model:\n{rates.round(3).to_string(index=False)}"
+        )
+
+
+# %% ../../nbs/llmplan/cli/fit.ipynb #64e074c2
 def fit(
     file: Annotated[
-        Path | None, Argument(help="Turns: JSON Lines, CSV, a folder of game logs, or a pickle.")
+        Path | None,
+        Argument(help="Turns: JSON Lines, CSV, a folder of game logs or chess games, or a pickle."),
     ] = None,
     simulate: Annotated[
         str | None,
@@ -63,7 +80,9 @@ def fit(
             help="In place of a file: myopic, deep, discounting, selective-myopic or selective-deep.",
         ),
     ] = None,
-    basis: Annotated[str, Option(help="The features: patterns or windows.")] = "patterns",
+    basis: Annotated[
+        str, Option(help="The features: patterns or windows; in chess, settled, static or material.")
+    ] = "patterns",
     conventions: Annotated[str, Option(help="How trees are read: paper or strict.")] = "paper",
     pool: Annotated[bool, Option("--pool", help="Fit all LLMs together, not each from 20 turns up.")] = False,
     extract: Annotated[
@@ -82,16 +101,18 @@ def fit(
         str | None, Option(help="A Dask scheduler's address, in place of the local cores.")
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    game: inputs.GameOption = None,
 ) -> None:
     """Fit the choice models, and say whether the lookahead decides the move.
 
     Example: llmplan fit traces.jsonl --out results
     """
     from llmplan.extraction.complete import with_trees
+    from llmplan.games.catalog import DEFAULT_GAME, one_game
     from llmplan.models.compare import compare_models
     from llmplan.models.recovery import recover_models, recovery_rates
+    from llmplan.models.weights import basis_of
     from llmplan.players.simulated import simulate_turns
-    from llmplan.readers.turns import Turns, read_turns
 
     if (file is None) == (simulate is None):
         raise InputError(
@@ -100,10 +121,11 @@ def fit(
     if out is not None and out.is_file():
         raise InputError(f"{out} is a file: --out takes a folder")
     turns = (
-        read_turns(file, allow_pickle=allow_pickle, skip_bad=skip_bad, encoding=encoding)
+        inputs.load(file, None, None, allow_pickle, skip_bad, encoding, game)
         if file
-        else Turns(simulate_turns(simulate or "", 600, seed))
+        else simulate_turns(simulate or "", SIMULATED_TURNS, seed, game=game or DEFAULT_GAME)
     )
+    basis = basis_of(one_game((turn.board for turn in turns), "one fit"), basis)
     turns[:] = with_trees(turns, again=extract)
     how: dict[str, Any] = {"basis": basis, "conventions": conventions, "pool": pool}
     where: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler}
@@ -111,15 +133,7 @@ def fit(
     rates = (
         recovery_rates(recover_models(turns, seeds=recovery, **how, **where), ["group"]) if recovery else None
     )
-    if as_json:
-        extra = {} if rates is None else {"recovery": json.loads(rates.to_json(orient="records"))}
-        print(json.dumps(json.loads(comparison.to_json()) | extra, indent=1))
-    else:
-        print(comparison)
-        if rates is not None:
-            print(
-                f"\nRecovery of moves simulated from each fitted model:\n{rates.round(3).to_string(index=False)}"
-            )
+    _print(comparison, rates, as_json)
     if out is not None:
         from llmplan.studies.report import Report
 

@@ -178,7 +178,7 @@ class Evaluation(Rules):
         return self.feature_table([self.play_legal(board, move) for move in self.legal_moves(board)], basis)
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #59e249da
+# %% ../../nbs/llmplan/games/base.ipynb #e311e294
 class Game(Evaluation):
     """The base class of games. A subclass sets `name` and `start`, and defines `legal_moves`, `after` and `winner`.
 
@@ -197,6 +197,8 @@ class Game(Evaluation):
 
     description = ""  # the rules, and how a position is written, in words
     move_format = "one of the legal moves"  # how a move is written, in words
+    wins = "wins"  # what a winning move does, in words
+    starts_empty = False  # whether pieces are put, one by one, on an empty board
     known: ClassVar[dict[str, type["Game"]]] = {}  # every subclass that has a name
 
     def __init_subclass__(cls) -> None:

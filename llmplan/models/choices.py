@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/models/choices.ipynb #c81b7470
+# %% ../../nbs/llmplan/models/choices.ipynb #925a52c9
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -16,30 +16,37 @@ import numpy as np
 from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError, choose
 from llmplan.extraction.complete import with_trees
-from llmplan.games.mnk.board import CELLS, COLUMNS, Board, Cell, has_four, index_of, on_board
-from llmplan.games.mnk.features import pattern_features, window_features
+from llmplan.games.base import Game, Move, Position
+from llmplan.games.catalog import one_game
+from llmplan.models.weights import Weights, basis_of, weights_of
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
 
 MODELS = ("full-tree", "myopic", "discount", "no-tree", "order")
-CONTROLS = ("expanded", "log_size")
-BASES = ("patterns", "windows")
+DEEP_MODELS = ("full-tree", "discount", "controlled")
 CONVENTIONS = ("paper", "strict")
+TURNS_AT_ONCE = 100  # whose positions are held in memory together
 
 
-# %% ../../nbs/llmplan/models/choices.ipynb #d4c35a47
-def _strict(board: Board, nodes: Iterable[Node]) -> tuple[Node, ...]:
-    merged: dict[Cell, list[Node]] = {}
+# %% ../../nbs/llmplan/models/choices.ipynb #1fb26ef2
+def _strict(board: Position, nodes: Iterable[Node]) -> tuple[Node, ...]:
+    merged: dict[Move, list[Node]] = {}
     for node in nodes:
-        if board.is_empty(node.cell):
-            merged.setdefault(node.cell, []).extend(node.children)
+        if board.is_legal(node.move):
+            merged.setdefault(node.move, []).extend(node.children)
     return tuple(
-        Node(cell, _strict(after, below) if below and not has_four((after := board.play(cell)).other) else ())
-        for cell, below in merged.items()
+        Node(move, _strict(after, below) if below and not (after := board.play(move)).is_over else ())
+        for move, below in merged.items()
     )
 
 
-def _reading(turn: Turn, conventions: str) -> Tree | str:
+def _on_board(game: Game, nodes: Iterable[Node]) -> bool:
+    return all(
+        game.on_board(node.cell) and (not node.children or _on_board(game, node.children)) for node in nodes
+    )
+
+
+def _reading(turn: Turn, conventions: str, start: Position) -> Tree | str:
     """The turn's tree under the conventions, or the reason to leave the turn out."""
     if not turn.is_legal:
         return "no move was given" if turn.move is None else "the move is illegal"
@@ -47,28 +54,33 @@ def _reading(turn: Turn, conventions: str) -> Tree | str:
         return "the trace is only a summary"
     if turn.tree is None:
         return "there is neither a tree nor a trace"
-    if not turn.board.pieces:
-        return "the board is empty"
+    if turn.board == start:
+        return "the board is empty" if start.rules.starts_empty else "it is the first move of a game"
     if conventions == "strict":
         nodes = _strict(turn.board, turn.tree.candidates)
-    elif all(on_board(line[-1]) for line in turn.tree.lines()):
+    elif _on_board(turn.rules, turn.tree.candidates):
         nodes = tuple({node.cell: node for node in turn.tree.candidates}.values())
     else:
         return "a cell of the tree is off the board"
     if len(nodes) < 2:
         return "there are fewer than two candidates"
-    return Tree(nodes) if any(node.cell == turn.move for node in nodes) else "the move is not a candidate"
+    if not any(node.move == turn.move for node in nodes):
+        return "the move is not a candidate"
+    return turn.tree if nodes == turn.tree.candidates else Tree(nodes)
 
 
+# %% ../../nbs/llmplan/models/choices.ipynb #45bd997f
 def usable(turns: Iterable[Turn], conventions: str = "paper") -> tuple[list[Turn], Counter[str]]:
     """The turns to fit, with their trees as the conventions read them, and the others counted by reason."""
     choose("conventions", conventions, CONVENTIONS)
     kept, skipped = [], Counter(getattr(turns, "skipped", {}))
-    for turn in with_trees(turns):
-        if isinstance(tree := _reading(turn, conventions), str):
+    turns = with_trees(turns)
+    start = one_game((turn.board for turn in turns), "one fit").board()
+    for turn in turns:
+        if isinstance(tree := _reading(turn, conventions, start), str):
             skipped[tree] += 1
         else:
-            kept.append(replace(turn, tree=tree))
+            kept.append(turn if tree is turn.tree else replace(turn, tree=tree))
     return kept, skipped
 
 
@@ -80,7 +92,7 @@ def nothing_to_fit(skipped: Counter[str]) -> InputError:
     return InputError(f"no turn can be fitted. Skipped: {describe_skipped(skipped)}")
 
 
-# %% ../../nbs/llmplan/models/choices.ipynb #570459c6
+# %% ../../nbs/llmplan/models/choices.ipynb #5a527c4f
 class Choices(NamedTuple):
     """n turns with m nodes in all."""
 
@@ -89,72 +101,103 @@ class Choices(NamedTuple):
     start: Array  # (n + 1,) each turn's first node
     options: Array  # (n,) the number of candidates
     chosen: Array  # (n,) which of them was played
-    controls: (
-        Array  # a row for each candidate: its `CONTROLS` in the controlled model, and nothing in the others
-    )
+    controls: Array  # a row for each candidate, with columns only in the controlled model
+    weights: Weights  # of the features
 
 
-def _flatten(board: Board, candidates: Sequence[Node], deep: bool) -> list[tuple[int, int, int]]:
-    """For each node: its parent, and the bitboards of the side to move and the other. Both are 0 if it is illegal."""
-    rows, queue = [], [(-1, board.own, board.other, node) for node in candidates]
-    for number, (parent, own, other, node) in enumerate(queue):  # the queue grows as it is read
-        bit = 1 << node.cell[0] * COLUMNS + node.cell[1]
-        rows.append((parent, 0, 0) if bit & (own | other) else (parent, other, own | bit))
-        if deep and not bit & (own | other):
-            queue += [(number, other, own | bit, child) for child in node.children]
-    return rows
+def _choices(
+    features: Array, parent: Array, sizes: Sequence[int], chosen: Sequence[int], weights: Weights
+) -> Choices:
+    start = np.cumsum([0, *sizes])
+    options = np.add.reduceat(parent < 0, start[:-1])
+    return Choices(features, parent, start, options, np.array(chosen), np.empty((options.sum(), 0)), weights)
 
 
-def _tree_nodes(turns: Sequence[Turn], deep: bool) -> tuple[Array, list[int], list[int], list[int]]:
-    rows, sizes, options, chosen = [], [], [], []
-    for turn in turns:
-        assert turn.tree is not None
-        rows += (nodes := _flatten(turn.board, turn.tree.candidates, deep))
-        sizes.append(len(nodes))
-        options.append(turn.tree.breadth)
-        chosen.append([node.cell for node in turn.tree.candidates].index(turn.move))  # type: ignore[arg-type]
-    return np.array(rows, np.int64), sizes, options, chosen
+def _flatten(turn: Turn, deep: bool) -> tuple[list[int], list[Position | None]]:
+    """Each node's parent, and the position after its move, which is None if the move is illegal."""
+    assert turn.tree is not None
+    boards: list[Position | None] = []
+    queue = [(-1, turn.board, node) for node in turn.tree.candidates]
+    for number, (_, before, node) in enumerate(queue):  # the queue grows as it is read
+        try:
+            boards.append(after := before.play(node.cell))
+        except InputError:
+            boards.append(None)
+            continue
+        if deep and node.children:
+            queue += [(number, after, child) for child in node.children]
+    return [parent for parent, _, _ in queue], boards
 
 
-def _empty_cell_nodes(turns: Sequence[Turn]) -> tuple[Array, list[int], list[int], list[int]]:
-    own, other, move = np.array(
-        [(t.board.own, t.board.other, index_of(t.move or (-1, -1))) for t in turns], np.int64
-    ).T
-    free = ((own | other)[:, None] >> np.arange(CELLS) & 1) == 0
-    turn, cell = np.nonzero(free)
-    sizes, chosen = free.sum(1).tolist(), (free.cumsum(1)[np.arange(len(turns)), move] - 1).tolist()
-    return np.column_stack([np.full(len(turn), -1), other[turn], own[turn] | 1 << cell]), sizes, sizes, chosen
+# %% ../../nbs/llmplan/models/choices.ipynb #f8272a59
+def _written_moves(turns: Sequence[Turn], basis: str, deep: bool) -> Choices:
+    game, tables, parents, sizes = turns[0].rules, [], [], []
+    for first in range(0, len(turns), TURNS_AT_ONCE):
+        boards: list[Position | None] = []
+        for turn in turns[first : first + TURNS_AT_ONCE]:
+            above, after = _flatten(turn, deep)
+            parents += above
+            boards += after
+            sizes.append(len(after))
+        table = np.zeros((len(boards), len(game.columns_of(basis))))
+        legal = [board is not None for board in boards]
+        table[legal] = game.feature_table([board for board in boards if board is not None], basis)
+        tables.append(table)
+    chosen = [[node.move for node in turn.tree.candidates].index(turn.move) for turn in turns if turn.tree]
+    return _choices(np.concatenate(tables), np.array(parents), sizes, chosen, weights_of(game, basis))
 
 
-def _controls(turns: Sequence[Turn]) -> Array:
-    sizes = np.array([Tree((node,)).size for turn in turns if turn.tree for node in turn.tree.candidates])
-    return np.column_stack([sizes > 1, np.log(sizes)])
+def _legal_moves(turns: Sequence[Turn], basis: str) -> Choices:
+    game = turns[0].rules
+    tables = [game.move_table(turn.board, basis) for turn in turns]
+    chosen = [game.legal_moves(turn.board).index(turn.move) for turn in turns]
+    sizes = [len(table) for table in tables]
+    return _choices(np.concatenate(tables), np.full(sum(sizes), -1), sizes, chosen, weights_of(game, basis))
+
+
+# %% ../../nbs/llmplan/models/choices.ipynb #9457cdeb
+def _candidates(trees: Choices) -> Choices:
+    top = trees.parent < 0
+    start = np.cumsum([0, *trees.options])
+    return trees._replace(features=trees.features[top], parent=trees.parent[top], start=start)
+
+
+def _order(trees: Choices) -> Choices:
+    choices = _candidates(trees)
+    place = np.arange(len(choices.parent)) - np.repeat(choices.start[:-1], choices.options) + 1
+    last = place == np.repeat(choices.options, choices.options)
+    features = -np.column_stack([place == 1, last, np.log(place)])  # Q is -V
+    return choices._replace(features=features, weights=Weights(("first", "last", "log_place"), (0.0,) * 3))
+
+
+def _size(node: Node) -> int:
+    return 1 + sum(map(_size, node.children))
+
+
+def _controlled(trees: Choices, turns: Sequence[Turn]) -> Choices:
+    sizes = np.array([_size(node) for turn in turns if turn.tree for node in turn.tree.candidates])
+    features = np.column_stack([trees.features, np.ones(len(trees.features))])
+    return trees._replace(features=features, controls=np.column_stack([sizes > 1, np.log(sizes)]))
+
+
+def prepare_all(turns: Sequence[Turn], models: Sequence[str], basis: str = "patterns") -> dict[str, Choices]:
+    """The arrays of `usable` turns for each of `models`."""
+    models = [choose("model", model, (*MODELS, "controlled")) for model in models]
+    basis = basis_of(one_game((turn.board for turn in turns), "one fit"), basis)
+    arrays = {"no-tree": _legal_moves(turns, basis)} if "no-tree" in models else {}
+    if set(models) != {"no-tree"}:
+        trees = _written_moves(turns, basis, deep=any(model in DEEP_MODELS for model in models))
+        arrays |= {
+            "full-tree": trees,
+            "discount": trees,
+            "myopic": _candidates(trees),
+            "order": _order(trees),
+        }
+        if "controlled" in models:
+            arrays["controlled"] = _controlled(trees, turns)
+    return {model: arrays[model] for model in models}
 
 
 def prepare(turns: Sequence[Turn], model: str, basis: str = "patterns") -> Choices:
     """The arrays of `usable` turns for one model."""
-    choose("basis", basis, BASES)
-    deep = choose("model", model, (*MODELS, "controlled")) in ("full-tree", "discount", "controlled")
-    nodes, sizes, options, chosen = (
-        _empty_cell_nodes(turns) if model == "no-tree" else _tree_nodes(turns, deep)
-    )
-    start = np.cumsum([0, *sizes])
-    if model == "order":
-        place = np.arange(len(nodes)) - np.repeat(start[:-1], sizes) + 1
-        features = -np.column_stack([place == 1, place == np.repeat(sizes, sizes), np.log(place)])  # Q is -V
-    elif basis == "windows":
-        features = window_features(nodes[:, 1], nodes[:, 2])
-    else:
-        own, other = pattern_features(nodes[:, 1], nodes[:, 2]).transpose(1, 0, 2)
-        features = np.column_stack([own[:, 0] - other[:, 0], -other[:, 1:], own[:, 1:]])
-    controls = np.empty((sum(options), 0))
-    if model == "controlled":
-        features, controls = np.column_stack([features, np.ones(len(features))]), _controls(turns)
-    return Choices(
-        np.ascontiguousarray(features),
-        nodes[:, 0].copy(),
-        start,
-        np.array(options),
-        np.array(chosen),
-        controls,
-    )
+    return prepare_all(turns, [model], basis)[model]

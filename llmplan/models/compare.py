@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Comparison", "compare_models"]
 
-# %% ../../nbs/llmplan/models/compare.ipynb #e62c01da
+# %% ../../nbs/llmplan/models/compare.ipynb #147bdae6
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ from scipy.special import bdtr
 from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError
 from llmplan.core.parallel import run_jobs, seeded
-from llmplan.models.choices import MODELS, describe_skipped, nothing_to_fit, prepare, usable
+from llmplan.models.choices import MODELS, describe_skipped, nothing_to_fit, prepare_all, usable
 from llmplan.models.controlled import LEAST_USE, MIN_TURNS, MOST_TURNS, controlled_test
 from llmplan.models.fit import Fit, fit_likelihood
 from llmplan.models.inference import (
@@ -35,10 +35,8 @@ from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
 
 RESAMPLES = 2000
-FOLD_DRAWS, REDRAWN_TURNS = (
-    10,
-    1200,
-)  # the most draws of the folds, and about the most turns in all further draws
+FOLD_DRAWS = 10  # the most draws of the folds
+REDRAWN_TURNS = 1200  # about the most turns in all further draws
 NOTES = {
     "offline": "Trees come from the offline extractor. It misses some deep nodes, which biases the verdict toward myopic.",
     "simulated": "Simulated players are a check of the analysis, not evidence about LLMs.",
@@ -156,11 +154,30 @@ def _model_rows(
     ]
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #bf84f3d6
+# %% ../../nbs/llmplan/models/compare.ipynb #31ec5f66
+def _param_rows(job: _Job, fits: dict[str, Fit]) -> list[Row]:
+    return [
+        job.label | {"model": model, "parameter": name, "value": value, "pinned": name not in fit.unpinned}
+        for model, fit in fits.items()
+        for name, value in fit.params.items()
+    ]
+
+
+def _turn_rows(job: _Job, scores: dict[str, Array]) -> pd.DataFrame:
+    rows = pd.DataFrame({"group": job.group, "key": turn.key, "fen": turn.board.fen} for turn in job.turns)
+    for model in MODELS:
+        rows[f"{model}_nll"], rows[f"{model}_credit"] = scores[model]
+    for measure in ("depth", "breadth"):
+        rows[measure] = [getattr(turn.tree, measure) for turn in job.turns]
+    return rows
+
+
+# %% ../../nbs/llmplan/models/compare.ipynb #51479901
 def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
     turns, rng = job.turns, seeded("compare", job.group, job.seed)
-    likelihoods = {model: Likelihood(model, job.basis, prepare(turns, model, job.basis)) for model in MODELS}
-    controlled = Likelihood("controlled", job.basis, prepare(turns, "controlled", job.basis))
+    arrays = prepare_all(turns, (*MODELS, "controlled"), job.basis)
+    likelihoods = {model: Likelihood(model, job.basis, choices) for model, choices in arrays.items()}
+    controlled = likelihoods.pop("controlled")
     ends = {
         "controlled-myopic": controlled.holding(gamma=0),
         "controlled-full-tree": controlled.holding(gamma=1),
@@ -190,21 +207,7 @@ def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
     harm = scores["controlled-full-tree"][0] - scores["controlled-myopic"][0]
     row |= _estimate("controlled_depth_harm", harm, units, draws)
 
-    params = [
-        job.label | {"model": model, "parameter": name, "value": value, "pinned": name not in fit.unpinned}
-        for model, fit in fits.items()
-        for name, value in fit.params.items()
-    ]
-    each = {
-        "group": job.group,
-        "key": [turn.key for turn in turns],
-        "fen": [turn.board.fen for turn in turns],
-    }
-    each |= {
-        f"{model}_{what}": first[model][n] for model in MODELS for n, what in enumerate(("nll", "credit"))
-    }
-    each |= {measure: [getattr(turn.tree, measure) for turn in turns] for measure in ("depth", "breadth")}
-    return _model_rows(job, fits, scores, units, draws), params, row, pd.DataFrame(each)
+    return _model_rows(job, fits, scores, units, draws), _param_rows(job, fits), row, _turn_rows(job, first)
 
 
 # %% ../../nbs/llmplan/models/compare.ipynb #36652e89
@@ -274,7 +277,7 @@ class Comparison:
         )
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #374f82c7
+# %% ../../nbs/llmplan/models/compare.ipynb #3fba1efe
 def compare_models(
     turns: Iterable[Turn],
     *,
@@ -291,7 +294,7 @@ def compare_models(
 
     Args:
         turns: Turns of one game's rules. Those with text and no tree are extracted offline.
-        basis: The features of a position.
+        basis: The features of a position: one of the game's `bases`. The default means its first.
         conventions: How trees are read: "paper" or "strict".
         pool: Fit all LLMs together, and not each alone from 20 turns up.
         starts: Starting points of each of the paper's fits.

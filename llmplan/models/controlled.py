@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/models/controlled.ipynb #b439cdeb
+# %% ../../nbs/llmplan/models/controlled.ipynb #8b8b03cb
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,16 +14,15 @@ from scipy.special import chdtrc, chdtri
 
 from llmplan.core.arrays import Array
 from llmplan.core.parallel import seeded
-from llmplan.models.choices import CONTROLS, nothing_to_fit, prepare, usable
+from llmplan.models.choices import nothing_to_fit, prepare, usable
 from llmplan.models.fit import optimise, starting_points
 from llmplan.models.inference import PRIOR, resamples, units_of
 from llmplan.models.likelihood import Likelihood
+from llmplan.models.weights import CONTROLS
 from llmplan.trees.turn import Turn
 
 MIN_TURNS = 20
-MIN_LOOKAHEAD = (
-    30  # turns with lookahead: three a parameter, below which chi-squared tables are not to be trusted
-)
+MIN_LOOKAHEAD = 30  # turns with lookahead: three a parameter, or chi-squared tables are not to be trusted
 LEAST_USE = 0.1  # a smaller gamma is no use of lookahead, however significant
 MYOPIC_BELOW = 0.3  # `myopic` has to rule out this gamma and all above it
 DEEP_ABOVE = 0.5  # `deep` has to rule out this gamma and all below it

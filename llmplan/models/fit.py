@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Fit", "fit_model"]
 
-# %% ../../nbs/llmplan/models/fit.ipynb #7b8e05f9
+# %% ../../nbs/llmplan/models/fit.ipynb #9852708d
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -16,18 +16,17 @@ from scipy.optimize import minimize
 from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError, choose
 from llmplan.core.parallel import seeded
-from llmplan.games.mnk.features import FEATURES, HUMAN_WEIGHTS
 from llmplan.models.choices import MODELS, nothing_to_fit, prepare, usable
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/models/fit.ipynb #88789223
+# %% ../../nbs/llmplan/models/fit.ipynb #5291ba21
 def starting_points(likelihood: Likelihood, starts: int, rng: np.random.Generator) -> list[Array]:
     if starts < 1:
         raise InputError(f"a fit needs at least one start, not {starts}")
-    names = likelihood.names
-    typical = np.array([dict(zip(FEATURES, HUMAN_WEIGHTS, strict=True)).get(name, 0.0) for name in names])
+    names, weights = likelihood.names, likelihood.choices.weights
+    typical = np.pad(weights.typical, (0, len(names) - len(weights.names)))
     bounded = np.isin(names, ("C", "gamma"))
     points = [typical]
     for _ in range(starts - 1):
@@ -106,7 +105,7 @@ def fit_likelihood(likelihood: Likelihood, starts: int, seed: int, also_from: Se
     )
 
 
-# %% ../../nbs/llmplan/models/fit.ipynb #5a60603d
+# %% ../../nbs/llmplan/models/fit.ipynb #3e0e2db6
 def fit_model(
     turns: Iterable[Turn],
     model: str = "myopic",
@@ -116,7 +115,26 @@ def fit_model(
     starts: int = 20,
     seed: int = 0,
 ) -> Fit:
-    """Fit one model to all the turns, pooled. A turn with text and no tree is extracted offline."""
+    """Fit one choice model to all the turns, pooled.
+
+    Args:
+        turns: Turns of one game's rules. Those with text and no tree are extracted offline.
+        model: "myopic", "full-tree", "discount", "controlled", "no-tree" or "order".
+        basis: The features of a position: one of the game's `bases`. The default means its first.
+        conventions: How trees are read: "paper" or "strict".
+        starts: Starting points of the fit.
+        seed: Of the starts.
+
+    Returns:
+        The `Fit`, with its in-sample NLL and its parameters.
+
+    Raises:
+        InputError: No turn can be fitted, or the turns are of different games.
+
+    Example:
+        >>> fit_model(simulate_turns("deep", 200), "discount").params["gamma"] > 0.5
+        True
+    """
     choose("model", model, (*MODELS, "controlled"))
     turns = turns if isinstance(turns, list) else list(turns)
     kept, skipped = usable(turns, conventions)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/models/likelihood.ipynb #482eaad2
+# %% ../../nbs/llmplan/models/likelihood.ipynb #43b7dcfb
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,8 +14,8 @@ import numpy as np
 
 from llmplan.core.arrays import Array, kernel
 from llmplan.core.errors import InputError
-from llmplan.games.mnk.features import FEATURES, WINDOW_KINDS
-from llmplan.models.choices import CONTROLS, Choices
+from llmplan.models.choices import Choices
+from llmplan.models.weights import CONTROLS
 
 MAX_WEIGHT = 100.0
 SCALE_RANGE = (0.25, 5.0)
@@ -73,7 +73,7 @@ def _backup(
     return total, by_coefficient, by_gamma
 
 
-# %% ../../nbs/llmplan/models/likelihood.ipynb #c7076d25
+# %% ../../nbs/llmplan/models/likelihood.ipynb #d29058e5
 @dataclass(frozen=True)
 class Likelihood:
     """One model on one set of turns."""
@@ -89,12 +89,9 @@ class Likelihood:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        if self.model == "order":
-            return ("first", "last", "log_place")
-        kinds = [f"own{own}_enemy{enemy}" for own, enemy in WINDOW_KINDS]
-        names = (*FEATURES, "C") if self.basis == "patterns" else ("centre", *kinds)
+        weights = self.choices.weights
         extra = {"discount": ("gamma",), "controlled": ("tempo", *CONTROLS, "gamma")}
-        return (*names, *extra.get(self.model, ()))
+        return (*weights.names, *["C"] * bool(weights.tied), *extra.get(self.model, ()))
 
     @cached_property
     def bounds(self) -> Array:
@@ -117,15 +114,17 @@ class Likelihood:
         fitted = self.names[-1] == "gamma"
         gamma = theta[-1] if fitted else float(self.model == "full-tree")
         end = len(theta) - fitted - controls.shape[1]  # of the parameters of h
-        coefficients, at = theta[:end], self.names.index("C") if "C" in self.names else 0
-        if at:  # C times the weights of the patterns is their weight for the side to move
-            coefficients = np.concatenate([theta[:at], np.exp(theta[at]) * theta[1:at], theta[at + 1 : end]])
+        coefficients, at, tied = theta[:end], len(self.choices.weights.names), self.choices.weights.tied
+        shared, own = slice(at - tied, at), slice(at, at + tied)
+        if tied:  # C times the weights of the patterns is their weight for the side to move
+            coefficients = np.concatenate(
+                [theta[:at], np.exp(theta[at]) * theta[shared], theta[at + 1 : end]]
+            )
         bonus = controls @ theta[end : len(theta) - fitted] if controls.size else np.zeros(len(controls))
         log_p, pulls = np.empty(len(controls)), np.zeros(len(controls))
         total, slopes, by_gamma = _backup(*tree, counts, coefficients, gamma, bonus, log_p, pulls)
-        if at:
-            own = slice(at, 2 * at - 1)
-            slopes[1:at] += np.exp(theta[at]) * slopes[own]
+        if tied:
+            slopes[shared] += np.exp(theta[at]) * slopes[own]
             slopes = np.concatenate([slopes[:at], [slopes[own] @ coefficients[own]], slopes[own.stop :]])
         return total, np.concatenate([slopes, -pulls @ controls, [by_gamma] * fitted]), log_p
 

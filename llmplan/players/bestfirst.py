@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["BestFirstPlayer"]
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #ee068b58
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #d1fe2ed3
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from llmplan.core.arrays import Array, kernel
 from llmplan.core.errors import InputError
-from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, cell_of
+from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, cell_of, four_in_a_row
 from llmplan.games.mnk.features import CENTRE, HUMAN_WEIGHTS, PATTERN, WINDOW_INDICES
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
@@ -151,7 +151,7 @@ def _repeat(
     return results
 
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #737693dc
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #9f22ac78
 @dataclass(frozen=True)
 class BestFirstPlayer:
     """The best-first search model. The defaults are the values that van Opheusden et al. give as typical."""
@@ -187,7 +187,7 @@ class BestFirstPlayer:
 
     def turn(self, board: Board, rng: np.random.Generator) -> Turn:
         """A move with its search tree, marked as simulated. After a lapse, the tree is the move alone."""
-        results, nodes = self._searches(board, [self.stopping], 1, rng)
+        results, nodes = self._searches(four_in_a_row(board, "the best-first model"), [self.stopping], 1, rng)
 
         def children(node: int) -> tuple[Node, ...]:
             below = range(nodes[node]["first"], nodes[node]["end"])

@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/players/narration.ipynb #32c3f6b1
+# %% ../../nbs/llmplan/players/narration.ipynb #a4238061
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
-from llmplan.games.mnk.board import SIDES, Board, Cell, cells_of, has_four, index_of
+from llmplan.games.base import SIDES, Move, Position
 from llmplan.trees.tree import Line, Node, Tree
 
 OPENINGS = (
@@ -20,43 +21,48 @@ OPENINGS = (
     "I could play {}.",
     "Let me consider playing {}.",
 )
-REPLIES = ("they block at {}", "they could answer at {}", "they might play {}", "they respond at {}")
+REPLIES = ("they block {at} {}", "they could answer {at} {}", "they might play {}", "they respond {at} {}")
 FOLLOW_UPS = ("Then I play {}.", "Then I can play {}.", "After that I would take {}.")
-COUNTERS = ("Then they play {}.", "They then respond at {}.")
+COUNTERS = ("Then they play {}.", "They then respond {at} {}.")
 
 
-# %% ../../nbs/llmplan/players/narration.ipynb #1ae5f1fc
+# %% ../../nbs/llmplan/players/narration.ipynb #39e44ea3
 @dataclass(frozen=True)
 class Passage:
     """A paragraph, its label in the pruning study's scheme, its candidate, and the lines that it names."""
 
     text: str
     label: str
-    candidate: Cell | None = None
+    candidate: Move | None = None
     lines: tuple[Line, ...] = ()
 
 
-def _name(cell: Cell) -> str:
-    return f"({cell[0]},{cell[1]})"
+def _name(board: Position, move: Move) -> str:
+    return board.rules.label(board, move) if isinstance(move, str) else f"({move[0]},{move[1]})"
 
 
-def _listed(cells: Sequence[Cell]) -> str:
-    names = [_name(cell) for cell in cells]
+def _listed(board: Position, moves: Sequence[Move]) -> str:
+    names = [_name(board, move) for move in moves]
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else "".join(names)
 
 
-def _pick(templates: Sequence[str], cell: Cell, rng: np.random.Generator) -> str:
-    return templates[int(rng.random() * len(templates))].format(_name(cell))
+def _pick(templates: Sequence[str], board: Position, move: Move, rng: np.random.Generator) -> str:
+    template = templates[int(rng.random() * len(templates))]
+    return template.format(_name(board, move), at="with" if isinstance(move, str) else "at")
 
 
-def _preamble(board: Board) -> Passage:
+def _preamble(board: Position) -> Passage:
+    """Where pieces are put on an empty board, it lists them: a distraction that real traces have too."""
     text = f"The position is {board.fen}, and I am {SIDES[board.to_move]}."
-    for colour, bits in (("White", board.white), ("Black", board.black)):
-        text += f" {colour} has {_listed(cells_of(bits)) or 'no pieces yet'}."
+    if board.rules.starts_empty:
+        rows = board.rules.diagram(board).rows
+        for side, colour in SIDES.items():
+            cells = [(r, c) for r, row in enumerate(rows) for c, piece in enumerate(row) if piece == side]
+            text += f" {colour} has {_listed(board, cells) or 'no pieces yet'}."
     return Passage(text, "PREAMBLE")
 
 
-# %% ../../nbs/llmplan/players/narration.ipynb #823f5632
+# %% ../../nbs/llmplan/players/narration.ipynb #450743b8
 def _leaves(node: Node, above: Line = ()) -> Iterator[Line]:
     line = (*above, node.cell)
     if not node.children:
@@ -65,36 +71,35 @@ def _leaves(node: Node, above: Line = ()) -> Iterator[Line]:
         yield from _leaves(child, line)
 
 
-def _analysis(board: Board, line: Line, rng: np.random.Generator) -> Passage:
-    sentences = [f"If I play {_name(line[0])}, {_pick(REPLIES, line[1], rng)}."]
-    sentences += [_pick(COUNTERS if ply % 2 else FOLLOW_UPS, cell, rng) for ply, cell in enumerate(line[2:])]
-    for cell in line:
-        board = board.play(cell)
-    if has_four(board.other):
-        sentences.append("That wins for me." if len(line) % 2 else "That wins for them.")
+def _analysis(board: Position, line: Line, rng: np.random.Generator) -> Passage:
+    *before, end = accumulate(line, lambda position, move: position.play(move), initial=board)
+    sentences = [f"If I play {_name(board, line[0])}, {_pick(REPLIES, before[1], line[1], rng)}."]
+    for ply in range(2, len(line)):
+        sentences.append(_pick(COUNTERS if ply % 2 else FOLLOW_UPS, before[ply], line[ply], rng))
+    if winner := end.winner:
+        sentences.append("That wins for me." if winner == board.to_move else "That wins for them.")
     lines = tuple(line[: ply + 1] for ply in range(len(line)))
     return Passage(" ".join(sentences), "BRANCH_ANALYSIS", line[0], lines)
 
 
-def _branch(board: Board, node: Node, value: float, rng: np.random.Generator) -> Iterator[Passage]:
-    cell, alone = node.cell, ((node.cell,),)
-    wins = " That makes four in a row." if has_four(board.own | 1 << index_of(cell)) else ""
-    yield Passage(_pick(OPENINGS, cell, rng) + wins, "BRANCH_START", cell, alone)
+def _branch(board: Position, node: Node, value: float, rng: np.random.Generator) -> Iterator[Passage]:
+    move, alone = node.move, ((node.move,),)
+    wins = f" That {board.rules.wins}." if board.play(move).winner == board.to_move else ""
+    yield Passage(_pick(OPENINGS, board, move, rng) + wins, "BRANCH_START", move, alone)
     yield from (_analysis(board, line, rng) for line in _leaves(node) if len(line) > 1)
     quality = "strong" if value > 2 else "weak" if value < -2 else "playable"
-    yield Passage(
-        f"So {_name(cell)} looks {quality}: I rate it {value:+.1f}.", "BRANCH_CONCLUSION", cell, alone
-    )
+    verdict = f"So {_name(board, move)} looks {quality}: I rate it {value:+.1f}."
+    yield Passage(verdict, "BRANCH_CONCLUSION", move, alone)
 
 
 def narrate(
-    board: Board, tree: Tree, values: Sequence[float], move: Cell, rng: np.random.Generator
+    board: Position, tree: Tree, values: Sequence[float], move: Move, rng: np.random.Generator
 ) -> tuple[Passage, ...]:
     """The paragraphs of a search. `values` has one entry for each candidate."""
     passages = [_preamble(board)]
     for node, value in zip(tree.candidates, values, strict=True):
         passages += _branch(board, node, value, rng)
-    if len(cells := [node.cell for node in tree.candidates]) > 1:
-        text = f"Comparing the options, I have to choose among {_listed(cells)}."
-        passages.append(Passage(text, "COMPARISON", None, tuple((cell,) for cell in cells)))
-    return (*passages, Passage(f"I will play {_name(move)}.", "FINAL_DECISION", move, ((move,),)))
+    if len(moves := [node.move for node in tree.candidates]) > 1:
+        text = f"Comparing the options, I have to choose among {_listed(board, moves)}."
+        passages.append(Passage(text, "COMPARISON", None, tuple((each,) for each in moves)))
+    return (*passages, Passage(f"I will play {_name(board, move)}.", "FINAL_DECISION", move, ((move,),)))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["best_first_nll"]
 
-# %% ../../nbs/llmplan/players/sampling.ipynb #f8fc7692
+# %% ../../nbs/llmplan/players/sampling.ipynb #b40eddf6
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,7 @@ from scipy.special import digamma, polygamma
 from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError
 from llmplan.core.parallel import run_jobs, seeded
-from llmplan.games.mnk.board import CELLS, index_of
+from llmplan.games.mnk.board import CELLS, four_in_a_row, index_of
 from llmplan.players.bestfirst import BestFirstPlayer
 from llmplan.trees.turn import Turn
 
@@ -37,7 +37,7 @@ def inverse_binomial(hits: Callable[[int], Array], repeats: int) -> tuple[float,
     return float(np.mean(digamma(waits) - digamma(1))), float(variance)
 
 
-# %% ../../nbs/llmplan/players/sampling.ipynb #4f09db66
+# %% ../../nbs/llmplan/players/sampling.ipynb #f6d6b521
 def _each(
     measure: Callable[[Turn, np.random.Generator], object], seed: int, job: tuple[int, Sequence[Turn]]
 ) -> Array:
@@ -56,10 +56,11 @@ def _over_turns(
 
 def _score(player: BestFirstPlayer, repeats: int, turn: Turn, rng: np.random.Generator) -> tuple[float, ...]:
     assert turn.move is not None
-    target, options = index_of(turn.move), CELLS - turn.board.pieces
+    board = four_in_a_row(turn.board, "the best-first model")
+    target, options = index_of(turn.move), CELLS - board.pieces
 
     def hits(runs: int) -> Array:
-        searched = player._searches(turn.board, [player.stopping], runs, rng)[0][:, 0, 0] == target
+        searched = player._searches(board, [player.stopping], runs, rng)[0][:, 0, 0] == target
         return np.where(rng.random(runs) < player.lapse, rng.random(runs) < 1 / options, searched)
 
     return inverse_binomial(hits, repeats)
@@ -82,7 +83,7 @@ def best_first_nll(
     )
 
 
-# %% ../../nbs/llmplan/players/sampling.ipynb #159f1011
+# %% ../../nbs/llmplan/players/sampling.ipynb #b718ad98
 class Profile(NamedTuple):
     """Arrays with a row for each turn and a column for each of `stoppings`."""
 
@@ -97,8 +98,9 @@ def _tally(
     player: BestFirstPlayer, stoppings: Sequence[float], runs: int, turn: Turn, rng: np.random.Generator
 ) -> Array:
     assert turn.move is not None
-    target, options = index_of(turn.move), CELLS - turn.board.pieces
-    results = player._searches(turn.board, stoppings, runs, rng)[0]
+    board = four_in_a_row(turn.board, "the best-first model")
+    target, options = index_of(turn.move), CELLS - board.pieces
+    results = player._searches(board, stoppings, runs, rng)[0]
     counts = np.array([np.bincount(moves, minlength=CELLS) for moves in results[:, :, 0].T])
     chance = (1 - player.lapse) * (counts[:, target] + 0.1) / (runs + 0.1 * options) + player.lapse / options
     top = counts == counts.max(1, keepdims=True)

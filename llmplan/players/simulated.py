@@ -5,47 +5,29 @@
 # %% auto #0
 __all__ = ["SimulatedPlayer", "simulate_turns"]
 
-# %% ../../nbs/llmplan/players/simulated.ipynb #31fdf9c4
+# %% ../../nbs/llmplan/players/simulated.ipynb #217007db
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError, choose
 from llmplan.core.parallel import seeded
-from llmplan.games.mnk.board import CELLS, FULL, Board, Cell, cell_of, has_four
-from llmplan.games.mnk.features import pattern_features
+from llmplan.games.base import Game, Move, Position
+from llmplan.games.catalog import DEFAULT_GAME, make_game
 from llmplan.players.narration import Passage, narrate
+from llmplan.players.search import Searcher
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
 
-WEIGHTS, SCALE = (0.6, 0.9, 0.45, 3.0, 15.0), 1.5
-_BITS = 1 << np.arange(CELLS, dtype=np.int64)
-_COEFFICIENTS = np.array(
-    [np.multiply(WEIGHTS, [1, SCALE, SCALE, SCALE, SCALE]), np.negative(WEIGHTS)]
-).ravel()
+MAX_PLIES = 120  # a longer game is broken off, and has no outcome
 
 
-# %% ../../nbs/llmplan/players/simulated.ipynb #62f751c3
-def _patterns(counts: Array) -> Array:
-    values: Array = counts.reshape(len(counts), -1) @ _COEFFICIENTS
-    return values
-
-
-def _threats(counts: Array) -> Array:
-    own, other = counts[:, 0], counts[:, 1]
-    quiet = 3 * np.tanh((own[:, 1] + own[:, 2] - other[:, 1] - other[:, 2]) / 4) - other[:, 3]
-    return np.where(other[:, 4] > 0, -12, np.where(own[:, 3] > 0, 9, np.where(other[:, 3] > 1, -7, quiet)))
-
-
-EVALUATIONS = {"patterns": _patterns, "threats": _threats}
-
-
+# %% ../../nbs/llmplan/players/simulated.ipynb #4df52bb4
 @dataclass(frozen=True)
 class Thought:
     """A simulated player's move, with the search behind it."""
 
-    move: Cell
+    move: Move
     tree: Tree
     paragraphs: tuple[Passage, ...]
 
@@ -54,92 +36,64 @@ class Thought:
         return "\n\n".join(passage.text for passage in self.paragraphs)
 
 
-# %% ../../nbs/llmplan/players/simulated.ipynb #d604c10c
+# %% ../../nbs/llmplan/players/simulated.ipynb #80d6af27
 @dataclass(frozen=True)
-class SimulatedPlayer:
-    """A planner whose search is known. `backup` is gamma: 0 ignores the lookahead, and 1 is minimax."""
+class SimulatedPlayer(Searcher):
+    """A planner whose search is known, for any game that has features and weights.
 
-    name: str
-    breadth: int = 4
-    depth: int = 3
-    replies: int = 2
-    backup: float = 0.0
-    temperature: float = 1.0  # of the final choice; 0 always takes the best
-    evaluation: str = "patterns"
-    distraction: float = 1.0  # the scale of the noise in which moves are noticed
-    expands_played: float = 1.0  # how often the lookahead of the played move is written
-    expands_others: float = 1.0  # and that of each other candidate
+    Args:
+        name: The player's, in its turns.
+        breadth: How many candidates it considers.
+        depth: How many plies it looks ahead.
+        replies: How many answers it considers to each candidate. Below them it follows one line.
+        backup: Gamma: 0 ignores the lookahead, and 1 is minimax.
+        temperature: Of the final choice; 0 always takes the best.
+        evaluation: "patterns" weighs the game's features; "threats" is a rule that the choice models cannot express.
+        distraction: The scale of the noise in which moves are noticed.
+        weights: Of the game's features, in place of the game's own.
+        expands_played: How often the lookahead of the played move is written.
+        expands_others: How often that of each other candidate is.
+
+    Example:
+        >>> SimulatedPlayer("deep", backup=1).turn(Board(), np.random.default_rng(0)).tree.depth
+        3
+    """
+
+    expands_played: float = 1.0
+    expands_others: float = 1.0
 
     def __post_init__(self) -> None:
-        choose("evaluation", self.evaluation, EVALUATIONS)
-        if not all(
-            isinstance(n, int | np.integer) and 1 <= n <= CELLS
-            for n in (self.breadth, self.depth, self.replies)
-        ):
-            raise InputError(f"a player's breadth, depth and replies are whole numbers from 1 to {CELLS}")
-        if not (0 <= self.backup <= 1 and 0 <= self.temperature < np.inf and 0 <= self.distraction < np.inf):
-            raise InputError(
-                "a player's backup is from 0 to 1, and its temperature and distraction are 0 or more"
-            )
+        super().__post_init__()
         if not (0 <= self.expands_played <= 1 and 0 <= self.expands_others <= 1):
             raise InputError("a player's rates of expansion are from 0 to 1")
 
-    def _written(self, nodes: tuple[Node, ...], move: Cell, rng: np.random.Generator) -> Tree:
+    def _written(self, nodes: tuple[Node, ...], move: Move, rng: np.random.Generator) -> Tree:
         """The part of the search that reaches the text."""
         if self.expands_played == self.expands_others == 1:
             return Tree(nodes)
-        rates = [self.expands_played if node.cell == move else self.expands_others for node in nodes]
+        rates = [self.expands_played if node.move == move else self.expands_others for node in nodes]
         kept = rng.random(len(nodes)) < rates
-        return Tree(tuple(node if keep else Node(node.cell) for node, keep in zip(nodes, kept, strict=True)))
-
-    def _backed_up(self, here: float, below: list[float]) -> float:
-        return (1 - self.backup) * here - self.backup * max(below) if below else here
-
-    def _search(
-        self, own: int, other: int, ply: int, rng: np.random.Generator
-    ) -> tuple[tuple[Node, ...], list[float]]:
-        """The moves noticed at one position, and their values to the side that makes them."""
-        free = np.flatnonzero(_BITS & (FULL ^ own ^ other))
-        counts = pattern_features(np.full(len(free), other), own | _BITS[free])
-        worth = -EVALUATIONS[self.evaluation](counts)
-        width = self.breadth if ply == 1 else self.replies if ply == 2 else 1
-        nodes, values = [], []
-        for move in np.argsort(-worth - self.distraction * rng.gumbel(size=len(free)))[:width]:
-            goes_on = ply < self.depth and len(free) > 1 and not counts[move, 1, 4]
-            children, below = (
-                self._search(other, own | 1 << int(free[move]), ply + 1, rng) if goes_on else ((), [])
-            )
-            nodes.append(Node(cell_of(free[move]), children))
-            values.append(self._backed_up(float(worth[move]), below))
-        return tuple(nodes), values
-
-    def _value(self, board: Board, node: Node) -> float:
-        after = board.play(node.cell)
-        here = -float(EVALUATIONS[self.evaluation](pattern_features(after.own, after.other))[0])
-        replies = () if has_four(after.other) else node.children
-        return self._backed_up(
-            here, [self._value(after, reply) for reply in replies if after.is_empty(reply.cell)]
-        )
+        return Tree(tuple(node if keep else Node(node.move) for node, keep in zip(nodes, kept, strict=True)))
 
     def _draw(self, values: list[float], rng: np.random.Generator | None) -> int:
         noise = 0.0 if rng is None else self.temperature * rng.gumbel(size=len(values))
         return int(np.argmax(np.add(values, noise)))
 
-    def think(self, board: Board, rng: np.random.Generator) -> Thought:
+    def think(self, board: Position, rng: np.random.Generator) -> Thought:
         """Search, choose, and write it out."""
         if board.is_over:
             raise InputError(f"the game is over at {board.fen}: there is no move to make")
-        nodes, values = self._search(board.own, board.other, 1, rng)
-        move = nodes[self._draw(values, rng)].cell
+        nodes, values = self._search(board, 1, rng)
+        move = nodes[self._draw(values, rng)].move
         tree = self._written(nodes, move, rng)
         return Thought(move, tree, narrate(board, tree, values, move, rng))
 
-    def choose(self, board: Board, tree: Tree, rng: np.random.Generator | None = None) -> Cell | None:
+    def choose(self, board: Position, tree: Tree, rng: np.random.Generator | None = None) -> Move | None:
         """Decide from a given tree: the best candidate, or with `rng` a draw. None if it has no legal candidate."""
-        nodes = [node for node in tree.candidates if board.is_empty(node.cell)]
-        return nodes[self._draw([self._value(board, node) for node in nodes], rng)].cell if nodes else None
+        nodes = [node for node in tree.candidates if board.is_legal(node.move)]
+        return nodes[self._draw([self._value(board, node) for node in nodes], rng)].move if nodes else None
 
-    def turn(self, board: Board, rng: np.random.Generator) -> Turn:
+    def turn(self, board: Position, rng: np.random.Generator) -> Turn:
         """A turn with the written search and its true tree, marked as simulated."""
         thought = self.think(board, rng)
         return Turn(board, thought.move, self.name, thought.text, thought.tree, "truth", simulated=True)
@@ -160,36 +114,61 @@ PLAYERS |= {
 }
 
 
-# %% ../../nbs/llmplan/players/simulated.ipynb #08612e16
+# %% ../../nbs/llmplan/players/simulated.ipynb #7975f96b
 def play_game(
-    white: SimulatedPlayer, black: SimulatedPlayer, game: str, rng: np.random.Generator
+    white: SimulatedPlayer,
+    black: SimulatedPlayer,
+    game: str,
+    rng: np.random.Generator,
+    rules: str | Game = DEFAULT_GAME,
 ) -> list[Turn]:
-    board, turns = Board(), []
-    while not board.is_over:
+    """The turns of the match named `game`."""
+    board, turns = make_game(rules).board(), list[Turn]()
+    while not board.is_over and len(turns) < MAX_PLIES:
         turns.append(turn := (white if board.to_move == "W" else black).turn(board, rng))
-        assert turn.move is not None
         board = board.play(turn.move)
-    winner = board.winner
+    winner, drawn = board.winner, 0.5 if board.is_over else None
     return [
         replace(
             turn,
             game=game,
             key=f"{game}:{ply}",
-            outcome=float(turn.board.to_move == winner) if winner else 0.5,
+            outcome=float(turn.board.to_move == winner) if winner else drawn,
         )
         for ply, turn in enumerate(turns)
     ]
 
 
-# %% ../../nbs/llmplan/players/simulated.ipynb #9e8b68f9
-def simulate_turns(player: SimulatedPlayer | str, n: int, seed: int = 0) -> list[Turn]:
-    """`n` turns of a player against itself. The named ones are the keys of `PLAYERS`."""
+# %% ../../nbs/llmplan/players/simulated.ipynb #06e0f12d
+def simulate_turns(
+    player: SimulatedPlayer | str, n: int, seed: int = 0, *, game: str | Game = DEFAULT_GAME
+) -> list[Turn]:
+    """Turns of a simulated player against itself.
+
+    Args:
+        player: One, or the name "myopic", "discounting", "deep", "shallow", "selective-myopic" or "selective-deep".
+        n: How many turns.
+        seed: Of the games.
+        game: What is played, as `make_game` takes it.
+
+    Returns:
+        `n` turns, each with its text and its true tree, marked as simulated.
+
+    Raises:
+        InputError: The player or the game is unknown, or the game has no features and weights.
+
+    Example:
+        >>> len(simulate_turns("deep", 20, game="connect-four"))
+        20
+    """
     if not isinstance(player, SimulatedPlayer):
         player = PLAYERS[choose("simulated player", player, PLAYERS)]
     if n < 0:
         raise InputError(f"the number of turns cannot be {n}")
-    turns: list[Turn] = []
+    rules, turns = make_game(game), list[Turn]()
+    if rules.board().is_over:
+        raise InputError(f"{rules.name} is over at its start: there is no move to make")
     while len(turns) < n:
-        game = f"{player.name}-{seed}-{len(turns)}"
-        turns += play_game(player, player, game, seeded(game))
+        match = f"{player.name}-{seed}-{len(turns)}"
+        turns += play_game(player, player, match, seeded(match), rules)
     return turns[:n]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["read_human_moves"]
 
-# %% ../../nbs/llmplan/readers/humans.ipynb #ef97c44b
+# %% ../../nbs/llmplan/readers/humans.ipynb #cd685938
 import math
 import re
 from collections.abc import Callable
@@ -15,7 +15,8 @@ from typing import NamedTuple, TypeVar
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import read_text
-from llmplan.games.mnk.board import CELLS, Board, Cell, cell_of, index_of
+from llmplan.games.base import Position
+from llmplan.games.mnk.board import CELLS, Board, Cell, cell_of, four_in_a_row, index_of
 from llmplan.readers.rows import separator
 from llmplan.trees.turn import Turn
 
@@ -71,7 +72,7 @@ def _board(first: int, second: int) -> Board:
     return board
 
 
-# %% ../../nbs/llmplan/readers/humans.ipynb #f2117b66
+# %% ../../nbs/llmplan/readers/humans.ipynb #4fc27ef8
 def _turn(fields: list[str]) -> Turn:
     board = _board(_whole(fields[0], "the black bits"), _whole(fields[1], "the white bits"))
     if fields[2].lower() != (colour := "black" if board.to_move == "W" else "white"):
@@ -82,12 +83,12 @@ def _turn(fields: list[str]) -> Turn:
     return Turn(board, move, f"person-{_whole(fields[6], 'the participant'):02d}")
 
 
-def _after(turn: Turn) -> Board:
+def _after(turn: Turn) -> Position:
     assert turn.move is not None
     return turn.board.play(turn.move)
 
 
-# %% ../../nbs/llmplan/readers/humans.ipynb #8fcee255
+# %% ../../nbs/llmplan/readers/humans.ipynb #ed86db2d
 def read_human_moves(path: str | Path) -> list[Turn]:
     """The moves of a file like `data_hvh.txt`, colours swapped. `model` names the person, as in `person-07`."""
     games: list[list[Turn]] = []
@@ -100,12 +101,9 @@ def read_human_moves(path: str | Path) -> list[Turn]:
         end = _after(game[-1])
         scores = {side: float(side == end.winner) if end.winner else 0.5 for side in "WB" if end.is_over}
         name = f"game-{number:03d}"
-        turns += [
-            replace(
-                turn, game=name, key=f"{name}:{turn.board.pieces}", outcome=scores.get(turn.board.to_move)
-            )
-            for turn in game
-        ]
+        for turn in game:
+            key = f"{name}:{four_in_a_row(turn.board, 'this reader').pieces}"
+            turns.append(replace(turn, game=name, key=key, outcome=scores.get(turn.board.to_move)))
     return turns
 
 

@@ -90,11 +90,17 @@ def plot_weights(table: pd.DataFrame, title: str) -> Figure:
     return _legend_and_title(figure, title)
 
 
-# %% ../../nbs/llmplan/studies/figures.ipynb #57e98150
+# %% ../../nbs/llmplan/studies/figures.ipynb #8d512712
 def forest(
-    ax: Axes, series: Sequence[tuple[pd.DataFrame, str, dict[str, Any]]], names: Sequence[str]
+    ax: Axes,
+    series: Sequence[tuple[pd.DataFrame, str, dict[str, Any]]],
+    names: Sequence[str],
+    columns: int = 4,
 ) -> None:
-    """A row for each of `names`, with a mark and a bar for each series: its table, its column and its look."""
+    """A row for each of `names`, with a mark and a bar for each series: its table, its column and its look.
+
+    The legend has up to `columns` columns.
+    """
     for number, (table, column, look) in enumerate(series):
         places = np.arange(len(table)) + 0.7 * ((number + 0.5) / len(series) - 0.5)
         ax.hlines(places, table[f"{column}_low"], table[f"{column}_high"], color=look["color"])
@@ -102,7 +108,15 @@ def forest(
     ax.set_yticks(range(len(names)), names, fontsize=8)
     ax.set_ylim(len(names) - 0.5, -0.5)
     ax.axvline(0, color=GREY, lw=1, zorder=0)
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, fontsize=8, columnspacing=0.8)
+    if len(series) > 1:
+        ax.legend(
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=columns,
+            frameon=False,
+            fontsize=8,
+            columnspacing=0.8,
+        )
 
 
 def _by_measure(ax: Axes, turns: pd.DataFrame, rival: str, measure: str) -> None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["move_quality"]
 
-# %% ../../nbs/llmplan/studies/quality.ipynb #2c0d9c77
+# %% ../../nbs/llmplan/studies/quality.ipynb #96fbc855
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -15,6 +15,7 @@ from statsmodels.stats.proportion import proportion_confint
 
 from llmplan.core.errors import InputError
 from llmplan.core.parallel import progress_bar
+from llmplan.games.mnk.board import four_in_a_row
 from llmplan.models.choices import prepare, usable
 from llmplan.models.likelihood import Likelihood
 from llmplan.solver.limits import BUDGET
@@ -24,7 +25,7 @@ from llmplan.trees.turn import Turn
 MEASURES = ("value", "played", "blunder", "chance", "best_considered", "refuted")
 
 
-# %% ../../nbs/llmplan/studies/quality.ipynb #1d8543ea
+# %% ../../nbs/llmplan/studies/quality.ipynb #c4788209
 def _any(values: Iterable[int | None], wanted: int) -> float:
     """Whether a value is `wanted`; NaN if that rests on an unknown one."""
     answer = 0.0
@@ -36,7 +37,7 @@ def _any(values: Iterable[int | None], wanted: int) -> float:
 
 
 def _measure(turn: Turn, solver: Solver, chance: bool) -> dict[str, Any]:
-    board, move = turn.board, turn.move
+    board, move = four_in_a_row(turn.board, "the solver"), turn.move
     if board.is_over or move is None or not turn.is_legal:
         return {"status": "over" if board.is_over else "illegal"}
     if (value := solver.value(board)) is None or (played := solver.move_value(board, move)) is None:
@@ -69,7 +70,7 @@ def measure_turns(turns: Iterable[Turn], solver: Solver, chance: bool = True) ->
                 "model": turn.model,
                 "simulated": turn.simulated,
                 "game": turn.game,
-                "pieces": turn.board.pieces,
+                "pieces": four_in_a_row(turn.board, "the solver").pieces,
             }
             rows.append(labels | _measure(turn, solver, chance))
             bar.update()

@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 import llmplan
 from llmplan import Board, InputError, Tree, Turn, compare_models, fit_model, simulate_turns
 from llmplan.games.mnk.features import heuristic
-from llmplan.models.choices import BASES, MODELS, prepare, usable
+from llmplan.models.choices import MODELS, prepare, usable
 from llmplan.models.compare import groups_of
 from llmplan.models.inference import held_out
 from llmplan.models.likelihood import Likelihood
@@ -87,7 +87,7 @@ def test_the_published_effort_regressions():
     assert list(opened.loc[["breadth", "depth"], "p"]) == pytest.approx([0.0024, 0.82], rel=0.02)
 
 
-@pytest.mark.parametrize("basis", BASES)
+@pytest.mark.parametrize("basis", BOARD.rules.bases)
 @pytest.mark.parametrize("model", MODELS)
 def test_gradients_match_finite_differences(deep, model, basis):
     likelihood, rng = likelihood_of(deep, model, basis), np.random.default_rng(0)

@@ -80,11 +80,12 @@ def _read_fen(fen: object, to_move: str | None, game: "MNK") -> "Board":
     return Board(white, black, "WB"[lead], game)
 
 
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #8a44d3f9
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #5948512f
 class MNK(Patterns, Game):
     """`k` in a line on `rows` by `columns` cells. With `gravity`, pieces fall."""
 
     move_format = "row and column, as in '1,6' or 'm 1 6'"
+    starts_empty = True
 
     def __init__(self, rows: int, columns: int, k: int, gravity: bool = False) -> None:
         for option, value in {"rows": rows, "columns": columns, "k": k}.items():
@@ -100,6 +101,7 @@ class MNK(Patterns, Game):
         self.start = "/".join([str(self.columns)] * self.rows)
         self.example = "9/4W4/4B4/9" if self.start == "9/9/9/9" and not gravity else self.start
         self.description = _describe(self)
+        self.wins = "makes four in a row" if k == 4 else "wins"
 
     @cached_property
     def spec(self) -> str:
