@@ -7,21 +7,20 @@ __all__ = []
 
 # %% ../../nbs/llmplan/extraction/complete.ipynb #1801cfdc
 from collections.abc import Iterable
-from dataclasses import replace
 
 from llmplan.core.errors import InputError
 from llmplan.core.parallel import progress_bar
 from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/extraction/complete.ipynb #14fdf494
+# %% ../../nbs/llmplan/extraction/complete.ipynb #30e31a11
 def with_trees(turns: Iterable[Turn], again: bool = False) -> list[Turn]:
     """The turns, extracted offline where needed. With `again`, the trees that they came with are discarded."""
     turns = list(turns)
     if not all(isinstance(turn, Turn) for turn in turns):
         raise InputError("expected a list of turns; read a file with read_turns first")
     if again:
-        turns = [replace(turn, tree=None, extractor=None) for turn in turns]
+        turns = [turn.with_tree(None, None) for turn in turns]
     if wanted := [n for n, turn in enumerate(turns) if turn.tree is None and turn.trace]:
         from llmplan.extraction.extract import extract_tree  # slow to load, and often not needed
 
@@ -31,6 +30,6 @@ def with_trees(turns: Iterable[Turn], again: bool = False) -> list[Turn]:
                 tree = extract_tree(
                     turn.trace or "", turn.board, turn.move if turn.is_legal else None, turn.notation
                 )
-                turns[n] = replace(turn, tree=tree, extractor="offline")
+                turns[n] = turn.with_tree(tree, "offline")
                 bar.update()
     return turns

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/readers/records.ipynb #f9226f7a
+# %% ../../nbs/llmplan/readers/records.ipynb #c3b14be7
 import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -16,6 +17,7 @@ from llmplan.core.errors import InputError, excerpt
 from llmplan.games.base import Game, Move, Position, side_of
 from llmplan.games.catalog import DEFAULT_GAME, known_game
 from llmplan.games.notation import Notation
+from llmplan.trees.correction import Correction
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import FORMAT, Turn
 
@@ -152,10 +154,14 @@ def _text(fields: Mapping[str, Any], name: str) -> str | None:
     return None if value is None else str(value) if name == "trace" else str(value).strip()
 
 
-# %% ../../nbs/llmplan/readers/records.ipynb #f756c20c
+# %% ../../nbs/llmplan/readers/records.ipynb #64fb07a1
+def _is_format_2(record: Mapping[str, Any]) -> bool:
+    return str(record.get("format")) in ("2", "2.0")
+
+
 def _own_fields(record: Mapping[str, Any], board: Position) -> dict[str, Any]:
     """The fields that format 2 added. Other people's files may use these names for other things."""
-    if str(record.get("format")) not in ("2", "2.0"):
+    if not _is_format_2(record):
         return {}
     fields = {
         name: record[name]
@@ -183,10 +189,7 @@ def _unpacked(value: Any) -> Any:
     return json.loads(value) if isinstance(value, str) else value
 
 
-def turn_of(record: object, game: Game | None = None) -> Turn:
-    """The turn of a record. `game` is for a record that names none."""
-    if not isinstance(record, Mapping):
-        raise InputError(f"a turn is an object with a FEN and a move, not {excerpt(record)}")
+def _turn(record: Mapping[str, Any], game: Game | None) -> Turn:
     names = field_names(record)
     ours = isinstance(record.get("format"), int)  # we write no placeholder, so our text is kept as it is
     fields = {
@@ -214,3 +217,22 @@ def turn_of(record: object, game: Game | None = None) -> Turn:
         _flag(fields, "simulated"),
         **_own_fields(record, board),
     )
+
+
+# %% ../../nbs/llmplan/readers/records.ipynb #190b933a
+def turn_of(record: object, game: Game | None = None) -> Turn:
+    """The turn of a record. `game` is for a record that names none."""
+    if not isinstance(record, Mapping):
+        raise InputError(f"a turn is an object with a FEN and a move, not {excerpt(record)}")
+    if not _is_format_2(record) or is_blank(record.get("correction")):
+        return _turn(record, game)
+    name = excerpt(record.get("key") or record.get("fen"), 200)
+    try:
+        turn = _turn(record, game)
+        correction = Correction.from_record(_unpacked(record["correction"]), turn.board)
+        correction.check(turn.tree or Tree(), turn.board, turn.trace or "")
+    except InputError as error:
+        raise InputError(f"the correction of turn {name} is refused: {error}") from None
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        raise InputError(f"the correction of turn {name} is malformed: {error!r}") from None
+    return replace(turn, correction=correction)

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ["Turn", "write_turns"]
 
-# %% ../../nbs/llmplan/trees/turn.ipynb #ccb41b55
+# %% ../../nbs/llmplan/trees/turn.ipynb #130dce75
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,15 @@ from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import write_atomically
 from llmplan.games.base import Game, Move, Position, move_text
 from llmplan.games.notation import Notation
+from llmplan.trees.correction import Correction
+from llmplan.trees.display import turn_html
 from llmplan.trees.tree import Tree
 
 FORMAT = 2
 MAX_CHARACTERS = 2_000_000
 
 
-# %% ../../nbs/llmplan/trees/turn.ipynb #6212548e
+# %% ../../nbs/llmplan/trees/turn.ipynb #005d152b
 @dataclass(frozen=True, slots=True)
 class Turn:
     """One decision. Change a field with `dataclasses.replace`.
@@ -33,7 +35,7 @@ class Turn:
         model: who played.
         trace: the reasoning.
         tree: the search tree of the reasoning.
-        extractor: who made the tree: `offline`, `judge`, `truth` (a simulated player's own), or who corrected it.
+        extractor: who made the tree: `offline`, `judge`, `truth` (a simulated player's own), or `corrected`.
         game: the name of the match, which all its turns share. What is played is `rules`.
         outcome: of the match, for this player: 1, 0.5 or 0.
         key: the turn's own name.
@@ -44,6 +46,7 @@ class Turn:
         messages: the role and content of each message that the turn answered.
         checked: somebody compared the tree with the trace, and found it right.
         notation: how the trace names cells and players, if not as the game's own prompt does.
+        correction: who corrected or checked the tree, and the tree as it was before.
 
     Example:
         >>> Turn(Board.from_fen("9/4W4/4B4/9"), "1,3", trace="(1,3) makes a pair.").is_legal
@@ -66,6 +69,7 @@ class Turn:
     messages: tuple[tuple[str, str], ...] | None = None
     checked: bool = False
     notation: Notation | None = None
+    correction: Correction | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.board, Position) or not isinstance(self.tree, Tree | None):
@@ -88,6 +92,18 @@ class Turn:
     def is_legal(self) -> bool:
         return self.move is not None and self.board.is_legal(self.move)
 
+    def with_tree(self, tree: Tree | None, extractor: str | None) -> "Turn":
+        """This turn with a `tree` that `extractor` made, and that nobody has checked."""
+        return replace(self, tree=tree, extractor=extractor, checked=False, correction=None)
+
+    def _repr_html_(self) -> str:
+        title = self.model + " (a simulated player)" * self.simulated + f", {self.key}" * bool(self.key)
+        title += (
+            f": played {self.rules.label(self.board, self.move) if self.is_legal else self.move or 'nothing'}"
+        )
+        title += f"; tree: {self.extractor}" * bool(self.extractor) + ", checked" * self.checked
+        return turn_html(title, self.board, self.move, self.tree, self.trace)
+
     def to_record(self) -> dict[str, Any]:
         """The turn as a JSON object of the current format. Fields that are None are left out."""
         record = {
@@ -100,6 +116,7 @@ class Turn:
         record["move"] = self.move and move_text(self.move)
         record["tree"] = self.tree and self.tree.to_nested()
         record["values"] = self.values and {move_text(move): value for move, value in self.values.items()}
+        record["correction"] = self.correction and self.correction.to_record()
         record["checked"] = self.checked or None
         record["notation"] = self.notation and asdict(self.notation)
         return {name: value for name, value in record.items() if value is not None or name == "move"}
