@@ -25,6 +25,7 @@ STYLES = {  # Paul Tol's muted scheme
     "nearest-goal": ("#BBBBBB", "."),
     "cost-difference": ("#777777", "+"),
     "inverse-planning": ("#117733", "x"),
+    "demonstrations": ("#CC3311", "o"),
     "bayes": ("#CC3311", "o"),
 }
 
