@@ -23,7 +23,7 @@ Force = Annotated[
     bool, typer.Option("--force", help="Replace files that this command did not write; never an input.")
 ]
 
-# %% ../../nbs/llmplan/cli/guard.ipynb #fa10022e
+# %% ../../nbs/llmplan/cli/guard.ipynb #1ff12db1
 MARKS = {
     "view": rb"\A<!doctype html>.{0,999}<title>llmplan: board, trace and tree<",
     "extract": rb'\A{"format": .*"extractor": "(offline|judge)"',
@@ -31,6 +31,7 @@ MARKS = {
     "prune": rb"\Amodel,(turn,key,edit,|edit,target,n,|first,second,n,)|\A.PNG.{0,120}pHYs\0\0\x13\xfe",
     "fit": rb'\A{\n "format": \d+,\n "parameters": ',
 }
+WITNESS = {"play": "games.csv", "prune": "rates.csv"}
 FILES = {
     "play": ("turns.jsonl", "games.csv", "ratings.csv"),
     "prune": ("trials.csv", "rates.csv", "tests.csv", "pruning.png"),
@@ -41,7 +42,7 @@ def _looks_ours(command: str, before: Callable[[Path], bytes], path: Path) -> bo
     """`before` gives a file's first bytes as this run first saw them."""
     if command == "fit" and f'"{path.name}"'.encode() in before(path.parent / "runs" / "fit.json"):
         return True
-    files = [path, path.with_name("games.csv")] if command == "play" else [path]
+    files = [path, path.with_name(WITNESS.get(command, path.name))]
     return command in MARKS and all(re.search(MARKS[command], before(each), re.S) for each in files)
 
 

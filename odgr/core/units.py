@@ -13,13 +13,18 @@ from itertools import zip_longest
 from odgr.core.errors import InputError
 from odgr.core.trace import Trace
 
-# %% ../../nbs/odgr/core/units.ipynb #f0dbda0e
+# %% ../../nbs/odgr/core/units.ipynb #0215d19f
 SPELLINGS = {
     "m": "met(er|re)s?",
     "cm": "centimet(er|re)s?",
     "mm": "millimet(er|re)s?",
     "um": "[\u00b5\u03bc]m|microns?|micromet(er|re)s?",
     "km": "kilomet(er|re)s?",
+    "nm": "nanomet(er|re)s?",
+    "yd": "yds|yards?",
+    "mi": "miles?",
+    "%": "percent|pct",
+    "norm": "normali[sz]ed",
     "in": "inch(es)?",
     "ft": "feet|foot",
     "px": "pix(els?)?",

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/archives.ipynb #689de208
+# %% ../../nbs/odgr/recordings/archives.ipynb #bccd2a78
 import math
 import re
 import tokenize
@@ -21,7 +21,7 @@ from odgr.core.trace import Array
 from odgr.recordings.cells import Table
 from odgr.recordings.episodes import Recording, from_record, from_steps, roles_of
 from odgr.recordings.reading import EPISODE_BYTES, NUMBER_BYTES, check_memory, check_size, memory_limit
-from odgr.recordings.roles import Request, Roles, plain
+from odgr.recordings.roles import COORDINATE, Request, Roles, plain
 
 _BOUNDS = re.compile(r"(episode_|ep_|traj_)?(lengths?|lens|ends|starts)")
 
@@ -74,7 +74,7 @@ def _arrays(path: Path) -> dict[str, Array]:
     return {name: np.atleast_1d(array) for name, array in arrays.items()}
 
 
-# %% ../../nbs/odgr/recordings/archives.ipynb #a1173810
+# %% ../../nbs/odgr/recordings/archives.ipynb #dca75c69
 def _lengths(name: str, bounds: Array, total: int, path: Path) -> Array:
     """The episodes' lengths, from their lengths, ends or starts."""
     if plain(name).endswith(("ends", "starts")):
@@ -98,8 +98,7 @@ def _rows_are_episodes(
     if roles.episode:
         return len(np.unique(arrays[roles.episode[0]])) == count > 1
     return (
-        all(re.fullmatch(r"(.*_)?[xyz]s?", plain(name)) for name in roles.state)
-        and arrays[roles.state[0]].shape[1] > 1
+        all(COORDINATE.fullmatch(plain(name)) for name in roles.state) and arrays[roles.state[0]].shape[1] > 1
     )
 
 

@@ -34,7 +34,7 @@ _WRITTEN = {  # by decimal mark
 }
 
 
-# %% ../../nbs/odgr/recordings/cells.ipynb #213ae584
+# %% ../../nbs/odgr/recordings/cells.ipynb #837b822f
 def tidy(value: object) -> str:
     """A cell's text, without padding, invisible characters or a spreadsheet's text marker."""
     text = "" if value is None else value.decode(errors="replace") if isinstance(value, bytes) else str(value)
@@ -55,9 +55,16 @@ def _number(text: str, mark: str) -> float | None:
         return None
 
 
+def _items(text: str) -> list[str]:
+    """What stands between a list's brackets. With two kinds of separator, as in `0,5; 1,5`, it stays in one piece."""
+    parts = re.split(r"(\s*[,;]\s*|\s+)", text.strip().removesuffix(","))
+    is_mixed = len({separator.strip() for separator in parts[1::2]}) > 1
+    return [text] if is_mixed else [part.strip("'\"") for part in parts[::2] if text.strip()]
+
+
 def _vector(text: str) -> list[str] | None:
     found = _VECTOR.fullmatch(_SCALAR.sub(r"\1", text))
-    return re.findall(r"[^\s,;'\"]+", found[1]) if found else None
+    return _items(found[1]) if found else None
 
 
 def is_numeric(value: object) -> bool:
@@ -69,7 +76,7 @@ def is_numeric(value: object) -> bool:
     return all(any(_number(part, mark) is not None for mark in ".,") for part in parts)
 
 
-# %% ../../nbs/odgr/recordings/cells.ipynb #ceba44af
+# %% ../../nbs/odgr/recordings/cells.ipynb #69fac842
 def _decimal(text: str, mark: str, is_point: bool) -> float | None:
     if not re.fullmatch(rf"[-+]?(0|[1-9]\d*)?[.{mark}]\d*([eE][-+]\d+)?|-?\de[-+]\d+", text):
         return None
@@ -109,9 +116,7 @@ def as_list(cell: object) -> list[Any] | None:
     if not (isinstance(cell, str) and (text := tidy(cell)).startswith(("[", "(", "array("))):
         return None
     inner = re.findall(r"[\[(]([^\[\]()]*)[\])]", _SCALAR.sub(r"\1", text))
-    lists = [
-        [item.strip("'\"") for item in re.findall(r"'[^']*'|\"[^\"]*\"|[^\s,;]+", each)] for each in inner
-    ]
+    lists = [re.findall(r"'([^']*)'", each.replace('"', "'")) or _items(each) for each in inner]
     return lists if len(lists) > 1 else lists[0] if lists else None
 
 

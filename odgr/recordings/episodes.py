@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Recording"]
 
-# %% ../../nbs/odgr/recordings/episodes.ipynb #391632eb
+# %% ../../nbs/odgr/recordings/episodes.ipynb #94f95a55
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -44,7 +44,7 @@ class Recording:
     _roles: Roles | None = field(default=None, repr=False, compare=False)
 
 
-# %% ../../nbs/odgr/recordings/episodes.ipynb #0ed00202
+# %% ../../nbs/odgr/recordings/episodes.ipynb #0142ddcc
 def roles_of(table: Table, request: Request, source: str) -> Roles:
     def numeric(name: str) -> bool:
         column = table.columns[name]
@@ -56,7 +56,10 @@ def roles_of(table: Table, request: Request, source: str) -> Roles:
             is_numeric(cell) or isinstance(cell, list) for cell in column[:: max(1, len(column) // 50)]
         )
 
-    return assign_roles(table.columns, numeric, request, source)
+    def measured(name: str) -> bool:
+        return isinstance(label(table.columns[name][0]), tuple | float)
+
+    return assign_roles(table.columns, numeric, request, source, measured)
 
 
 def _block(table: Table, names: Sequence[str]) -> tuple[Array | None, list[str]]:
@@ -111,7 +114,7 @@ class _Steps:
         return Recording(name, trace, goal, tuple(self._roles.state), final, self._roles)
 
 
-# %% ../../nbs/odgr/recordings/episodes.ipynb #6bcc1e76
+# %% ../../nbs/odgr/recordings/episodes.ipynb #c4fd3db9
 def from_steps(table: Table, roles: Roles) -> list[Recording]:
     """The episodes of a table that has a row for each step."""
     count = len(table.columns[(roles.state + roles.action)[0]])
@@ -121,6 +124,8 @@ def from_steps(table: Table, roles: Roles) -> list[Recording]:
         where = table.where(int(np.argmax(codes == sizes.argmax())))
         raise InputError(f"{where}: the trace has {sizes.max():,} steps; the limit is {MAX_STEPS:,}")
     episodes, roles = rows_in_order(table, roles, codes, names)
+    if roles.was_sorted and roles.endings:
+        raise InputError(f"{table.where(0)}: {roles.endings[0]} ends the episodes, so sort the rows by time")
     steps, (aims, goals) = _Steps(table, roles), labels(table, roles.goal, count)
     # Within a named episode, "Door" is a slip for "door".
     spelling = np.array(

@@ -88,36 +88,37 @@ def _joined(columns: Sequence[Array]) -> tuple[Array, Array]:
     return np.argsort(np.argsort(firsts))[codes], np.sort(firsts)
 
 
-# %% ../../nbs/odgr/recordings/identity.ipynb #c47d37f6
+# %% ../../nbs/odgr/recordings/identity.ipynb #5f050eef
 def is_person(column: str) -> bool:
     return PERSON.fullmatch(plain(column.rpartition(".")[2])) is not None
 
 
+def _group_codes(table: Table, name: str, count: int) -> Array | None:
+    """A code for each row, whatever the letter case; None if the column has one value, or numbers the rows."""
+    if len(table.columns[name]) != count:
+        return None
+    own, values = labels(table, [name], count)
+    if len(values) < 2 or (len(values) == count and not is_person(name)):
+        return None
+    spelling = np.unique(np.array([repr(each).casefold() for each in values], TEXT), return_inverse=True)[1]
+    return np.asarray(spelling[own[np.maximum.accumulate(np.where(own < 0, 0, np.arange(count)))]])
+
+
 def _with_groups(table: Table, roles: Roles, codes: Array) -> list[str]:
     """The episode's columns, with each of `roles.groups` that tells two episodes of one name apart."""
-    joined: list[str] = []
+    is_named, joined = "episode" in roles.named, list[str]()
+    is_trial = any("trial" in plain(name) for name in roles.episode)  # which never spans two blocks
     for name in sorted(roles.groups, key=is_person, reverse=True):
-        if "episode" in roles.named and not (roles.episode and is_person(name)):
+        if is_named and not (roles.episode and (is_person(name) or is_trial)):
             continue
-        if len(table.columns[name]) != len(codes) or isinstance(label(table.columns[name][0]), tuple | float):
+        if (own := _group_codes(table, name, len(codes))) is None:
             continue
-        own, values = labels(table, [name], len(codes))
-        spelling = np.unique(
-            np.array([repr(each).casefold() for each in values], dtype=TEXT), return_inverse=True
-        )[1]
-        if len(values) < 2:
-            continue
-        own = spelling[own[np.maximum.accumulate(np.where(own < 0, 0, np.arange(len(own))))]]
         finer, firsts = _joined([codes, own])
         if len(firsts) == codes.max() + 1:
             continue
-        midway = np.r_[False, (np.diff(codes) == 0) & (np.diff(own) != 0)]
-        if "episode" in roles.named or (midway.any() and not is_person(name)):
-            row = int(
-                midway.argmax()
-                if midway.any()
-                else np.argmax(own != own[np.unique(codes, return_index=True)[1]][codes])
-            )
+        midway = (np.diff(codes) == 0) & (np.diff(own) != 0)
+        if is_named or (midway.any() and not is_person(name)):
+            row = int(np.argmax(own != own[np.unique(codes, return_index=True)[1]][codes]))
             example = ",".join([*joined, name, *roles.episode])
             raise InputError(
                 f"{table.where(row)}: {name} changes within an episode; {NAME_EPISODES}, as in {example!r}"
@@ -126,7 +127,7 @@ def _with_groups(table: Table, roles: Roles, codes: Array) -> list[str]:
     return [name for name in roles.groups if name in joined] + roles.episode
 
 
-# %% ../../nbs/odgr/recordings/identity.ipynb #5defa67f
+# %% ../../nbs/odgr/recordings/identity.ipynb #d8d0bea1
 def _by_endings(table: Table, roles: Roles, people: Array) -> Array:
     """For each row, how many episodes its person has ended before it."""
     ended = np.any([table.numbers(name)[:, 0] > 0 for name in roles.endings], axis=0)
@@ -147,4 +148,4 @@ def identify(table: Table, roles: Roles, count: int) -> tuple[Array, list[Hashab
         names = [
             (names[people[row]], int(numbers[row])) if len(names) > 1 else int(numbers[row]) for row in firsts
         ]
-    return codes, names, replace(roles, episode=columns)
+    return codes, names, replace(roles, episode=columns, endings=[] if has_names else roles.endings)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/layouts.ipynb #814f7e65
+# %% ../../nbs/odgr/recordings/layouts.ipynb #3e6290df
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,7 +16,7 @@ import numpy as np
 from odgr.core.errors import InputError
 from odgr.recordings.cells import TEXT, Column, Table, as_list, label
 from odgr.recordings.episodes import Recording, from_record, from_steps, roles_of
-from odgr.recordings.roles import Request, Roles, plain
+from odgr.recordings.roles import COORDINATE, Request, Roles, plain
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +25,7 @@ LAYOUTS = ("steps", "episodes")
 POINT = 3  # a list of at most so many numbers may well be a position
 
 
-# %% ../../nbs/odgr/recordings/layouts.ipynb #d7a65354
+# %% ../../nbs/odgr/recordings/layouts.ipynb #3247d55e
 def _first_list(column: Column) -> list[Any] | None:
     return next((as_list(cell) for cell in column if label(cell) is not None), None) if len(column) else None
 
@@ -45,20 +45,24 @@ def rows_are_episodes(table: Table, roles: Roles, source: str) -> bool:
         _first_list(table.columns[name]) for name in roles.order
     ):
         return True
+    are_coordinates = all(COORDINATE.fullmatch(plain(name)) for name in lists)
+    if are_coordinates and len(lists) > 1 and len(first) > POINT:
+        return True
     names = _row_names(table, roles.episode + roles.groups) if roles.episode else []
     is_unique = len(set(names)) == len(names)
     if not is_unique and (roles.order or any(map(str.__eq__, names, names[1:]))):
         return False
     if not names and (roles.order or roles.endings):
         return False
-    if as_list(first[0]) or re.fullmatch(r"states|(.*_)?[xyz]s?|[xyz]_?(pos|coord)\w*", plain(key)):
+    if as_list(first[0]) or plain(key) == "states" or COORDINATE.fullmatch(plain(key)):
         return True
     if re.fullmatch(r"(.*_)?(state|obs|observation)", plain(key)) or len(set(map(len, lists.values()))) > 1:
         return False
     is_ragged = len({len(as_list(cell) or first) for cell in table.columns[key]}) > 1
     if is_ragged or (names and is_unique and (len(names) > 1 or len(first) > POINT)):
         return True
-    if len(first) <= POINT or len(lists) == 1:
+    is_point, is_alone = len(first) <= POINT, len(lists) == 1
+    if (is_point and is_alone) or (len(table.columns[key]) > 1 and (is_point or is_alone)):
         return False
     raise InputError(
         f"{source}: a list in {key} may be one state or a whole episode; "

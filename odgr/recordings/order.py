@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/order.ipynb #02b6693f
+# %% ../../nbs/odgr/recordings/order.ipynb #6ef46cfb
 import contextlib
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -17,43 +17,52 @@ from odgr.core.trace import Array
 from odgr.recordings.cells import Table, is_numeric, tidy
 from odgr.recordings.clocks import KEEP_ORDER, looks_like_time, read_clock
 from odgr.recordings.identity import NAME_EPISODES, is_person, keys, labels
-from odgr.recordings.roles import TRIAL, Roles, plain
+from odgr.recordings.roles import COORDINATE, TRIAL, Roles, plain
 
 SHUFFLED = 1 / 3  # more than this share of a shuffled file's steps go back, and more go forward
 LONG_STEP, PAUSE = 2, 20  # in units of an episode's median step
+LONGER_PATH = 2  # times the length of the path in the file's order
 
 
-# %% ../../nbs/odgr/recordings/order.ipynb #dad60f7d
+# %% ../../nbs/odgr/recordings/order.ipynb #4506ba2c
 def _is_one_sequence(times: Array) -> bool:
-    """Whether these distinct times are a counter, or an even clock that is mostly in order."""
+    """Whether these distinct times are a counter, an even clock that is mostly in order, or in order but for single rows."""
     steps = np.diff(np.sort(times))
     if (steps == 1).all() and times[0] % 1 == 0:
         return True
     beside = np.abs(np.diff(np.argsort(np.argsort(times)))) == 1
-    return bool(np.allclose(steps, steps[0], rtol=0.1, atol=0) and beside.mean() >= 0.5)
+    if np.allclose(steps, steps[0], rtol=0.1, atol=0) and beside.mean() >= 0.5:
+        return True
+    padded = np.r_[-np.inf, times, np.inf]
+    back = np.flatnonzero(np.diff(padded) < 0)
+    return bool(((padded[back + 2] > padded[back]) | (padded[back + 1] > padded[back - 1])).all())
+
+
+def _path_length(states: Array, episodes: list[Array]) -> float:
+    return sum(float(np.nansum(np.abs(np.diff(states[rows], axis=0)))) for rows in episodes)
 
 
 def _by_clock(table: Table, roles: Roles, clock: Array, episodes: list[Array]) -> list[Array]:
     """Each episode's rows in the order of `clock`."""
     steps = [np.diff(clock[rows]) for rows in episodes]
     every = np.concatenate(steps)
-    back, forward = np.count_nonzero(every < 0), np.count_nonzero(every > 0)
-    if not back:
+    if not (back := np.count_nonzero(every < 0)):
         return episodes
-    if not forward:
-        return [rows[::-1] for rows in episodes]
-    is_shuffled = min(back, forward) > SHUFFLED * len(every)
+    ordered = [rows[np.argsort(clock[rows], kind="stable")] for rows in episodes]
+    states = np.hstack([table.numbers(name) for name in roles.state or roles.action])
+    is_woven = _path_length(states, ordered) > LONGER_PATH * _path_length(states, episodes)
+    is_shuffled = min(back, np.count_nonzero(every > 0)) > SHUFFLED * len(every)
     for rows, own in zip(episodes, steps, strict=True):
         if (own >= 0).all() or (own < 0).all():
             continue
-        is_distinct = len(np.unique(clock[rows])) == len(rows)
-        if not (roles.episode and is_distinct and (is_shuffled or _is_one_sequence(clock[rows]))):
-            turn = own > 0 if np.count_nonzero(own < 0) > len(own) * (1 - SHUFFLED) else own < 0
+        may_sort = roles.episode and not is_woven and len(np.unique(clock[rows])) == len(rows)
+        if not (may_sort and (is_shuffled or _is_one_sequence(clock[rows]))):
+            turn = own > 0 if (own > 0).any() and np.median(own) < 0 else own < 0
             raise InputError(
                 f"{table.where(rows[turn.argmax() + 1])}: {roles.order[0]} goes back. If another episode begins "
                 f"here, {NAME_EPISODES}. If not, sort the rows, or {KEEP_ORDER}"
             )
-    return [rows[np.argsort(clock[rows], kind="stable")] for rows in episodes]
+    return ordered
 
 
 # %% ../../nbs/odgr/recordings/order.ipynb #fc23060c
@@ -146,26 +155,43 @@ def _check_restarts(
         )
 
 
-# %% ../../nbs/odgr/recordings/order.ipynb #ad83cb2d
-def _check_ties(table: Table, roles: Roles, clock: Array, episodes: list[Array]) -> None:
-    tied = [
-        (rows[:-1][same], rows[1:][same]) for rows in episodes if (same := np.diff(clock[rows]) == 0).any()
-    ]
-    if not tied or "episode" in roles.named:
+# %% ../../nbs/odgr/recordings/order.ipynb #2e3897ee
+def _check_labels(table: Table, roles: Roles, clock: Array, episodes: list[Array]) -> None:
+    first, second = (np.concatenate([rows[part] for rows in episodes]) for part in (np.s_[:-1], np.s_[1:]))
+    if not len(steps := clock[second] - clock[first]):
         return
-    first, second = np.hstack(tied)
+    places = {"two rows have one time, and differ in": steps == 0}
+    if "episode" not in roles.named and (usual := np.median(steps)):
+        places["after a long pause there is another"] = steps > PAUSE * usual
     used = {*roles.state, *roles.action, *roles.goal, *roles.episode, *roles.order, *roles.timely}
-    for name, column in table.columns.items():
-        is_label = not is_numeric(column[0]) or plain(name).split("_")[-1] in ("id", "agent", "player")
-        if name in used or len(column) != len(clock) or not is_label or not tidy(column[0]):
-            continue
-        own, values = labels(table, [name], len(clock))
-        if len(values) <= len(clock) / 2 and (own[first] != own[second]).mean() > 0.9:
+    for fault, here in places.items():
+        for name, column in table.columns.items() if here.any() else ():
+            is_label = not is_numeric(column[0]) or plain(name).split("_")[-1] in ("id", "agent", "player")
+            if name in used or len(column) != len(clock) or not is_label or not tidy(column[0]):
+                continue
+            own = labels(table, [name], len(clock))[0] + 1
+            before, after = own[first[here]], own[second[here]]
+            is_event = np.median(np.minimum(*np.bincount(own)[[before, after]])) <= len(episodes)  # a click
+            if not is_event and (before != after).mean() > 0.9:
+                raise InputError(
+                    f"{table.where(second[here][0])}: {fault} {name}; {NAME_EPISODES}, or {KEEP_ORDER}"
+                )
+
+
+# %% ../../nbs/odgr/recordings/order.ipynb #ad97e5f4
+def _check_state(table: Table, roles: Roles, episodes: list[Array]) -> None:
+    others = [name for name in roles.state if not COORDINATE.fullmatch(plain(name))]
+    for name in others if roles.state_is_guessed and others != roles.state else ():
+        column = table.numbers(name)
+        steps = np.concatenate([np.diff(column[rows], axis=0) for rows in episodes])
+        if len(steps) > 3 and steps.min() > 0 and np.allclose(steps, np.median(steps), rtol=0.5, atol=0):
             raise InputError(
-                f"{table.where(second[0])}: two rows have one time, and differ in {name}; {NAME_EPISODES}"
+                f"{table.where(0)}: {name} rises evenly, like a clock; "
+                "name it as the clock (time, --time), or name the state's columns (state, --state)"
             )
 
 
+# %% ../../nbs/odgr/recordings/order.ipynb #a437f6b8
 def rows_in_order(
     table: Table, roles: Roles, codes: Array, names: Sequence[Hashable]
 ) -> tuple[list[Array], Roles]:
@@ -176,7 +202,8 @@ def rows_in_order(
     if clock is not None:
         ordered = _by_clock(table, used, clock, episodes)
         episodes, used = ordered, replace(used, was_sorted=ordered is not episodes)
-        _check_ties(table, roles, clock, episodes)
+        _check_labels(table, roles, clock, episodes)
+    _check_state(table, roles, episodes)
     _watch_other_clocks(table, roles, main, codes, episodes)
     _check_restarts(table, used, codes, names, clock)
     return episodes, used

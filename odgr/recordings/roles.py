@@ -43,7 +43,7 @@ _SUSPECT = re.compile(
     r"(^|_)(id|label|class|trial|episode|run|subject|participant|person|session|block|no|nr|\d+$(?<![a-z]_\d))(_|$)"
 )
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #efc953d2
+# %% ../../nbs/odgr/recordings/roles.ipynb #c9a7c9eb
 _NUMBERED = r"_?(ids?|index|idx|number|num|no|nr|n|this_n|count|counter|name|code)"
 TRIAL = re.compile(rf"(episode|ep|trial|trajectory|traj|trace)s?({_NUMBERED})?|track{_NUMBERED}")
 PERSON = re.compile(
@@ -51,21 +51,23 @@ PERSON = re.compile(
     rf"|(agent|vehicle){_NUMBERED}"
 )
 SESSION = re.compile(
-    rf"(session|block|run|visit|recording|repetition|rep|take)({_NUMBERED})?|player{_NUMBERED}"
+    rf"(session|block|run|visit|recording|repetition|rep|take)({_NUMBERED})?|player{_NUMBERED}|id|track"
 )
 _SECONDS = r"(s|secs?|seconds|ms|msecs?|millis|milliseconds|us|usec|micros|microseconds|ns|nanos|nanoseconds)"
 _CLOCK = re.compile(
     r"((elapsed|sim|simulation|unix|epoch|system|wall|device|local|utc|trial|episode|relative|video|sample|global)_?)?"
     rf"(step|time_?steps?|t|ts|times?|time_?stamps?|date_?time|clock|frame|ticks?|elapsed)({_NUMBERED}|_?{_SECONDS}|_utc)?"
-    rf"|(?!(s|us)$){_SECONDS}|sample_?(index|idx)|date"
+    rf"|(?!(s|us)$){_SECONDS}|sample_?(index|idx)|date|stamp|counter|iteration"
 )
 _TIMELY = re.compile(r"(^|_)(time|timestamp|date|datetime|clock|frame|sample)(_|$)(?!.*(?<![a-z])[xyz]$)")
 _DURATION = re.compile(
     r"(^|_)(delta|remaining|left|reaction|response|duration|rate|to|since|until|per|frame_time)(_|$)"
 )
 
+# %% ../../nbs/odgr/recordings/roles.ipynb #2a3459ae
+COORDINATE = re.compile(r"(.*_)?[xyz](s|_.*|pos\w*|coord\w*)?")
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #13134b8a
+
 @lru_cache(4096)
 def plain(name: str) -> str:
     """A column's name in lower case with underscores, and without its unit."""
@@ -124,7 +126,7 @@ def _listed(columns: Collection[str]) -> str:
     return ", ".join(list(columns)[:40]) + (", ..." if len(columns) > 40 else "")
 
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #89fd4462
+# %% ../../nbs/odgr/recordings/roles.ipynb #274e2dd5
 @dataclass(frozen=True)
 class Request:
     """The caller's names. None looks for the usual ones, and an empty list means that there is no such column."""
@@ -154,6 +156,7 @@ class Roles:
     groups: list[str]  # people and sessions, which may have to join `episode`
     timely: list[str]  # perhaps clocks: watched, but never sorted by
     named: frozenset[str]
+    state_is_guessed: bool  # it is whatever numbers were left over
     was_sorted: bool = False
 
 
@@ -202,11 +205,15 @@ def _check(found: dict[str, list[str]], columns: Collection[str], source: str) -
         )
 
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #1e4d3c8a
+# %% ../../nbs/odgr/recordings/roles.ipynb #8aaad0b2
 def assign_roles(
-    columns: Collection[str], numeric: Callable[[str], bool], request: Request, source: str
+    columns: Collection[str],
+    numeric: Callable[[str], bool],
+    request: Request,
+    source: str,
+    measured: Callable[[str], bool] = lambda column: False,
 ) -> Roles:
-    """The role of each column. `numeric` tells whether one holds numbers, and `source` is for messages."""
+    """The role of each column. `numeric` tells whether one holds numbers, and `measured` whether they are no labels."""
     if request.goal_is_optional and request.goal:
         try:
             _named(request.goal, columns, source)
@@ -222,15 +229,15 @@ def assign_roles(
     found["endings"] = [column for column in columns if plain(column) in ENDINGS]
     taken = {column for used in found.values() for column in used}
     free = [column for column in columns if column not in taken]
-    groups = {*_like(PERSON, free), *_like(SESSION, free), *_like(TRIAL, free)}
+    groups = {c for family in (PERSON, SESSION, TRIAL) for c in _like(family, free) if not measured(c)}
     found["groups"] = [column for column in free if column in groups]
     timely = [column for column in free if _TIMELY.search(plain(column))]
     found["timely"] = [c for c in timely if "order" not in named and not _DURATION.search(plain(c))]
-    if not found["state"] and request.state is None:
+    if is_guessed := not found["state"] and request.state is None:
         taken |= {*groups, *timely, *(column for used in usual.values() for column in used)}
         rest = [c for c in columns if c not in taken and not _IGNORED.fullmatch(plain(c)) and numeric(c)]
         found["state"] = _xyz([c for c in rest if plain(c) != "steps" and "achieved_goal" not in plain(c)])
         if any(_SUSPECT.search(plain(column)) for column in found["state"]):
             raise InputError(f"{source}: name the state's columns (state, --state), from {_listed(columns)}")
     _check(found, columns, source)
-    return Roles(**found, named=frozenset(named), was_sorted=False)
+    return Roles(**found, named=frozenset(named), state_is_guessed=is_guessed)

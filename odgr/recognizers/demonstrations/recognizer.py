@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ["from_demonstrations"]
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #3ba332ef
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #025834ea
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any, Self
@@ -17,6 +17,7 @@ from numpy.typing import ArrayLike
 from odgr.core.checks import whole_number
 from odgr.core.errors import InputError
 from odgr.core.trace import Array, Trace
+from odgr.core.units import check_units, common_units
 from odgr.domains.base import Domain, Goal, goal_list
 from odgr.recognizers.base import Recognizer
 from odgr.recognizers.demonstrations.extrapolation import Extrapolation
@@ -108,14 +109,21 @@ def _locate(goals: Sequence[Goal], coordinates: Mapping[Goal, object]) -> dict[G
     return {goal: _point(goal, value, size) for goal, value in coordinates.items()}
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #324cd565
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #8d1eb7e6
 class FromDemonstrations(Recognizer):
-    """A fitted `model` of `goals`, and the `points` of the goals that have coordinates."""
+    """A fitted `model` of `goals`, and the `points` of the goals that have coordinates. The states are in `units`."""
 
     name = "demonstrations"
 
-    def __init__(self, model: Model, goals: Sequence[Goal], points: dict[Goal, Array], seed: int) -> None:
-        self.seed = seed
+    def __init__(
+        self,
+        model: Model,
+        goals: Sequence[Goal],
+        points: dict[Goal, Array],
+        seed: int,
+        units: Sequence[str] = (),
+    ) -> None:
+        self.seed, self._units = seed, units
         self._learned, self._adapted = True, None
         self._model, self._points = model, points
         self._index = {goal: i for i, goal in enumerate(goals)}
@@ -144,6 +152,7 @@ class FromDemonstrations(Recognizer):
 
     def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
         states = _states(trace, "the trace", len(self._model.spread))
+        check_units(trace.units, self._units)
         if (wild := ~(np.abs(self._model.scaler.points(states)) < 1e6)).any():
             step = np.argwhere(wild)[0, 0]
             raise InputError(f"states[{step}] = {states[step]} is far outside the demonstrations")
@@ -162,7 +171,7 @@ class FromDemonstrations(Recognizer):
         return partial(Summary, Scorer(self._model, numbers, imagined))
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #47f5353e
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #109cf611
 def from_demonstrations(
     demonstrations: Iterable[tuple[Trace, Hashable]],
     coordinates: Mapping[Hashable, ArrayLike] | None = None,
@@ -174,7 +183,8 @@ def from_demonstrations(
     A goal's prior follows how often it was demonstrated; `adapt(goals, priors)` gives others. `coordinates` maps
     every goal to its position, and may add goals that nobody demonstrated. Labels that are tuples of numbers are
     their own coordinates, so that `adapt` takes new ones. `seed` seeds the cross-validation and the trees.
-    Raises `InputError` for a demonstration that is not a pair, has no states or is of another width.
+    Raises `InputError` for a demonstration that is no pair, has no states, or differs
+    from the others in width or units.
 
         recognizer = odgr.from_demonstrations([(walk, "door"), (other_walk, "desk")])
         recognizer.infer(new_walk).best
@@ -183,9 +193,11 @@ def from_demonstrations(
         raise InputError(
             f"coordinates must be a dict from goal to position, not a {type(coordinates).__name__}"
         )
-    paths, labels, goals = unpack_demonstrations(demonstrations)
+    pairs = list(demonstrations) if isinstance(demonstrations, Iterator) else demonstrations
+    paths, labels, goals = unpack_demonstrations(pairs)
+    units = common_units(trace for trace, _ in pairs)
     points, seed = _locate(goals, coordinates or {}), whole_number("seed", seed, 0)
     model = fit_model(paths, labels, seeded(FromDemonstrations.name, seed))
-    return FromDemonstrations(model, goals, points, seed).adapt(
+    return FromDemonstrations(model, goals, points, seed, units).adapt(
         list(dict.fromkeys([*goals, *(coordinates or ())]))
     )
