@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #da5ba310
+# %% ../../nbs/llmplan/extraction/cues.ipynb #aa9bccef
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -37,13 +37,14 @@ _ASIDE = re.compile(r"\([a-z][^()]{0,40}\)")
 
 
 _STEP = re.compile(r"^\W{0,4}(\d{1,2})[.)] ")
+_ITEM_MARK = re.compile(rf"{_STEP.pattern}|^[a-z]\) ")
 
 
 def _tokens(plain: str) -> list[str]:
-    return _TOKEN.findall(_ASIDE.sub("", _STEP.sub("", plain)))
+    return _TOKEN.findall(_ASIDE.sub("", _ITEM_MARK.sub("", plain)))
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #816256b4
+# %% ../../nbs/llmplan/extraction/cues.ipynb #39ee65cc
 @dataclass(frozen=True, slots=True)
 class Cue:
     """How a run of coordinates is spoken of."""
@@ -58,14 +59,18 @@ class Cue:
     step: int = 0  # its number in a numbered list
     tentative: bool = False  # "I could"
     otherwise: bool = False  # "Or I play"
-    vague: bool = False  # a lone column, whose row stands in another sentence
+    item: bool = False  # it opens an item of a list
+    would: bool = False  # "I would", "in that case"
+    so: bool = False  # "So I must"
+    offered: bool = False  # "what about", "let me consider"
+    echo: bool = False  # "Or X"
     fresh: bool = False  # "alternatively", "the best move"
     negated: bool = False  # "cannot play", "stop them from playing"
     unanswered: bool = False  # "if they don't block, ..."
     threat: bool = False  # "threatens to play", "wins by playing"
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #ed745c09
+# %% ../../nbs/llmplan/extraction/cues.ipynb #b04e6211
 FIRST_PERSON = _words("i we me us my our i'll we'll i'd we'd i'm we're let's you your")
 THIRD_PERSON = _words("they he she them him their his they'll they'd they're he'll")
 POSSESSIVE = _words("my our your their his white's black's opponent's w's b's")
@@ -74,6 +79,7 @@ MOVE_NOUNS = _words(
 )
 TAKES_OBJECT = _words("block blocks blocking stop stops against of by than deny denies")
 COLOURS = _words("white black w b")
+AGENTS = FIRST_PERSON | THIRD_PERSON | COLOURS | {"opponent"}
 
 
 def _subject(tokens: list[str], colour: str) -> bool | None:
@@ -103,7 +109,7 @@ def _subject(tokens: list[str], colour: str) -> bool | None:
     return False if they else None
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #4912ff2d
+# %% ../../nbs/llmplan/extraction/cues.ipynb #5d69d892
 PLAY = _words(
     "play plays playing place places placing placement put puts putting take takes taking occupy occupies occupying "
     "move moves moving drop drops dropping add adds adding choose chooses choosing pick picks picking "
@@ -127,7 +133,7 @@ PLAN = _words(
     "need needs get gets getting"
 )
 NAME = _words("look looking check between among similarly same versus vs")
-OPENERS = _words("but so and now next also at for maybe perhaps the cell position square")
+OPENERS = _words("but so and now next also likewise at for maybe perhaps the cell position square")
 FILLER = COLOURS | _words(
     "a an the my our their his her its your another other next first second third fourth one own new it this that "
     "piece stone mark marker white's black's opponent's at in on to into onto with by via up "
@@ -148,12 +154,17 @@ _VERDICT = re.compile(
     r"[ )]{0,3}(?:(?:also|would|could|might|will|be|is|are|both|seems?|looks?|like|an?|the|very|really|"
     r"clearly|probably|definitely|indeed|still|more|most|not|my|our|directly|immediately) ){0,6}"
     r"(?:good|best|better|strong\w*|solid|promising|bad|weak\w*|worse|interesting|safe\w*|fine|reasonable|playable|"
-    r"option|candidate|move|choice|gives?|creates?|makes?|blocks|wins|threatens|forces|builds|extends|connects|loses)\b"
+    r"option|candidate|move|choice|gives?|creates?|makes?|blocks|wins|threatens|forces|builds|extends|connects|loses|"
+    r"forms?|yields?|adds|joins|links|works|helps|stops|sets up)\b"
 )
 _MENU = _any(
     r"moves|options|choices|candidates|alternatives|responses|replies|play|place|consider|try|evaluate"
 )
-_COMMENT = re.compile(r"[ )]{0,3}(?:[:?]|[-\u2013\u2014] )(?! ?(?:\(\d|row ?\d,? ?col))")
+_COMMENT = re.compile(r"[ )]{0,3}(?:[:?→]|[-=]>|[-\u2013\u2014] )(?! ?(?:\(\d|row ?\d,? ?col))")
+_EFFECT = _any(  # what a move may be said to do, or to be worth
+    r"(?:giv|mak|creat)(?:es?|ing)|(?:block|extend|connect|form|start|build|threat|develop|control|support|prevent)\w*|"
+    r"wins?|loses?|pairs?|two|three|four|good|best|better|strong\w*|weak\w*|bad|useful|central|help\w*|then|would"
+)
 _SURVEY = _any(r"diagonals?|lines?|horizontal\w*|vertical\w*|starting|pieces|threats")
 _SERIES = re.compile(r" ?(?:[,;→]|->|then) (?:white|black|w|b):? ?(?:at )?\(")
 _CORNER = re.compile(
@@ -171,17 +182,16 @@ def _governor(tokens: list[str]) -> int:
 
 def _verb_act(lead: list[str], word: str, between: list[str]) -> str | None:
     """The act of a verb of moving, which stands between `lead` and `between`; None if `word` is no such verb."""
-    agents = FIRST_PERSON | THIRD_PERSON | COLOURS | {"opponent"}
     if word in REPLY or (word == "blocked" and lead[-1:] == ["be"]):
         # "X blocks Y" tells what X does to Y, and puts nothing on Y.
-        placed = not agents.isdisjoint(lead[-5:]) or {"at", "with", "on", "in", ":", "is", "be"} & set(
+        placed = not AGENTS.isdisjoint(lead[-5:]) or {"at", "with", "on", "in", ":", "is", "be"} & set(
             between
         )
         return "reply" if placed or (not lead and word == "block") else "none"
     if word in PAST:
         return "play" if "if" in lead[-3:] else "none"
     if word in TRAVEL:
-        by_player = word.startswith(("go", "continue")) and not agents.isdisjoint(lead[-3:])
+        by_player = word.startswith(("go", "continue")) and not AGENTS.isdisjoint(lead[-3:])
         return "play" if by_player or "with" in between or "for" in between else "none"
     if word in ("moves", "options", "candidates", "choices") and {":", "are", "like"} & set(between):
         return "propose"
@@ -192,9 +202,11 @@ def _act(tokens: list[str], after: str, run: Run, heading: str | None) -> str:
     """What is done with `run`, which stands between `tokens` and `after`. Only a sentence's first run has a heading."""
     at = _governor(tokens)
     word, between = tokens[at] if at >= 0 else "", tokens[at + 1 :]
+    if between[-1:] in ([","], [";"], [":"]) and word in PLAY - MENU_WORDS and _STATE.match(after):
+        return "none"  # "after this move, X is empty"
     if act := _verb_act(tokens[: max(at, 0)], word, between):
         return act
-    if run.loose:
+    if run.loose and word != "about":
         return "none"
     if word in PLAN:
         return "plan"
@@ -223,8 +235,9 @@ def _act(tokens: list[str], after: str, run: Run, heading: str | None) -> str:
         return "name"
     if word == "if":  # "If X: ...", after X was offered
         return "name" if after.startswith((":", ",")) else "none"
-    opens = heading is not None and run.shape != "list" and OPENERS.issuperset(words)
-    topic = opens and _COMMENT.match(after) and not _SURVEY.search(heading or "")
+    opens = heading is not None and run.shape != "list" and (OPENERS.issuperset(words) or tokens[-1] in ":,")
+    comment = opens and _COMMENT.match(after) and not _SURVEY.search(heading or "")
+    topic = comment and (after.startswith("?") or _EFFECT.search(after))
     return "name" if word in NAME or topic or words in (["maybe"], ["perhaps"]) else "none"
 
 
@@ -245,11 +258,11 @@ def _headings(text: str, sentences: list[Span], spelling: Spelling) -> list[str]
     return headings
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #0644809f
+# %% ../../nbs/llmplan/extraction/cues.ipynb #42e373e0
 _CONDITION = _any(r"if|after|suppose|supposing|assume|assuming|say|once|when")
 _SEQUEL = _any(
     r"then|next(?!,| move (?:is|should|will|for))|later|again(?!,)|"
-    r"afterwards?|subsequently|eventually|future|follow\w*|continues?|after (?:that|this|which)"
+    r"afterwards?|subsequently|eventually|future|follow\w*|continu(?:es?|ing)|after (?:that|this|which)"
 )
 _LATER = re.compile(
     r"[ )]{0,3}(?:(?:to win|and win|for \w+|on|in|the|my|our|their) ){0,3}"
@@ -257,7 +270,7 @@ _LATER = re.compile(
 )
 _FRESH = _any(
     r"alternativ\w+|instead|options?|candidates?|(?:what|how) about|similarly|back to|"
-    r"(?:case|scenario) \w|(?:could|can|might|may) also|"
+    r"(?:case|scenario) (?!i\b)\w\b|(?:could|can|might|may) also|"
     r"another (?:\w+ )?(?:idea|move|possib\w+|thought)"
 )
 _DECISIVE = _any(
@@ -279,7 +292,10 @@ _TO_BLOCK = re.compile(r"[ )(,]{0,4}(?:next |then )?(?:to block|to stop|blocking
 _LATER_BEFORE = _any(r"later|eventually|future")
 _OTHERWISE = re.compile(r"\W{0,6}or\b")
 _TENTATIVE = _any(r"can|could|might|may")
-_ROW = re.compile(r"\brow ?\d")
+_BULLET = re.compile(r"[-•+] |\w{1,2}[.)] ")
+_WOULD = _any(r"would|\w+'d|in (?:that|which) case")
+_OFFERED = _any(r"(?:what|how) about|consider|one option")
+_SO = _any(r"so|hence|now")
 _SIDE_NOTE = re.compile(r" ?\(([a-z][^()]{0,30})")
 
 
@@ -308,7 +324,7 @@ def _mover(text: str, start: int, run: Run, tokens: list[str], heading: str, col
 
 def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
     """`cue` with its links. `whole` is its sentence so far, and `clause` the part since the last coordinate."""
-    tokens, first = _tokens(clause), cue.run.moves[0]
+    tokens = _tokens(clause)
     lead = " ".join(tokens[: max(_governor(tokens), 0)]) + " "
     step = int(match[1]) if (match := _STEP.match(clause)) else 0
     later = bool(_LATER_BEFORE.search(clause) or _LATER.match(after))
@@ -322,7 +338,10 @@ def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
         tentative=bool(_TENTATIVE.search(clause)),
         later=later,
         otherwise=bool(_OTHERWISE.match(clause)),
-        vague=first.form == "vague" and cue.run.shape != "choice" and not _ROW.search(whole),
+        item=bool(_BULLET.match(clause)),
+        would=bool(_WOULD.search(clause)),
+        offered=bool(_OFFERED.search(clause)),
+        so=bool(_SO.search(clause)),
         fresh=bool(_FRESH.search(clause) or (_DECISIVE.search(clause) and not sequel)),
         negated=bool(_NEGATION.search(lead)) and "why" not in tokens,
         unanswered=bool(_UNANSWERED.search(whole)),
@@ -358,7 +377,7 @@ def _pronoun(cue: Cue, ahead: str, colour: str) -> Cue | None:
     return _linked(pointed, lead + "play ", lead + "play ", ahead[match.end() :])
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #29f8ef78
+# %% ../../nbs/llmplan/extraction/cues.ipynb #27b691fb
 def _in_context(act: str, run: Run, text: str, tokens: list[str], after: str, last: Cue | None) -> str:
     """The act, where the notation or `last`, the cue before it in the sentence, changes it."""
     if run.shape == "line":
@@ -369,12 +388,23 @@ def _in_context(act: str, run: Run, text: str, tokens: list[str], after: str, la
     ):  # the notation of a move, unless the notation is being explained
         explains = _CORNER.match(after)
         return "none" if explains else "name" if act == "none" else act
+    verb = text[run.start : run.end].lower().partition(" ")[0]
+    if act == "none" and verb in PLAY and not AGENTS.isdisjoint(tokens[-3:]):  # the move's name is "take 2"
+        return "play"
     if act in ("none", "name") and run.shape == "one":  # "W (1,3), B (1,2)"
         begins = not COLOURS.isdisjoint(tokens[-2:]) and tokens[-1] != "at" and _SERIES.match(after)
         goes_on = 1 < len(tokens) < 4 and tokens[0] in ARROWS and tokens[1] in COLOURS
         if begins or (goes_on and last and last.act in ("play", "reply")):
             return "play"
     return act
+
+
+def _unnamed_move(text: str, sentence: Span, run: Run, last: Cue | None, colour: str) -> Cue | None:
+    """A cue for `run`, if `sentence` ends on a move of the opponent's that it does not name: "They could take a corner"."""
+    start = max(sentence[0], sentence[1] - REACH, last.run.end if last else 0)
+    tokens = _tokens(_plain(text[start : sentence[1]]))
+    theirs = not (PLAY | REPLY | TRAVEL).isdisjoint(tokens) and _subject(tokens, colour) is False
+    return Cue(run, sentence, "play", False) if theirs else None
 
 
 def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
@@ -395,8 +425,10 @@ def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
             _act(tokens, after, run, None if inside else heading), run, text, tokens, after, inside
         )
         recent = last_move if last_move and run.start - last_move.run.end < REACH else None
+        if act == "echo" and not inside and index:
+            recent = _unnamed_move(text, sentences[index - 1], run, recent, colour) or recent
         if act == "echo" and (source := inside or recent):
-            last = replace(source, run=run, sentence=(start, end), otherwise=True)
+            last = replace(source, run=run, sentence=(start, end), otherwise=True, echo=True)
         elif act == "none":
             last = Cue(run, (start, end), act)
         else:

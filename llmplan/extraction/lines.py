@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #a551bd9f
+# %% ../../nbs/llmplan/extraction/lines.ipynb #7c97c11f
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from llmplan.extraction.cues import Cue, read_cues
 from llmplan.extraction.readings import CLEAR as CLEAR
@@ -20,10 +20,12 @@ from llmplan.games.notation import Span, typewritten
 from llmplan.games.spelling import Line, Spelling, Written
 from llmplan.trees.tree import MAX_DEPTH
 
-NEAR, FAR = 250, 900  # characters of prose since a line was spoken of: it is at hand, or still in mind
+# Characters of prose since a line was spoken of: it is at hand, still in mind, or within reach of words that point back.
+NEAR, FAR, FARTHEST = 250, 900, 3000
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #f39f63b9
+# %% ../../nbs/llmplan/extraction/lines.ipynb #bed429f0
 _DRAWING = re.compile(r"^(?:row|board|fen|empty|[^a-z\n]|[a-z](?![a-z]{2}))*+(?:\n|\Z)", re.MULTILINE)
+DRAWN = 40  # characters of drawing that make a board
 _TURNS_AWAY = re.compile(
     r"\b(?:alternativ\w+|(?:another|other|different) (?:\w+ )?"
     r"(?:ideas?|options?|moves?|possib\w+|thought|candidates?|approach|angle)|"
@@ -32,8 +34,15 @@ _TURNS_AWAY = re.compile(
 )
 _GOES_ON = re.compile(
     r"\b(?:(?:my|our) turn|then what|after (?:that|this)|(?:i|we) (?:can|could) now|"
-    r"(?:now|then),? (?:i|we) (?:can|could|must|should|need to|have to))\b"
+    r"(?:now|then),? (?:i|we) (?:can|could|must|should|need to|have to)|"
+    r"now,? (?:i|we) play|my (?:move again|threats)|(?:i|we) (?:now )?(?:threaten:?|have \w+ (?:threats|ways)))\b"
 )
+_THEIR_TURN = {
+    colour: re.compile(
+        rf"\b(?:(?:{name}'s|their|opponent's) (?:turn|move|options)|now {name} (?:moves|to move))\b"
+    )
+    for colour, name in (("W", "black"), ("B", "white"))
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,23 +54,41 @@ class _Gap:
     new_paragraph: bool = False
     turns_away: bool = False
     goes_on: bool = False
+    their_turn: bool = False
+    redrawn: bool = False
+    quiet: bool = True  # no other move has been spoken of
 
     @property
     def near(self) -> bool:
         return self.prose < NEAR
 
-    def extended(self, text: str, end: int) -> "_Gap":
+    def extended(self, text: str, end: int, colour: str) -> "_Gap":
         more = text[self.end : end].lower().replace("\r", "")
+        prose = len(_DRAWING.sub("", more))
         return _Gap(
             max(self.end, end),
-            self.prose + len(_DRAWING.sub("", more)),
+            self.prose + prose,
             self.new_paragraph or "\n\n" in more,
             self.turns_away or bool(_TURNS_AWAY.search(more)),
             self.goes_on or bool(_GOES_ON.search(more)),
+            self.their_turn or bool(_THEIR_TURN[colour].search(more)),
+            self.redrawn or len(more) - prose > DRAWN,
+            self.quiet,
+        )
+
+    def bridged_by(self, cue: Cue) -> bool:
+        """Whether `cue` takes up the line again, however long the aside."""
+        moves_on = self.redrawn and (cue.own is False or self.goes_on) and not cue.conditional
+        points_back = (cue.act == "reply" and cue.own is False) or (cue.sequel and not cue.later) or moves_on
+        return (
+            points_back
+            and self.quiet
+            and self.prose < FARTHEST
+            and not (self.turns_away or (cue.fresh and cue.own))
         )
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #1bd97a2e
+# %% ../../nbs/llmplan/extraction/lines.ipynb #b7e8ea84
 @dataclass(slots=True)
 class _Mind:
     """What a reader remembers: the line in mind, where it was last spoken of, and every line so far."""
@@ -72,6 +99,11 @@ class _Mind:
     aside: Cue | None = None  # a supposed move of the opponent's that answers no candidate
     step: int = 0
     tentative: bool = False
+    item: bool = False
+    peers: list[Line] = field(
+        default_factory=list
+    )  # "X or Y": the other candidates that were named with the line
+    listed: set[Move] = field(default_factory=set)  # our moves in a list at the end of the line
     gap: _Gap = field(default_factory=_Gap)
     known: set[Line] = field(default_factory=set)
 
@@ -91,10 +123,12 @@ class _Mind:
         return self.line.index(move) if again else None
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #973f23b3
+# %% ../../nbs/llmplan/extraction/lines.ipynb #1cdd7991
 def _after_our_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line | None:
     """Two of our moves in a row: the second is a plan, or an alternative to the first."""
     force, near = mind.pressure(move), mind.gap.near
+    if cue.item and mind.item and cue.step != 1 and near and not mind.gap.turns_away:
+        return mind.line[:-1]  # the next of a list
     if force == 3 and not cue.fresh and (cue.threat or cue.sequel or cue.act == "plan"):
         return None  # the win that the first move threatens
     if leaves or cue.act == "propose":
@@ -122,6 +156,8 @@ def _after_their_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line |
     ):
         return ()
     follows = cue.sequel and gap.near
+    if cue.item and gap.goes_on and gap.near and not gap.turns_away:  # "Now I have two threats: 1. ..."
+        return line
     if leaves or (cue.act in ("propose", "name") and not follows):
         return ()
     if cue.act == "reply" and mind.pressure(move) == 3:
@@ -142,17 +178,20 @@ def _place_own(mind: _Mind, cue: Cue, move: Move) -> Line | None:
     if not line:
         return None if cue.unanswered and cue.sequel else ()
     if (ply := mind.ply_of(move)) is not None and ply % 2 == 0:
-        return () if mind.gap.turns_away or (leaves and (move,) in mind.known) else line[:ply]
+        afresh = cue.offered or mind.gap.turns_away or (leaves and (move,) in mind.known)
+        return () if afresh else line[:ply]
     if cue.unanswered and (cue.threat or not leaves):
         return None
     return (_after_our_move if len(line) % 2 else _after_their_move)(mind, cue, move, leaves)
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #97c21dc1
+# %% ../../nbs/llmplan/extraction/lines.ipynb #4b506efd
 def _place_other(mind: _Mind, cue: Cue, move: Move) -> Line | None:
     line, ply = mind.line, mind.ply_of(move)
     if (cue.unanswered and cue.sentence != mind.sentence) or (cue.act == "plan" and not cue.threat):
         return None
+    if cue.act == "reply" and move in mind.listed:
+        return None  # they stop one of our listed threats, which were never played
     if ply is not None and ply % 2:
         return line[:ply]
     supposes = cue.fresh or (cue.conditional and not cue.sequel)
@@ -177,6 +216,10 @@ def _is_own(mind: _Mind, cue: Cue, move: Move | None) -> bool:
     line = mind.line
     if cue.own is not None or not line or cue.fresh or mind.gap.turns_away or not mind.gap.near:
         return cue.own is not False
+    if cue.echo:
+        return len(line) % 2 == 1
+    if len(line) % 2 and mind.gap.their_turn:
+        return False
     if len(line) % 2:  # "..., forcing a block at X"
         return not (
             cue.act == "reply" and move is not None and mind.ply_of(move) is None and mind.pressure(move) == 3
@@ -184,7 +227,7 @@ def _is_own(mind: _Mind, cue: Cue, move: Move | None) -> bool:
     return not (cue.conditional and (*line[:-1], move) in mind.known)  # "... X or Y. Say Y."
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #092a22e1
+# %% ../../nbs/llmplan/extraction/lines.ipynb #2bb41d6c
 def _grade_candidate(mind: _Mind, cue: Cue, move: Move) -> int:
     if cue.threat:  # a win is a candidate only if it is there now
         return CLEAR if mind.spelling.wins((move,)) else WEAK
@@ -192,12 +235,13 @@ def _grade_candidate(mind: _Mind, cue: Cue, move: Move) -> int:
     if cue.act == "plan" or cue.later or several:
         return WEAK
     if (aside := mind.aside) and cue.run.start - aside.run.end < NEAR and not cue.fresh:
-        answers = cue.sequel or cue.sentence == aside.sentence  # "if they play X, then I must block at Y"
+        forced = aside.conditional and (cue.sentence == aside.sentence or (cue.act == "reply" and not cue.so))
+        answers = forced or cue.sequel or cue.would  # "if they play X, I must block at Y"
         if answers and move not in map(mind.meant, aside.run.moves[:4]):
             return WEAK
     adrift = len(mind.line) > 1 and not (cue.fresh or mind.gap.turns_away or mind.gap.new_paragraph)
     if cue.act == "name":
-        return WEAK if cue.sequel or adrift else LIKELY
+        return WEAK if cue.sequel or (adrift and not (cue.so and (move,) in mind.known)) else LIKELY
     return LIKELY if cue.sequel or (adrift and not cue.conditional) else CLEAR
 
 
@@ -217,10 +261,10 @@ def _grade_deeper(mind: _Mind, cue: Cue, above: Line, move: Move) -> int:
     if answers + adjoins + (force == 3) >= 2:
         return CLEAR
     close = adjoins and (cue.sequel or not gap.new_paragraph or (len(mind.line) > 1 and force == 2))
-    return LIKELY if close or (answers and force == 2) or (cue.own and gap.goes_on) else WEAK
+    return LIKELY if close or (answers and force == 2) or (len(above) % 2 == 0 and gap.goes_on) else WEAK
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #35a2950f
+# %% ../../nbs/llmplan/extraction/lines.ipynb #05cdfed5
 def _read(mind: _Mind, cue: Cue) -> list[Reading]:
     """The moves of one cue. The line in mind becomes the first of them."""
     free = [(written, move) for written in cue.run.moves if (move := mind.meant(written)) is not None]
@@ -235,19 +279,25 @@ def _read(mind: _Mind, cue: Cue) -> list[Reading]:
             move = found.move
             grade = _grade_deeper(mind, cue, above, move) if above else _grade_candidate(mind, cue, move)
             span = written.start, written.end
-            moves.append(Reading((*above, move), span, cue.sentence, WEAK if cue.vague else grade))
+            moves.append(Reading((*above, move), span, cue.sentence, grade))
+            if len(above) == 1 and above == mind.line:
+                peers = (peer for peer in mind.peers if mind.spelling.resolve(peer, written.key) == found)
+                moves += [Reading((*peer, move), span, cue.sentence, grade) for peer in peers]
     if firm := [each.line for each in moves if each.grade > WEAK]:
         mind.known.update(firm)
         mind.line, mind.gap, mind.sentence = firm[0], _Gap(cue.run.end), cue.sentence
-        mind.step, mind.tentative, mind.aside = cue.step, cue.tentative, None
-    elif own and not free and (cue.conditional or cue.fresh or cue.step == 1):
+        mind.step, mind.tentative, mind.item, mind.aside = cue.step, cue.tentative, cue.item, None
+        mind.peers = [line for line in firm[1:] if len(line) == 1 and cue.run.shape == "choice"]
+        mind.listed = mind.listed | {firm[0][-1]} if own and cue.item and len(firm[0]) > 1 else set()
+    elif own and not free and (cue.conditional or cue.fresh or cue.item):
         mind.line = ()  # a move of the past, or one on a misread board: its replies belong to no other
     elif (
         not own and not cue.negated and (cue.unanswered or moves) and cue.conditional and len(mind.line) == 1
     ):
         mind.line = ()  # the writer has turned to what the opponent threatens
-    if not own and not mind.line and cue.act != "plan" and (cue.conditional or mind.aside):
-        mind.aside = cue if cue.conditional or cue.sequel else mind.aside
+    if not own and not mind.line and cue.act != "plan":
+        goes_on = mind.aside and mind.aside.conditional and cue.run.start - mind.aside.run.end < NEAR
+        mind.aside = replace(cue, conditional=True) if goes_on else cue
     return moves
 
 
@@ -259,7 +309,10 @@ def follow_lines(text: str, board: Position) -> Iterator[Reading]:
         if cue.act == "none":
             continue
         if mind.line:
-            mind.gap = mind.gap.extended(text, cue.run.start)
+            mind.gap = mind.gap.extended(text, cue.run.start, board.to_move)
+            if not mind.gap.near and mind.gap.bridged_by(cue):
+                mind.gap = _Gap(mind.gap.end, goes_on=mind.gap.goes_on)
+            mind.gap = replace(mind.gap, quiet=False)
             won = len(mind.line) == 1 and spelling.wins(mind.line)
             if won or mind.gap.prose > FAR:
                 mind.line = ()

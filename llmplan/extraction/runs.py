@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/runs.ipynb #9f8b2521
+# %% ../../nbs/llmplan/extraction/runs.ipynb #9fe19e0e
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from llmplan.games.spelling import Spelling, Written
 
 _MARKUP = re.compile(r"[*`\"\u201c\u201d_$]|\([a-z][^()\n]{0,40}\)")
 _JOINT = re.compile(
-    r" ?(?:(?P<choice>,? ?(?:or|/)(?: (?:at|maybe|perhaps|even|on)){0,2})|(?P<line>[-\u2013—→]|-{1,2}>|to)"
+    r" ?(?:(?P<choice>,? ?(?:n?or|/)(?: (?:at|maybe|perhaps|even|on)){0,2})|(?P<line>[-\u2013—→]|-{1,2}>|to)"
     r"|(?P<list>,|,? ?(?:and|&)(?: at)?|))[ (]{0,2}"
 )
 

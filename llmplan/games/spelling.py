@@ -38,7 +38,7 @@ class Resolved(NamedTuple):
     exact: bool = True
 
 
-# %% ../../nbs/llmplan/games/spelling.ipynb #b5058120
+# %% ../../nbs/llmplan/games/spelling.ipynb #3f476a0d
 PLAYOUTS, PLIES = 20, 100
 
 
@@ -55,7 +55,7 @@ def _labels(board: Position) -> dict[str, Move]:
 
 
 def _shape(key: str) -> str:
-    return re.sub(r"\d+", r"\\d{1,6}", re.escape(key)).replace(",", ", ?")
+    return re.sub(r"\d+", r"\\d{1,6}", re.escape(key).replace(",", ", ?"))
 
 
 @lru_cache(maxsize=8)

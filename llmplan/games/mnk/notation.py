@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #09da141f
+# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #3df93dc1
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from functools import lru_cache
@@ -22,7 +22,7 @@ _COL = r"(?:column|col\.?|c)[ =:]{0,3}"
 _END = r"(?!\w|[-\u2013.]\d)"  # not a longer number, a range or a FEN
 _LINK = r"(?: \([a-z ]{1,20}\))?[ ,]{0,3}(?:(?:and|at|in|of|on|either) )?"
 _NOTATION = re.compile(
-    rf"(?=[(\[mrc\d])(?:[(\[] ?(?:{_ROW})?(?P<r1>{_N}) ?, {{0,2}}(?:{_COL})?(?P<c1>{_N}) ?[)\]]"
+    rf"(?=[(\[mrc\d])(?:[(\[] ?(?:{_ROW})?(?P<r1>-?{_N}) ?, {{0,2}}(?:{_COL})?(?P<c1>-?{_N}) ?[)\]]"
     rf"|(?<![\w'])(?:m {{1,3}}(?P<r2>{_N})[ ,]{{1,3}}(?P<c2>{_N}){_END}"
     rf"|{_ROW}(?P<r3>{_N}){_LINK}{_COL}(?P<c3>{_N}){_END}"
     rf"|{_COL}(?P<c4>{_N}){_LINK}{_ROW}(?P<r4>{_N}){_END}(?![ ,]{{1,2}}col)"
@@ -35,10 +35,11 @@ _NOTATION = re.compile(
 _OR_COLUMN = re.compile(
     rf",? or ((?:{_COL})?({_N})){_END}(?![ ,]{{1,2}}(?:in |of )?row|,\d)", re.IGNORECASE | re.ASCII
 )
+_DRAWN_ROW = re.compile(r":(?:[^a-zA-Z\n]*[WB._]){3}|: ?\S+$", re.MULTILINE)  # "Row 2:" may label a drawing
 _ROW_REACH = 160  # how many characters a named row stays in mind
 
 
-# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #d8f2433a
+# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #b886d68d
 def find_cells(text: str, gravity: bool = False) -> Iterator[Written]:
     """Every cell that `text` names, in order, on the board or off it."""
     row: int | None = None
@@ -47,15 +48,15 @@ def find_cells(text: str, gravity: bool = False) -> Iterator[Written]:
         start, position = match.span()
         style = str(match.lastgroup)
         if style == "row":
-            if text[position : position + 1] != ":":  # "Row 2:" labels a drawing
-                row, row_end = int(match["row"]), position
+            drawn = _DRAWN_ROW.match(text[position : position + _ROW_REACH])
+            row, row_end = int(match["row"]), -2 * _ROW_REACH if drawn else position
             continue
         if style != "column":
             form = "bare" if style == "c6" else "symbols"
             found = Written(start, position, (int(match["r" + style[1]]), int(match["c" + style[1]])), form)
         elif gravity:
             found = Written(start, position, (None, int(match["column"])), "prose")
-        elif start - row_end <= _ROW_REACH and "\n\n" not in text[row_end:start]:
+        elif start - row_end <= _ROW_REACH:
             found = Written(start, position, (row, int(match["column"])), "vague")
         else:
             continue
@@ -98,7 +99,7 @@ def _windows_through(game: MNK) -> dict[Cell, list[int]]:
     return through
 
 
-# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #32bef4cf
+# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #f3010558
 class CellSpelling(Spelling):
     """The cells of an m,n,k game. Lines may go on past a win, as they do in real traces."""
 
@@ -108,9 +109,7 @@ class CellSpelling(Spelling):
         return cast(Board, super().after(line))
 
     def find(self, text: str) -> Iterator[Written]:
-        game = self.board.rules
-        found = find_cells(text, game.gravity)
-        return (each for each in found if (each.key[0] or 0) < game.rows and each.key[1] < game.columns)
+        return find_cells(text, self.board.rules.gravity)
 
     def resolve(self, line: Line, key: Hashable) -> Resolved | None:
         board, (row, column) = self.after(line), cast(tuple[int | None, int], key)
