@@ -4,8 +4,11 @@ from .agents.policy import Policy as Policy
 from .agents.sb3 import policy_from_sb3 as policy_from_sb3
 from .agents.settings import Training as Training
 from .benchmark.check import check_domain as check_domain
+from .benchmark.comparison import Comparison as Comparison
+from .benchmark.comparison import compare_recognizers as compare_recognizers
 from .benchmark.engine import run_benchmark as run_benchmark
 from .benchmark.figures.animation import animate_belief as animate_belief
+from .benchmark.figures.explanation_plot import plot_explanation as plot_explanation
 from .benchmark.metrics import accuracy_table as accuracy_table
 from .benchmark.metrics import metrics_table as metrics_table
 from .benchmark.problems import run_problem as run_problem

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["run_benchmark"]
 
-# %% ../../nbs/odgr/benchmark/engine.ipynb #95b35d5b
+# %% ../../nbs/odgr/benchmark/engine.ipynb #ebabe92e
 import copy
 import inspect
 import itertools
@@ -33,7 +33,7 @@ from odgr.core.errors import InputError, UnsupportedError, choose
 from odgr.core.trace import Trace
 from odgr.domains.base import Domain, parse_goals
 from odgr.domains.catalog import resolve_domains
-from odgr.recognizers.base import Recognizer
+from odgr.recognizers.base import Recognizer, named_places
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer, recognizer_class
 from odgr.runtime.fingerprint import fingerprint, package_hash
 from odgr.runtime.parallel import run_jobs
@@ -58,7 +58,7 @@ def score_belief(belief: Belief, truth: int) -> dict[str, float]:
     }
 
 
-# %% ../../nbs/odgr/benchmark/engine.ipynb #b6eabdac
+# %% ../../nbs/odgr/benchmark/engine.ipynb #cc372702
 @dataclass(frozen=True)
 class Job:
     domain: Domain
@@ -71,6 +71,7 @@ class Job:
     observe: str = "both"
     seed: int = 0
     trace_seed: int = 0
+    goal_names: tuple[str, ...] = field(default=(), repr=False)
     identity: str = field(init=False)  # of the recognizer and its options, taken before the job travels
 
     def __post_init__(self) -> None:
@@ -91,10 +92,10 @@ def _class_of(recognizer: Any) -> type[Recognizer]:
     return recognizer
 
 
-def _name_of(recognizer: str | type[Recognizer]) -> str:
-    return (
-        recognizer if isinstance(recognizer, str) else str(vars(recognizer).get("name", recognizer.__name__))
-    )
+def name_of(recognizer: str | type[Recognizer]) -> str:
+    if isinstance(recognizer, str):
+        return recognizer
+    return str(vars(_class_of(recognizer)).get("name", recognizer.__name__))
 
 
 def _make(job: Job) -> Recognizer:
@@ -139,7 +140,7 @@ def _trials(job: Job, traces: TraceSet) -> Artifact:
 
 
 def run_job(job: Job) -> pd.DataFrame:
-    goals, name = job.domain.tasks[job.task], _name_of(job.recognizer)
+    goals, name = job.domain.tasks[job.task], name_of(job.recognizer)
     traces = get_traces(job.domain, job.actor, count=job.traces, noise=job.noise, seed=job.trace_seed)
     recipe = {
         "job": repr(job),
@@ -149,7 +150,7 @@ def run_job(job: Job) -> pd.DataFrame:
         "package": [package_hash(), uses_package_data()],
     }
     found = stored("trials", f"{job.domain.name} {name} {job.task}", recipe, lambda: _trials(job, traces))
-    names, columns = np.array([str(goal) for goal in goals], dtype=object), found.arrays
+    names, columns = np.array([str(goal) for goal in job.goal_names or goals], dtype=object), found.arrays
     return pd.DataFrame(
         {"env": job.domain.name, "recognizer": name, "actor": str(job.actor), "task": job.task}
         | {"goal": names[columns["goal"]], "trace": columns["trace"]}
@@ -164,20 +165,28 @@ def run_job(job: Job) -> pd.DataFrame:
     )
 
 
-# %% ../../nbs/odgr/benchmark/engine.ipynb #9f0ab0b0
-def _with_tasks(domain: Domain, tasks: Any) -> tuple[Domain, list[str]]:
-    """The domain, or a copy with the user's own tasks, and the names of those to run."""
+# %% ../../nbs/odgr/benchmark/engine.ipynb #56717c86
+def _with_tasks(domain: Domain, tasks: Any) -> tuple[Domain, dict[str, tuple[str, ...]]]:
+    """The domain, or a copy with the user's own tasks; and the tasks to run, with the names given to their goals."""
+    names = {}
     if isinstance(tasks, Mapping):
-        domain = copy.copy(domain)
-        domain.tasks = {str(name): tuple(parse_goals(domain, goals)) for name, goals in tasks.items()}
-        tasks = None
+        domain, own = copy.copy(domain), {}
+        for task, goals in tasks.items():
+            places = named_places(goals, domain.parse_goal)
+            own[str(task)], names[str(task)] = (
+                tuple(parse_goals(domain, places or goals)),
+                tuple(goals if places else ()),
+            )
+        domain.tasks, tasks = own, None
     if not domain.tasks or not all(
         isinstance(task, str) for task in (tasks if isinstance(tasks, list | tuple) else ())
     ):
         raise InputError(
             f'name the goal sets to test in {domain.name}: tasks={{"my task": [goal, goal, ...]}}'
         )
-    return domain, [choose("task", task, domain.tasks) for task in listed(tasks, domain.tasks)]
+    return domain, {
+        choose("task", task, domain.tasks): names.get(task, ()) for task in listed(tasks, domain.tasks)
+    }
 
 
 def _actors(domain: Domain, actors: Any) -> list[str | OwnActor]:
@@ -198,7 +207,7 @@ def _distinct(what: str, names: Sequence[str], count: int) -> None:
         )
 
 
-# %% ../../nbs/odgr/benchmark/engine.ipynb #a9d2a8bf
+# %% ../../nbs/odgr/benchmark/engine.ipynb #9a3ae8c6
 def run_benchmark(
     domains: Sequence[str | Domain] | str | Domain | None = None,
     recognizers: Sequence[str | type[Recognizer]] | str | type[Recognizer] | None = None,
@@ -217,7 +226,8 @@ def run_benchmark(
     """A row for each trial. None selects all; a recognizer is left out where it cannot serve the domain.
 
     A recognizer is a name or a class. An actor is a name, a policy, an SB3 model or a function; a dictionary gives
-    the user's own their names. `tasks` names the domain's goal sets, or is a dictionary of new ones.
+    the user's own their names. `tasks` names the domain's goal sets, or is a dictionary of new ones,
+    each a list of goals or a mapping from names to goals.
 
     `options` go to every recognizer, and `seed` seeds them. `traces` counts traces a goal, and `trace_seed` 0
     selects the frozen ones. `observe` is "both", "states" or "actions". Jobs run in `n_jobs` local processes,
@@ -229,15 +239,15 @@ def run_benchmark(
     served = [(d, name) for name in names for d in chosen if _class_of(name).refusal(d) is None]
     if not served:
         reason = _class_of(names[0]).refusal(chosen[0])
-        raise UnsupportedError(f"{_name_of(names[0])} cannot serve {chosen[0].name}: {reason}")
+        raise UnsupportedError(f"{name_of(names[0])} cannot serve {chosen[0].name}: {reason}")
     _distinct("domains", [domain.name for domain in chosen], len(chosen))
-    _distinct("recognizers", [_name_of(name) for name in names], len(names))
+    _distinct("recognizers", [name_of(name) for name in names], len(names))
     seeds = whole_number("seed", seed, 0), whole_number("trace_seed", trace_seed, 0)
     jobs, turns = [], []
     for given, name in served:
         domain, task_names = _with_tasks(given, tasks)
         for turn, (actor, task) in enumerate(itertools.product(_actors(domain, actors), task_names)):
-            jobs.append(Job(domain, name, task, actor, *settings, observe, *seeds))
+            jobs.append(Job(domain, name, task, actor, *settings, observe, *seeds, task_names[task]))
             turns.append(turn)
     # Each domain and recognizer has a first turn before any has a second, or workers would wait on one training.
     order = np.argsort(turns, kind="stable")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["run_problem"]
 
-# %% ../../nbs/odgr/benchmark/problems.ipynb #14f2ec80
+# %% ../../nbs/odgr/benchmark/problems.ipynb #bfba53ad
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -25,8 +25,10 @@ from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Trace
 from odgr.recognizers.base import Recognizer
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer, recognizer_class
+from odgr.recognizers.saved_file import domain_hash
+from odgr.runtime.fingerprint import fingerprint, package_hash
 from odgr.runtime.parallel import run_jobs
-from odgr.runtime.store import seeded
+from odgr.runtime.store import Artifact, digest, seeded, stored, uses_package_data
 
 Clock = Callable[[], float]
 
@@ -61,7 +63,7 @@ def _answers(
                 )
 
 
-# %% ../../nbs/odgr/benchmark/problems.ipynb #43bd49bd
+# %% ../../nbs/odgr/benchmark/problems.ipynb #664b0f74
 @dataclass(frozen=True)
 class Phase:
     """A finished phase: "learn", "adapt" or "infer". The trials of "infer" hold each `belief`, and the trace `seen`."""
@@ -72,7 +74,11 @@ class Phase:
     trials: pd.DataFrame | None = None
 
 
-def play(problem: Problem, name: str, seed: int = 0, clock: Clock = time.perf_counter) -> Iterator[Phase]:
+def play(
+    problem: Problem, name: str, seed: int = 0, clock: Clock = time.perf_counter, skip: int = 0
+) -> Iterator[Phase]:
+    """The phases of the recognizer `name` in turn, without the first `skip` batches of queries."""
+    batches = itertools.count()
     recognizer: Recognizer | None = None
     for goal_set in problem.goal_sets:
         learn_s = 0.0
@@ -85,6 +91,8 @@ def play(problem: Problem, name: str, seed: int = 0, clock: Clock = time.perf_co
         recognizer.adapt(goal_set.goals, goal_set.priors)
         yield Phase("adapt", goal_set, adapt_s := clock() - began)
         for number, batch in enumerate(goal_set.batches, 1):
+            if next(batches) < skip:
+                continue
             case = {"env": goal_set.domain.name, "recognizer": name, "actor": batch.actor}
             case |= {"task": goal_set.name}
             trials = pd.DataFrame(
@@ -94,9 +102,50 @@ def play(problem: Problem, name: str, seed: int = 0, clock: Clock = time.perf_co
             yield Phase("infer", goal_set, seconds, trials.assign(learn_s=learn_s, adapt_s=adapt_s))
 
 
+# %% ../../nbs/odgr/benchmark/problems.ipynb #aadd2475
+def _packed(trials: pd.DataFrame) -> Artifact:
+    arrays, labels = {}, {}
+    for key, column in trials.drop(columns=["belief", "seen"]).items():
+        if pd.api.types.is_numeric_dtype(column):
+            arrays[str(key)] = column.to_numpy()
+        else:
+            arrays[str(key)], distinct = column.factorize()
+            labels[key] = distinct.tolist()
+    return Artifact(arrays, {"columns": list(arrays), "labels": labels})
+
+
+def _unpacked(found: Artifact) -> pd.DataFrame:
+    texts = {key: np.array(labels, object)[found.arrays[key]] for key, labels in found.info["labels"].items()}
+    return pd.DataFrame(found.arrays | texts)[list(found.info["columns"])]
+
+
 def _rows(problem: Problem, seed: int, name: str) -> pd.DataFrame:
-    batches = (phase.trials for phase in play(problem, name, seed) if phase.trials is not None)
-    return pd.concat(trials.drop(columns=["belief", "seen"]) for trials in batches)
+    history = fingerprint(name, seed, sorted(problem.options.get(name, {}).items()))
+    played: Iterator[tuple[int, pd.DataFrame]] | None = None
+    batches: list[pd.DataFrame] = []
+
+    def answer() -> Artifact:
+        nonlocal played
+        phases = play(problem, name, seed, skip=len(batches))
+        played = played or enumerate(
+            (each.trials for each in phases if each.trials is not None), len(batches)
+        )
+        return _packed(next(trials for number, trials in played if number == len(batches)))
+
+    for place, goal_set in enumerate(problem.goal_sets):
+        domain = goal_set.domain
+        goes_on = place > 0 and domain is problem.goal_sets[place - 1].domain
+        history = digest(
+            [history, domain_hash(domain), goes_on, repr((goal_set.name, goal_set.goals, goal_set.priors))]
+        )
+        for number, batch in enumerate(goal_set.batches):
+            recipe = {
+                "history": history,
+                "batch": [number, repr(batch)],
+                "package": [package_hash(), uses_package_data()],
+            }
+            batches.append(_unpacked(stored("trials", f"{domain.name} {name} problem", recipe, answer)))
+    return pd.concat(batches)
 
 
 def _refusal(problem: Problem, name: str) -> str | None:

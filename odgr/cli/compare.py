@@ -5,16 +5,49 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/cli/compare.ipynb #a2f59008
+# %% ../../nbs/odgr/cli/compare.ipynb #5275beae
+import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import odgr
 from odgr.cli import runs
+from odgr.core.errors import choose
+from odgr.core.text import csv_text
+from odgr.recognizers.catalog import RECOGNIZERS
+from odgr.runtime.store import write_atomically
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
-# %% ../../nbs/odgr/cli/compare.ipynb #52abe349
+# %% ../../nbs/odgr/cli/compare.ipynb #d23a6b17
+def _show_comparison(
+    by_seed: Mapping[int, "pd.DataFrame"],
+    baseline: str | None,
+    trials: Path | None,
+    latex: Path | None,
+    as_json: bool,
+) -> None:
+    import pandas as pd
+
+    rows = pd.concat([own.assign(seed=seed) for seed, own in by_seed.items()], ignore_index=True)
+    if trials:
+        write_atomically(trials, csv_text(rows).encode())
+    found = odgr.compare_recognizers(rows, baseline=baseline)
+    tables = {
+        key: json.loads(getattr(found, key).to_json(orient="records")) for key in ("scores", "differences")
+    }
+    print(json.dumps(tables) if as_json else found)
+    if latex:
+        write_atomically(latex, found.to_latex().encode())
+        runs.note(f"wrote {latex}")
+
+
+# %% ../../nbs/odgr/cli/compare.ipynb #c0789f81
 def compare(
     more: runs.More = None,
     domains: runs.Domains = None,
@@ -32,14 +65,37 @@ def compare(
     trials: runs.Trials = None,
     as_json: runs.Json = False,
     map_file: runs.Map = None,
+    seeds: Annotated[
+        int | None, typer.Option(min=1, help="Training seeds, from --seed on; prints paired differences.")
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(help="Compare with this recognizer. Default: every pair.")
+    ] = None,
+    latex: Annotated[Path | None, typer.Option(help="Save the scores and differences as LaTeX.")] = None,
 ) -> None:
     """Compare recognizers: accuracy over all conditions, with a 95% interval.
 
     Example: odgr compare --domains parking four-rooms --recognizers gc-draco gc-graml --tasks L1 L2
+
+    Example: odgr compare --domains lava-crossing --recognizers graql nearest-goal --seeds 3 --latex table.tex
     """
     lists = runs.sort_words(more, domains=domains, envs=envs, tasks=tasks, recognizers=recognizers)
-    settings = {"actor": actor, "traces": traces, "seed": seed}
-    rows = runs.run_all(
-        lists, range(n), settings, outputs, collect_stats, map_file, n_jobs=jobs, scheduler=scheduler
-    )
-    runs.show(rows, ["env", "recognizer", "actor"], trials, as_json)
+    if baseline:
+        choose("baseline", baseline, lists["recognizers"] or RECOGNIZERS)
+
+    def trials_of(own: int) -> "pd.DataFrame":
+        settings, folder = {"actor": actor, "traces": traces, "seed": own}, outputs if own == seed else None
+        return runs.run_all(
+            lists, range(n), settings, folder, collect_stats, map_file, n_jobs=jobs, scheduler=scheduler
+        )
+
+    if seeds or baseline or latex:
+        _show_comparison(
+            {own: trials_of(own) for own in range(seed, seed + (seeds or 1))},
+            baseline,
+            trials,
+            latex,
+            as_json,
+        )
+    else:
+        runs.show(trials_of(seed), ["env", "recognizer", "actor"], trials, as_json)

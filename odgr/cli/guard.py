@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/cli/guard.ipynb #2c95ea81
+# %% ../../nbs/odgr/cli/guard.ipynb #900fe2d8
 import functools
 import inspect
 import re
@@ -18,13 +18,20 @@ import typer
 from odgr.core.outputs import Guard, check_outputs, first_bytes, note_input, running
 from odgr.runtime.store import cache_folder
 
-OUTPUTS = {"out", "outputs", "plot", "trials", "save"}  # the parameters that name one; other paths are inputs
+OUTPUTS = {
+    "out",
+    "outputs",
+    "plot",
+    "trials",
+    "save",
+    "latex",
+}  # the parameters that name one; other paths are inputs
 Force = Annotated[
     bool, typer.Option("--force", help="Replace files that this command did not write; never an input.")
 ]
 
 
-# %% ../../nbs/odgr/cli/guard.ipynb #19e4fe1e
+# %% ../../nbs/odgr/cli/guard.ipynb #1c86674f
 def _png(heights: list[int], dpi: int) -> bytes:
     sizes = b"|".join(re.escape(height.to_bytes(4)) for height in heights)
     return rb"\A.PNG.{16}(%b).{0,99}pHYs%b" % (sizes, re.escape(round(dpi / 0.0254).to_bytes(4)))
@@ -57,7 +64,7 @@ def _looks_ours(command: str, before: Callable[[Path], bytes], path: Path) -> bo
 
 def _after_long_work(arguments: dict[str, Any]) -> list[Path]:
     """The outputs that are checked before the command starts."""
-    return [path for key in ("trials", "save") if isinstance(path := arguments.get(key), Path)]
+    return [path for key in ("trials", "save", "latex") if isinstance(path := arguments.get(key), Path)]
 
 
 # %% ../../nbs/odgr/cli/guard.ipynb #e4ac7d14

@@ -122,7 +122,7 @@ def targets(domains: Sequence[str], envs: Sequence[str], map_file: Path | None =
     return found
 
 
-# %% ../../nbs/odgr/cli/runs.ipynb #c0f6ecdf
+# %% ../../nbs/odgr/cli/runs.ipynb #3fbce905
 def note(text: str) -> None:
     print(text, file=sys.stderr)
 
@@ -161,12 +161,12 @@ def run_all(
     lists: dict[str, list[str]],
     numbers: Iterable[int],
     settings: dict[str, Any],
-    outputs: Path,
+    outputs: Path | None,
     stats: bool,
     map_file: Path | None,
     **where: Any,
 ) -> "pd.DataFrame":
-    """Every trial of every listed run. Each run's files are written as soon as it ends."""
+    """Every trial of every listed run. Each run's files are written to `outputs` as soon as it ends."""
     import pandas as pd
 
     from odgr.compat.names import resolve_recognizer
@@ -195,7 +195,8 @@ def run_all(
             rows = odgr.run_benchmark(
                 target.domain, name, [actor], tasks or None, options=options, **own, **where
             )
-            _save(rows, target, typed, {"actor": actor, **own}, outputs, stats)
+            if outputs:
+                _save(rows, target, typed, {"actor": actor, **own}, outputs, stats)
             # Another experiment's traces are other traces, which the bootstrap has to know.
             found.append(
                 rows.assign(env=target.env_name, recognizer=typed, trace=rows["trace"] + number * count)

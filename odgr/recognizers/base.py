@@ -93,8 +93,8 @@ class _Recorded:
         return cls(domain, **settings)
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #06271326
-def _named_places(goals: Iterable[object], parse: Callable[[object], Goal]) -> list[object] | None:
+# %% ../../nbs/odgr/recognizers/base.ipynb #5321b4fe
+def named_places(goals: Iterable[object], parse: Callable[[object], Goal]) -> list[object] | None:
     """The values of a mapping from names to goals."""
     if not isinstance(goals, Mapping) or not all(isinstance(name, str) for name in goals):
         return None
@@ -106,7 +106,7 @@ def _named_places(goals: Iterable[object], parse: Callable[[object], Goal]) -> l
     return None
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #18d72ebb
+# %% ../../nbs/odgr/recognizers/base.ipynb #96c44fa2
 class Recognizer(_Recorded, ABC):
     """A goal recognizer for one domain. Get one from `make_recognizer` or `load_recognizer`."""
 
@@ -116,6 +116,7 @@ class Recognizer(_Recorded, ABC):
     _goal_conditioned: ClassVar[bool] = False  # trains one policy over many goals
     _remembered: tuple["Episode", ...] = ()  # remembered, oldest first
     _habitual: Adapted | None = None  # `_adapted` joined with them
+    _file_columns: tuple[str, ...] = ()  # the state's columns in the files that a command fitted it to
 
     def __init__(self, domain: Domain, *, seed: int = 0) -> None:
         if not isinstance(domain, Domain):
@@ -150,7 +151,7 @@ class Recognizer(_Recorded, ABC):
         Raises `InputError` for an invalid or repeated goal, and for a goal without a prior.
         """
         given = goal_list(goals)
-        places = _named_places(goals, self._parse_goal)
+        places = named_places(goals, self._parse_goal)
         parsed = self._parse_goals(places or given)
         priors = self._usual_priors(parsed) if priors is None else priors
         self._set_goals(given, parsed, prior_weights(priors, given, parsed, self._reader(given, parsed)))
@@ -227,6 +228,7 @@ class Recognizer(_Recorded, ABC):
             "learned": self._learned,
             "entries": self._entries | of_domain,
             "goal_set": None,
+            "columns": self._file_columns,
         }
         state["kept"] = {name: getattr(self, name) for name in self._kept if hasattr(self, name)}
         if adapted := self._adapted:
@@ -240,6 +242,7 @@ class Recognizer(_Recorded, ABC):
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
         self._entries |= state["entries"]
+        self._file_columns = state.get("columns", ())
         if hasattr(self, "domain"):
             self.domain.take_entries(state["entries"])
         vars(self).update({name: state["kept"][name] for name in self._kept if name in state["kept"]})
