@@ -46,6 +46,12 @@ WRITERS = {
     "odgr run --trials": Writer(f"odgr run {SCORE} --trials t.csv", "room.txt", "t.csv"),
     "odgr compare --out": Writer(f"odgr compare {SCORE} --out new", "room.txt", f"new/{RESULTS}/res_0.json"),
     "odgr compare --trials": Writer(f"odgr compare {SCORE} --trials t.csv", "room.txt", "t.csv"),
+    "odgr compare --latex": Writer(f"odgr compare {SCORE} --latex t.tex", "room.txt", "t.tex"),
+    "odgr recognize --save": Writer(
+        f"odgr recognize walk.csv {GRID} --recognizer nearest-goal --goals marked --save r.odgr",
+        "walk.csv",
+        "r.odgr",
+    ),
     "odgr plot --out": Writer(f"odgr plot {GRID}", f"outputs/{RESULTS}/res_0.txt", "accuracy.png"),
     "odgr render --out": Writer(f"odgr render {GRID} --actor planner", "room.txt", "trace.png"),
     "odgr recognize --plot": Writer(

@@ -185,7 +185,7 @@ def compare_trials(trials: pd.DataFrame, by: str, metric: str, baseline: str | N
     return Comparison(pd.DataFrame(scores, columns=columns), table, trials, by, metric)
 
 
-# %% ../../nbs/odgr/benchmark/comparison.ipynb #acec4e43
+# %% ../../nbs/odgr/benchmark/comparison.ipynb #fedf98e8
 def _entries(recognizers: Any) -> dict[str, tuple[Any, Mapping[str, Any]]]:
     """Each recognizer and its own options, by its name in the table."""
     if isinstance(recognizers, Mapping):
@@ -193,7 +193,7 @@ def _entries(recognizers: Any) -> dict[str, tuple[Any, Mapping[str, Any]]]:
             str(name): each if isinstance(each, tuple) else (each, {}) for name, each in recognizers.items()
         }
     given = listed(recognizers, RECOGNIZERS)
-    entries = {name_of(each): (each, dict[str, Any]()) for each in given}
+    entries: dict[str, tuple[Any, Mapping[str, Any]]] = {name_of(each): (each, {}) for each in given}
     if len(entries) < len(given):
         raise InputError("two recognizers have the same name: pass a dictionary that names them")
     return entries

@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #42d2cffd
+# %% ../../nbs/odgr/cli/recognize.ipynb #cc9f7a82
 import io
 import json
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import typer
@@ -26,10 +27,14 @@ from odgr.recordings.episodes import Recording
 from odgr.recordings.roles import Request, plain
 from odgr.runtime.store import write_atomically
 
-MAX_PANELS = 12
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_PANELS, MAX_EXPLAINED = 12, 3  # episodes in a picture
+STRONGEST = 3  # steps that --explain prints for a goal
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #497217f6
+# %% ../../nbs/odgr/cli/recognize.ipynb #b7b3b67b
 def _goal_texts(goals: str | None) -> list[str]:
     return [text.strip() for text in (goals or "").split(";") if text.strip()]
 
@@ -40,9 +45,55 @@ def _point(text: str) -> Hashable:
     return parts if isinstance(parts, tuple) else label(text)
 
 
+def _candidates(
+    goals: str | None, known: Iterable[Hashable]
+) -> tuple[list[Hashable], dict[Hashable, Hashable]]:
+    """The goals that were typed, as the `known` labels that they spell, and the places given after "="."""
+    spelt, wanted, places = {str(goal): goal for goal in known}, [], {}
+    for name, _, place in (text.partition("=") for text in _goal_texts(goals)):
+        wanted.append(spelt.get(name.strip(), _point(name.strip())))
+        if place:
+            places[wanted[-1]] = _point(place)
+    return wanted, places
+
+
+def _adapt_in_domain(model: "odgr.Recognizer", goals: str | None, own: Sequence[Hashable] = ()) -> None:
+    """To a task, to goals as they were typed, or else to the file's `own`."""
+    texts = _goal_texts(goals)
+    if any("=" in text for text in texts):
+        named = {name.strip(): place or name for name, _, place in (text.partition("=") for text in texts)}
+        if len(named) < len(texts):
+            raise InputError(f"a name is used twice in --goals {goals}")
+        model.adapt(named)
+    else:
+        model.adapt(
+            [model.domain.parse_goal(each) for each in model.domain.tasks.get(goals or "") or texts or own]
+        )
+
+
+def _from_saved(path: Path, goals: str | None) -> "odgr.Recognizer":
+    model = odgr.load_recognizer(path)
+    if goals and hasattr(model, "domain") and not set(_goal_texts(goals)) <= set(_goals_of(model)):
+        _adapt_in_domain(model, goals)
+    elif goals:
+        wanted, places = _candidates(goals, _goals_of(model))
+        if places:
+            raise InputError(f"{path} has its goals' coordinates: give --goals without them")
+        adapted = model._plain()
+        saved = dict(zip(adapted.goals, adapted.listed, strict=True))
+        model.adapt({goal: saved[goal] for goal in wanted} if hasattr(model, "domain") else wanted)
+    return model
+
+
+def _goals_of(model: "odgr.Recognizer") -> Sequence[Hashable]:
+    return [goal for goal in model._adapted.goals if isinstance(goal, Hashable)] if model._adapted else []
+
+
+# %% ../../nbs/odgr/cli/recognize.ipynb #cfd8b650
 def _from_files(
     files: Sequence[Path], goals: str | None, request: Request, seed: int
-) -> tuple["odgr.Recognizer", Sequence[str], Sequence[str]]:
+) -> tuple["odgr.Recognizer", Sequence[str]]:
+    """The recognizer, and the units of its demonstrations."""
     from odgr.recognizers.demonstrations.recognizer import from_demonstrations
 
     shown: list[Recording] = []
@@ -55,15 +106,10 @@ def _from_files(
                 f"{file}: the demonstration {bare[0].episode} has no goal; name its column with --goal"
             )
         shown += found
-    known = {str(each.goal): each.goal for each in shown}
-    wanted, places = [], {}
-    for name, _, place in (text.partition("=") for text in _goal_texts(goals)):
-        wanted.append(known.get(name.strip(), _point(name.strip())))
-        if place:
-            places[wanted[-1]] = _point(place)
+    wanted, places = _candidates(goals, (each.goal for each in shown))
     recognizer = from_demonstrations([(each.trace, each.goal) for each in shown], places, seed=seed)  # type: ignore[arg-type]
-    units = common_units(each.trace for each in shown)
-    return recognizer.adapt(wanted) if wanted else recognizer, shown[0].columns, units
+    recognizer._file_columns = tuple(shown[0].columns)
+    return recognizer.adapt(wanted) if wanted else recognizer, common_units(each.trace for each in shown)
 
 
 def _aligned(
@@ -95,7 +141,22 @@ def _aligned(
     return aligned
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #8f71e42c
+def _states_only(request: Request) -> Request:
+    return replace(request, action=() if request.action is None else request.action)
+
+
+def _episodes(
+    model: "odgr.Recognizer", file: Path | None, request: Request, units: Sequence[str]
+) -> list[Recording]:
+    """The episodes of a file, if one is named, as the `model` takes them."""
+    if file is None:
+        return []
+    if hasattr(model, "domain"):
+        return _aligned(file, request, model.domain.state_names, strict=False)
+    return _aligned(file, replace(_states_only(request), goal_is_optional=True), model._file_columns, units)
+
+
+# %% ../../nbs/odgr/cli/recognize.ipynb #261d3724
 def _result(each: Recording, belief: odgr.Belief) -> dict[str, Any]:
     result = {"episode": each.episode, "steps": len(each.trace), "best": belief.best, "true_goal": each.goal}
     result |= {"goals": belief.goals, "probabilities": belief.probabilities.tolist()}
@@ -113,7 +174,47 @@ def _line(each: Recording, belief: odgr.Belief, top: int) -> str:
     return f"episode {each.episode} ({len(each.trace)} steps{truth})  {'  '.join(parts)}"
 
 
-def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: Path) -> None:
+def _reasons(table: "pd.DataFrame", top: int) -> str:
+    """For each of the `top` goals, the sum of its evidence, and the steps that spoke most for it and against it."""
+    by_goal = [rows.set_index("step") for _, rows in table.groupby(table.groupby("step").cumcount())]
+    lines = []
+    for rows in sorted(by_goal, key=lambda rows: -rows["probability"].iloc[-1])[:top]:
+        evidence = rows["evidence"]
+        sides = {
+            "for": evidence[evidence > 0].nlargest(STRONGEST),
+            "against": evidence[evidence < 0].nsmallest(STRONGEST),
+        }
+        lines.append(f"\n  {rows['goal'].iloc[0]}: {evidence.sum():+.2f} nats")
+        for side, steps in sides.items():
+            lines += (
+                [f"; {side}: " + ", ".join(f"step {s} ({e:+.2f})" for s, e in steps.items())]
+                if len(steps)
+                else []
+            )
+    return "".join(lines)
+
+
+def _answer(model: "odgr.Recognizer", each: Recording, top: int, explain: bool, as_json: bool) -> str:
+    belief, table = model.infer(each.trace), model.explain(each.trace) if explain else None
+    if not as_json:
+        return _line(each, belief, top) + ("" if table is None else _reasons(table, top))
+    result = _result(each, belief)
+    if table is not None:
+        evidence = table["evidence"].to_numpy().reshape(len(each.trace), -1)
+        result["evidence"] = np.where(np.isfinite(evidence), evidence, np.array(None)).tolist()
+    return json.dumps(result, default=lambda goal: np.asarray(goal).tolist())
+
+
+@contextmanager
+def _naming(file: Path | None, each: Recording) -> Iterator[None]:
+    try:
+        yield
+    except OdgrError as error:
+        raise type(error)(f"{file}, episode {each.episode}: {error}") from None
+
+
+# %% ../../nbs/odgr/cli/recognize.ipynb #5ccee4ab
+def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: Path, explain: bool) -> None:
     import matplotlib.pyplot as plt
 
     from odgr.benchmark.beliefs import history
@@ -121,23 +222,30 @@ def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: 
 
     some = [
         recordings[i]
-        for i in np.linspace(0, len(recordings) - 1, min(len(recordings), MAX_PANELS), dtype=int)
+        for i in np.linspace(
+            0, len(recordings) - 1, min(len(recordings), MAX_EXPLAINED if explain else MAX_PANELS), dtype=int
+        )
     ]
     titles = [
         f"episode {each.episode}" + ("" if each.goal is None else f", goal {each.goal}") for each in some
     ]
-    figure = plot_histories(
-        [(title, history(recognizer, each.trace)) for title, each in zip(titles, some, strict=True)]
-    )
+    titled = list(zip(titles, some, strict=True))
+    if explain:
+        figure = odgr.plot_explanation({title: recognizer.explain(each.trace) for title, each in titled})
+    else:
+        figure = plot_histories([(title, history(recognizer, each.trace)) for title, each in titled])
     figure.savefig(buffer := io.BytesIO(), format=path.suffix[1:].lower(), dpi=110)
     plt.close(figure)
     write_atomically(path, buffer.getvalue())
     print(f"wrote {path}, with {len(some)} of {len(recordings)} episodes", file=sys.stderr)
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #210287ab
+# %% ../../nbs/odgr/cli/recognize.ipynb #6a01f4b5
 def recognize(
-    file: Annotated[Path, typer.Argument(help="A CSV, JSONL or NPZ file, or a local Minari data set.")],
+    file: Annotated[
+        Path | None,
+        typer.Argument(help="A CSV, JSONL or NPZ file, or a local Minari data set. Optional with --save."),
+    ] = None,
     demonstrations: Annotated[
         list[Path] | None, typer.Option(help="A file of whole episodes with their goals; repeat it for more.")
     ] = None,
@@ -177,8 +285,20 @@ def recognize(
     layout: Annotated[
         str | None, typer.Option(help="What the rows are, where a file leaves it open: steps or episodes.")
     ] = None,
+    load: Annotated[Path | None, typer.Option(help="A saved recognizer, in place of demonstrations.")] = None,
+    save: Annotated[Path | None, typer.Option(help="Save the recognizer in this file.")] = None,
+    remember: Annotated[
+        Path | None, typer.Option(help="Learn the actor's habits from these finished episodes first.")
+    ] = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Show which steps spoke for which goal, in --plot too.")
+    ] = False,
 ) -> None:
     """Print the goals' probabilities for each episode of a file.
+
+    Example: odgr recognize --demonstrations labelled.csv --save hall.odgr
+
+    Example: odgr recognize new.csv --load hall.odgr --explain
 
     Example: odgr recognize new.csv --demonstrations labelled.csv --state x,y --plot beliefs.png
 
@@ -186,39 +306,48 @@ def recognize(
     """
     from odgr.runtime.parallel import progress_bar
 
-    if bool(demonstrations) == bool(domain) or ((recognizer or map_file) and not domain):
-        raise InputError("give either --demonstrations FILE, or --domain with --recognizer and --goals")
+    if sum(map(bool, (demonstrations, domain, load))) != 1 or ((recognizer or map_file) and not domain):
+        raise InputError(
+            "give either --demonstrations FILE, or --domain with --recognizer and --goals, or --load FILE"
+        )
+    if not file and (not save or plot or explain):
+        raise InputError("name the FILE of episodes to recognize")
     if not 0 < prefix <= 1:
         raise InputError(f"--prefix must be above 0 and at most 1, not {prefix}")
     if plot:
         choose("picture format", plot.suffix.lower(), (".png", ".svg", ".pdf"))
     request = Request(episode, state, action, goal, decimal, encoding=encoding, time=time, layout=layout)
+    units: Sequence[str] = ()
+    if demonstrations:
+        model, units = _from_files(demonstrations, goals, _states_only(request), seed)
+    elif load:
+        model = _from_saved(load, goals)
+    else:
+        model = odgr.make_recognizer(recognizer or "bayes", runs.domain_on(domain or "", map_file), seed=seed)
+    recordings, earlier = (_episodes(model, path, request, units) for path in (file, remember))
     if domain:
-        world = runs.domain_on(domain, map_file)
-        model = odgr.make_recognizer(recognizer or "bayes", world, seed=seed)
-        recordings = _aligned(file, request, world.state_names, strict=False)
-        own = list(dict.fromkeys(each.goal for each in recordings if each.goal is not None))
+        own = list(dict.fromkeys(each.goal for each in [*recordings, *earlier] if each.goal is not None))
         if not goals and len(own) < 2:
             raise InputError(
-                f'name the candidates with --goals, as in "4,4; 7,3": {file} has fewer than two goals'
+                f'name the candidates with --goals, as in "4,4; 7,3": {file or "the input"} has fewer than two goals'
             )
-        given = world.tasks.get(goals or "") or _goal_texts(goals) or own
-        model.adapt([world.parse_goal(each) for each in given])
-    else:
-        request = replace(request, action=() if action is None else action)  # only states are read
-        model, columns, units = _from_files(demonstrations or (), goals, request, seed)
-        recordings = _aligned(file, replace(request, goal_is_optional=True), columns, units)
+        _adapt_in_domain(model, goals, own)
+    for each in earlier:
+        with _naming(remember, each):
+            model.remember(each.trace, each.goal)
+    if save:
+        model.save(save)
+        runs.note(f"wrote {save}")
+    if not file:
+        return
     recordings = [
         replace(each, trace=each.trace[: max(1, int(prefix * len(each.trace) + 1e-9))]) for each in recordings
     ]
     results = []
     with progress_bar(len(recordings), "recognizing", "episode") as bar:
         for each in recordings:
-            try:
-                belief = model.infer(each.trace)
-            except OdgrError as error:
-                raise type(error)(f"{file}, episode {each.episode}: {error}") from None
-            results.append(json.dumps(_result(each, belief)) if as_json else _line(each, belief, top))
+            with _naming(file, each):
+                results.append(_answer(model, each, top, explain, as_json))
             bar.update()
     text, terminal = (
         f"[{', '.join(results)}]" if as_json else "\n".join(results),
@@ -226,4 +355,4 @@ def recognize(
     )
     print(text.encode(terminal, "backslashreplace").decode(terminal))
     if plot:
-        _plot(model, recordings, plot)
+        _plot(model, recordings, plot, explain)

@@ -284,3 +284,67 @@ def test_a_state_table_finds_every_state(rows):
     states = np.array(rows, dtype=float)
     table = StateTable(states)
     assert (table.states[table.index(states)] == states).all() and len(table.states) == len(set(rows))
+
+
+def test_goals_with_names_are_set_recognized_and_reported_by_name():
+    places = dict(zip(["kitchen", "R&D_lab", "50% off"], CORNERS, strict=True))
+    domain = plane(goals=places)
+
+    def straight(states, vectors, rng):
+        return np.clip(3 * (vectors - states), -2, 2)
+
+    trials = odgr.run_benchmark(domain, "nearest-goal", straight, traces=1, n_jobs=1)
+    whole = trials[trials["observability"] == 1]
+    assert set(whole["goal"]) == set(places) and (whole["goal"] == whole["answer"]).all()
+    assert domain.parse_goal(CORNERS[0]) == "kitchen"
+    with pytest.raises(odgr.InputError, match="kitchen"):
+        domain.parse_goal("kitchn")
+
+
+class Pusher(Point):
+    """What it observes is its speed; where it is shows only in `achieved_goal`."""
+
+    observation_space = spaces.Dict(
+        {key: spaces.Box(-np.inf, np.inf, (2,)) for key in ("observation", "achieved_goal", "desired_goal")}
+    )
+
+    def seen(self, speed):
+        return {"observation": np.array(speed), "achieved_goal": self.at, "desired_goal": self.target}
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed, options=options)
+        return self.seen([0.0, 0.0]), {}
+
+    def step(self, action):
+        _, *rest = super().step(action)
+        return self.seen(action), *rest
+
+
+def test_an_achieved_goal_outside_the_observation_joins_the_state():
+    domain = plane(Pusher, state=None)
+    with domain.make_env() as env:
+        env.reset(seed=0, options={"goal": (0.8, 0.8)})
+        seen = env.step(np.array([1, -1], np.float32))[0]
+        assert np.allclose(seen["observation"], [1, -1, *env.stock.at], atol=1e-6)
+        assert np.allclose(seen["achieved_goal"], env.stock.at, atol=1e-6)
+
+
+def test_a_reset_without_options_works_and_gyms_old_interface_is_explained():
+    class NoOptions(Point):
+        def reset(self, seed=None):
+            return super().reset(seed=seed)
+
+    class OldReset(Point):
+        def reset(self, seed=None, options=None):
+            return super().reset(seed=seed)[0]
+
+    class OldStep(Point):
+        def step(self, action):
+            return *super().step(action)[:3], {}
+
+    assert plane(NoOptions).recipe()["measured"] == plane().recipe()["measured"]
+    with pytest.raises(odgr.InputError, match="options=None"):
+        plane(NoOptions, set_goal=None, reset_options=lambda goal: {"target": goal})
+    for old, method in [(OldReset, "reset"), (OldStep, "step")]:
+        with pytest.raises(odgr.InputError, match=f"{method} must return"):
+            plane(old)

@@ -5,6 +5,7 @@ import pytest
 from gymnasium import make, spaces
 from gymnasium.wrappers import TransformObservation
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import odgr
 from odgr.agents.deep import borrowed_torch
@@ -155,3 +156,34 @@ def test_the_benchmark_names_what_it_cannot_use(room):
             odgr.run_benchmark(
                 room, **{"recognizers": "nearest-goal", "actors": "planner", "n_jobs": 1} | changes
             )
+
+
+@pytest.mark.parametrize(
+    ("kind", "options", "normalize", "refused"),
+    [
+        (A2C, {}, None, [False, False]),
+        (A2C, {}, {}, [True, True]),
+        (A2C, {}, {"norm_obs": False}, [False, True]),  # the file does not tell; raw_observations does
+        (DQN, {"buffer_size": 9}, None, [False, False]),  # it keeps an "original" observation all the same
+        (DQN, {"buffer_size": 9}, {"norm_obs": False}, [False, False]),
+        (DQN, {"buffer_size": 9}, {}, [True, True]),
+    ],
+)
+def test_normalized_observations_are_noticed_before_and_after_loading(
+    kind, options, normalize, refused, room, tmp_path
+):
+    def is_refused(model):
+        try:
+            odgr.policy_from_sb3(model, room)
+        except odgr.InputError as error:
+            return "VecNormalize" in str(error)
+        return False
+
+    env = DummyVecEnv([room.make_env])
+    with borrowed_torch(0):
+        env = env if normalize is None else VecNormalize(env, **normalize)
+        model = kind("MultiInputPolicy", env, policy_kwargs={"net_arch": [8]}, seed=0, **options).learn(10)
+        model.save(tmp_path / "model.zip")
+        loaded = kind.load(tmp_path / "model.zip")
+    assert [is_refused(model), is_refused(loaded)] == refused
+    assert odgr.policy_from_sb3(loaded, room, raw_observations=True).domain is room

@@ -138,3 +138,29 @@ def test_the_command(capsys):
     with pytest.raises(SystemExit) as stop:
         main(["run", "--problem", str(FILE), "--task", "L1"])
     assert stop.value.code == 2 and "--task does not go with --problem" in capsys.readouterr().err
+
+
+def test_a_stopped_problem_resumes_without_asking_again(tmp_path, monkeypatch):
+    sets = "".join(f"[[goal_set]]\ngoals = [1, {spot}]\nqueries.traces = 1\n" for spot in (11, 21, 8))
+    (path := tmp_path / "three.toml").write_text(f'domain = "parking"\n{sets}')
+    infer, asked, last = odgr.Recognizer.infer, [], [20]
+
+    def counted(self, trace):
+        if len(asked) == last[0]:
+            raise KeyboardInterrupt
+        asked.append(trace)
+        return infer(self, trace)
+
+    monkeypatch.setattr(odgr.Recognizer, "infer", counted)
+    with pytest.raises(KeyboardInterrupt):  # in the second set of 16 queries
+        run_problem(path, "nearest-goal")
+    last[0] = None
+    resumed = run_problem(path, "nearest-goal")
+    assert len(asked) == 20 + 32 and run_problem(path, "nearest-goal").equals(resumed) and len(asked) == 52
+    whole = pd.concat(phase.trials for phase in play(read_problem(path), "nearest-goal"))
+    assert (
+        resumed[["task", "answer", "p_true"]].to_numpy().tolist()
+        == whole[["task", "answer", "p_true"]].to_numpy().tolist()
+    )
+    path.write_text(path.read_text().replace("[1, 8]", "[1, 14]"))
+    assert set(run_problem(path, "nearest-goal")["goal"]) == {"1", "11", "21", "14"}

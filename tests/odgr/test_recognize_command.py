@@ -73,3 +73,34 @@ def test_a_domain_gives_what_the_library_gives(run):
 )
 def test_faults(run, arguments, message):
     assert message in run(arguments, code=2)
+
+
+def test_a_saved_recognizer_answers_alike_and_knows_its_columns(run):
+    direct = run("new.csv --demonstrations shown.csv --episode take --goal aim --json")
+    run("--demonstrations shown.csv --episode take --goal aim --save hall.odgr")
+    Path("shown.csv").unlink()
+    assert (
+        run("new.csv --load hall.odgr --episode take --json") == direct
+    )  # whose columns are in another order
+    assert json.loads(run("new.csv --load hall.odgr --episode take --goals 'g4; g0' --json"))[0]["goals"] == [
+        "g4",
+        "g0",
+    ]
+    assert "name the FILE" in run("--load hall.odgr", code=2)
+    assert "not a readable odgr file" in run("new.csv --load new.csv", code=2)
+
+
+def test_named_goals_are_explained_remembered_and_saved(run):
+    rows = ["a,1,1,0,east", "a,2,1,0,east", "a,3,1,0,east", "b,1,1,1,south", "b,1,2,1,south"]
+    Path("walk.csv").write_text("\n".join(["episode,x,y,direction,goal", *rows]))
+    made = "--domain simple-crossing --recognizer nearest-goal --goals 'east=6,1; south=1,6'"
+    first, _ = json.loads(run(f"walk.csv {made} --explain --json --plot why.png"))
+    assert first["goals"] == ["east", "south"] and np.sign(first["evidence"]).tolist() == [
+        [0, 0],
+        [1, -1],
+        [1, -1],
+    ]
+    assert "east: +0.40 nats; for: step 2" in run(f"walk.csv {made} --explain") and Path("why.png").exists()
+    run(f"{made} --remember walk.csv --save grid.odgr")
+    habitual, _ = json.loads(run("walk.csv --load grid.odgr --goals 'south; east' --json"))
+    assert habitual["probabilities"][1] > first["probabilities"][0] + 0.1
