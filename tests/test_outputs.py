@@ -79,6 +79,7 @@ READ_ONLY = {
     "odgr train",  # writes to the cache alone
     "odgr plot --results",
     "llmplan solve",
+    "llmplan score",
     "llmplan fetch --out",  # leaves every present file alone: see test_fetch.py
 }
 each_writer = pytest.mark.parametrize("writer", WRITERS.values(), ids=WRITERS)

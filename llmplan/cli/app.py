@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/app.ipynb #2dd4029a
+# %% ../../nbs/llmplan/cli/app.ipynb #423ede84
 import copy
 import importlib
 import io
@@ -19,10 +19,10 @@ from typer.core import TyperCommand
 from llmplan.cli.guard import guarded
 from llmplan.core.errors import LlmplanError
 
-COMMANDS = ("play", "extract", "fit", "prune", "solve", "view", "fetch")
+COMMANDS = ("play", "extract", "fit", "prune", "solve", "view", "score", "fetch")
 
 
-# %% ../../nbs/llmplan/cli/app.ipynb #a4994987
+# %% ../../nbs/llmplan/cli/app.ipynb #e42b06e3
 class Command(TyperCommand):
     """Its help shows the first spelling of each flag. The others are released spellings, which still work."""
 
@@ -41,7 +41,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
     @app.callback()
     def llmplan() -> None:
-        """Search trees in the reasoning of LLMs that play four-in-a-row. Example: llmplan fit traces.jsonl"""
+        """Search trees in the reasoning of LLMs that play board games. Example: llmplan fit traces.jsonl"""
 
     for name in names:
         command = getattr(importlib.import_module(f"llmplan.cli.{name}"), name)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/inputs.ipynb #51682cec
+# %% ../../nbs/llmplan/cli/inputs.ipynb #fac14842
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -31,12 +31,15 @@ GameOption = Annotated[
         show_default=False,
     ),
 ]
+Corrections = Annotated[
+    Path | None, Option(help="A file that the viewer saved. Its trees take the place of these turns' own.")
+]
 AllowPickle = Annotated[bool, Option("--allow-pickle", help="Read a pickle, which can run any code.")]
 Encoding = Annotated[str | None, Option(help="Such as cp1251, for text that is not Unicode or Windows-1252.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Name and skip broken records, and go on.")]
 
 
-# %% ../../nbs/llmplan/cli/inputs.ipynb #eb9e658b
+# %% ../../nbs/llmplan/cli/inputs.ipynb #a8a8da18
 def load(
     file: Path,
     fen: str | None,
@@ -68,3 +71,15 @@ def load(
     for reason, count in turns.skipped.items():
         print(f"skipped {count:,}: {reason}", file=sys.stderr)
     return turns
+
+
+def corrected(turns: "list[Turn]", corrections: Path | None, game: str | None = None) -> "list[Turn]":
+    """`turns`, with the trees of the file `corrections` if one is named. Those are counted on stderr."""
+    if corrections is None:
+        return turns
+    from llmplan.readers.corrections import apply_corrections
+
+    after = apply_corrections(turns, corrections, game)
+    count = sum(new is not old for new, old in zip(after, turns, strict=True))
+    print(f"{count:,} of {len(turns):,} turns have their trees from {corrections}", file=sys.stderr)
+    return after

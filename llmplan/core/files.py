@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/core/files.ipynb #d1ae8bdf
+# %% ../../nbs/llmplan/core/files.ipynb #e2d29309
 import hashlib
 import json
 import os
 import re
+from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -25,10 +26,15 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 
-# %% ../../nbs/llmplan/core/files.ipynb #51a03a9f
+# %% ../../nbs/llmplan/core/files.ipynb #6ca56681
 def cache_folder() -> Path:
     """`LLMPLAN_CACHE`, or the user's cache folder."""
     return Path(os.environ.get("LLMPLAN_CACHE") or platformdirs.user_cache_dir("llmplan"))
+
+
+def package_text(name: str) -> str:
+    """A text file that ships in `llmplan/data`."""
+    return (resources.files("llmplan") / "data" / name).read_text(encoding="utf-8")
 
 
 def digest(recipe: object) -> str:

@@ -178,7 +178,7 @@ class Evaluation(Rules):
         return self.feature_table([self.play_legal(board, move) for move in self.legal_moves(board)], basis)
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #e311e294
+# %% ../../nbs/llmplan/games/base.ipynb #1da26c95
 class Game(Evaluation):
     """The base class of games. A subclass sets `name` and `start`, and defines `legal_moves`, `after` and `winner`.
 
@@ -252,6 +252,10 @@ class Game(Evaluation):
     def cells(self, move: Move) -> tuple[Cell, ...]:
         """The squares of the diagram that `move` touches, its destination last."""
         return ()
+
+    def script(self) -> str | None:
+        """The rules in JavaScript, for the viewer. Without them it knows only the positions in a turn's trees."""
+        return None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Game) and self.spec == other.spec

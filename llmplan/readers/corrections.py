@@ -5,15 +5,18 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/readers/corrections.ipynb #5168a4a1
+# %% ../../nbs/llmplan/readers/corrections.ipynb #1d985526
 import logging
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from llmplan.core.errors import InputError, excerpt
+from llmplan.core.files import read_text
 from llmplan.games.base import Game
-from llmplan.readers.turns import read_turns
+from llmplan.games.catalog import one_game
+from llmplan.readers.rows import json_rows
+from llmplan.readers.turns import read_trees, read_turns
 from llmplan.trees.turn import Turn
 
 log = logging.getLogger("llmplan")
@@ -58,3 +61,17 @@ def apply_corrections(turns: Sequence[Turn], path: str | Path, game: str | Game 
         else turn
         for turn, match in zip(turns, matches, strict=True)
     ]
+
+
+# %% ../../nbs/llmplan/readers/corrections.ipynb #9cd363cf
+def other_trees(turns: Sequence[Turn], path: Path, game: str | Game | None = None) -> list[Turn | None]:
+    """For each of `turns`, that turn with the tree that the file at `path` has for it, or None."""
+    if path.suffix.lower() == ".json" and path.is_file() and _is_keyed(path, turns):
+        trees = read_trees(path, one_game((turn.board for turn in turns), "a file of trees by key"))
+        return [turn.with_tree(trees[turn.key], path.stem) if turn.key in trees else None for turn in turns]
+    return counterparts(turns, read_turns(path, game=game), path)
+
+
+def _is_keyed(path: Path, turns: Sequence[Turn]) -> bool:
+    _, first = next(json_rows(read_text(path)), ("", None))
+    return isinstance(first, dict) and any(turn.key in first for turn in turns)

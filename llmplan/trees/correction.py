@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/trees/correction.ipynb #5431f7f2
-from collections.abc import Mapping
+# %% ../../nbs/llmplan/trees/correction.ipynb #dc7d493d
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +21,12 @@ IMPOSSIBLE = {
 }
 
 
-# %% ../../nbs/llmplan/trees/correction.ipynb #a6fba9f5
+# %% ../../nbs/llmplan/trees/correction.ipynb #cda679e7
+def ties(words: Mapping[Line, Sequence[Span]]) -> list[dict[str, Any]]:
+    """Each node's places in the trace, as JSON holds them."""
+    return [{"line": list(map(move_text, line)), "spans": spans} for line, spans in words.items()]
+
+
 @dataclass(frozen=True)
 class Correction:
     """What stands behind a corrected or checked tree."""
@@ -32,12 +37,11 @@ class Correction:
     words: Mapping[Line, tuple[Span, ...]] = field(default_factory=dict, hash=False)  # places in the trace
 
     def to_record(self) -> dict[str, Any]:
-        words = [{"line": list(map(move_text, line)), "spans": spans} for line, spans in self.words.items()]
         return {
             "by": self.by,
             "original": self.original.to_nested(),
             "extractor": self.extractor,
-            "words": words,
+            "words": ties(self.words),
         }
 
     @classmethod

@@ -24,7 +24,7 @@ FORMAT = 2
 MAX_CHARACTERS = 2_000_000
 
 
-# %% ../../nbs/llmplan/trees/turn.ipynb #005d152b
+# %% ../../nbs/llmplan/trees/turn.ipynb #bb9f462a
 @dataclass(frozen=True, slots=True)
 class Turn:
     """One decision. Change a field with `dataclasses.replace`.
@@ -92,15 +92,20 @@ class Turn:
     def is_legal(self) -> bool:
         return self.move is not None and self.board.is_legal(self.move)
 
+    @property
+    def played(self) -> str:
+        """The move as people write it."""
+        if self.is_legal:
+            return self.rules.label(self.board, self.move)
+        return "nothing" if self.move is None else f"{move_text(self.move)} (illegal)"
+
     def with_tree(self, tree: Tree | None, extractor: str | None) -> "Turn":
         """This turn with a `tree` that `extractor` made, and that nobody has checked."""
         return replace(self, tree=tree, extractor=extractor, checked=False, correction=None)
 
     def _repr_html_(self) -> str:
         title = self.model + " (a simulated player)" * self.simulated + f", {self.key}" * bool(self.key)
-        title += (
-            f": played {self.rules.label(self.board, self.move) if self.is_legal else self.move or 'nothing'}"
-        )
+        title += f": played {self.played}"
         title += f"; tree: {self.extractor}" * bool(self.extractor) + ", checked" * self.checked
         return turn_html(title, self.board, self.move, self.tree, self.trace)
 

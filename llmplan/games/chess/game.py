@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/chess/game.ipynb #f55638e4
+# %% ../../../nbs/llmplan/games/chess/game.ipynb #a44fadba
 import re
 from functools import cached_property, lru_cache
 
 import chess
 
 from llmplan.core.errors import InputError, excerpt
+from llmplan.core.files import package_text
 from llmplan.games.base import Game, Position, side_of
 from llmplan.games.chess.features import ChessFeatures
 from llmplan.games.diagram import Cell, Diagram
@@ -75,7 +76,7 @@ def _read_fen(text: object, to_move: str | None) -> chess.Board:
     return native
 
 
-# %% ../../../nbs/llmplan/games/chess/game.ipynb #c7177cc2
+# %% ../../../nbs/llmplan/games/chess/game.ipynb #e2891306
 class Chess(ChessFeatures, Game):
     """Chess. A game also ends by stalemate, by insufficient material, and by the 75-move rule."""
 
@@ -143,6 +144,10 @@ class Chess(ChessFeatures, Game):
 
     def cells(self, move: str) -> tuple[Cell, ...]:
         return tuple((8 - int(move[start + 1]), ord(move[start]) - ord("a")) for start in (0, 2))
+
+    def script(self) -> str | None:
+        is_plain = type(self) is Chess  # a subclass may have other rules
+        return f"({package_text('rules/chess.js')})()" if is_plain else None
 
 
 CHESS = Chess()

@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ["Board"]
 
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #edbf8c9d
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #b404c3b6
+import json
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from llmplan.core.errors import InputError, excerpt
+from llmplan.core.files import package_text
 from llmplan.games.base import SIDES as SIDES
 from llmplan.games.base import Game, Position
 from llmplan.games.base import side_of as side_of
@@ -80,7 +82,7 @@ def _read_fen(fen: object, to_move: str | None, game: "MNK") -> "Board":
     return Board(white, black, "WB"[lead], game)
 
 
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #5948512f
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #b9d04839
 class MNK(Patterns, Game):
     """`k` in a line on `rows` by `columns` cells. With `gravity`, pieces fall."""
 
@@ -157,6 +159,11 @@ class MNK(Patterns, Game):
 
     def cells(self, move: Cell) -> tuple[Cell, ...]:
         return (move,)
+
+    def script(self) -> str | None:
+        shape = {"rows": self.rows, "columns": self.columns, "k": self.k, "gravity": self.gravity}
+        is_plain = type(self) is MNK  # a subclass may have other rules
+        return f"({package_text('rules/mnk.js')})({json.dumps(shape)})" if is_plain else None
 
 
 def _describe(game: MNK) -> str:
