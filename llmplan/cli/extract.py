@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/cli/extract.ipynb #938a74e5
+# %% ../../nbs/llmplan/cli/extract.ipynb #cba30532
 def _row(turn: "Turn") -> dict[str, Any]:
     record = turn.to_record()
     row = {
@@ -62,6 +62,8 @@ def extract(
     dry_run: options.DryRun = False,
     offline: options.Offline = False,
     as_json: options.AsJson = False,
+    game: inputs.GameOption = None,
+    corrections: inputs.Corrections = None,
 ) -> None:
     """Extract a search tree from each trace. Turns without text keep the tree that they came with.
 
@@ -70,7 +72,7 @@ def extract(
     from llmplan.extraction.complete import with_trees
     from llmplan.trees.turn import write_turns
 
-    turns = inputs.load(file, fen, move, allow_pickle, skip_bad, encoding)
+    turns = inputs.load(file, fen, move, allow_pickle, skip_bad, encoding, game)
     if not (written := [turn for turn in turns if turn.trace]):
         raise InputError(f"{file} holds no reasoning text, so there is nothing to extract")
     failures: list[str] = []
@@ -96,9 +98,11 @@ def extract(
         written = with_trees(written, again=True)
     if silent := len(turns) - len(written):
         print(f"{silent:,} of {len(turns):,} turns have no text, and are left as they are", file=sys.stderr)
+    fresh = iter(written)
+    turns = inputs.corrected([next(fresh) if turn.trace else turn for turn in turns], corrections, game)
+    written = [turn for turn in turns if turn.trace]
     if out is not None:
-        fresh = iter(written)
-        write_turns((next(fresh) if turn.trace else turn for turn in turns), out)
+        write_turns(turns, out)
     if as_json:
         print(json.dumps({"turns": [_row(turn) for turn in written], "without_text": silent}))
     else:

@@ -66,7 +66,7 @@ def _print(comparison: "Comparison", rates: "pd.DataFrame | None", as_json: bool
         )
 
 
-# %% ../../nbs/llmplan/cli/fit.ipynb #64e074c2
+# %% ../../nbs/llmplan/cli/fit.ipynb #8d85f810
 def fit(
     file: Annotated[
         Path | None,
@@ -102,6 +102,7 @@ def fit(
     ] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     game: inputs.GameOption = None,
+    corrections: inputs.Corrections = None,
 ) -> None:
     """Fit the choice models, and say whether the lookahead decides the move.
 
@@ -126,7 +127,7 @@ def fit(
         else simulate_turns(simulate or "", SIMULATED_TURNS, seed, game=game or DEFAULT_GAME)
     )
     basis = basis_of(one_game((turn.board for turn in turns), "one fit"), basis)
-    turns[:] = with_trees(turns, again=extract)
+    turns[:] = inputs.corrected(with_trees(turns, again=extract), corrections, game)
     how: dict[str, Any] = {"basis": basis, "conventions": conventions, "pool": pool}
     where: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler}
     comparison = compare_models(turns, **how, starts=starts, draws=draws, seed=seed, **where)
@@ -139,4 +140,6 @@ def fit(
 
         settings = how | {"extract": extract, "simulate": simulate}
         report = Report(out, "fit", **settings, starts=starts, draws=draws, seed=seed, recovery=recovery)
+        if corrections:
+            report.input(corrections)
         _save(report, report.input(file).name if file else "simulated turns", turns, comparison, rates)

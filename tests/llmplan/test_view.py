@@ -1,8 +1,6 @@
-"""`llmplan extract` and `llmplan view`, and the page in a real browser."""
+"""`llmplan extract` and `llmplan view` as commands. The page itself is in test_viewer_page.py."""
 
 import json
-import os
-import shutil
 
 import pytest
 
@@ -83,56 +81,3 @@ def test_a_fault_is_one_line_and_loses_nothing(file, capsys, arguments, cause):
     assert run(*(file if argument == "FILE" else argument for argument in arguments)) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line and file.read_bytes() == before
-
-
-@pytest.fixture
-def page():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("REQUIRE_DATA") else pytest.skip)("Chromium is not on PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        yield browser.new_page(viewport={"width": 1200, "height": 600})
-        browser.close()
-
-
-def test_the_page_in_chromium(file, page):
-    out = file.with_suffix(".html")
-    assert run("view", file, "--out", out) == 0
-    requests, faults = [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.goto(out.as_uri())
-    turn = page.locator("section:visible")
-    lit = turn.locator(".trace .lit")
-
-    # The model's HTML is shown as text, and does nothing.
-    assert turn.locator(".trace").text_content() == TRACE
-    assert page.locator("option").all_text_contents() == [HTML, "judged"]
-    assert page.locator("img, b").count() == 0 and page.title().startswith("llmplan")
-    board, trace, tree = (turn.locator(part).bounding_box() for part in ("svg", ".trace", ".tree"))
-    assert board["x"] + board["width"] <= trace["x"] < trace["x"] + trace["width"] <= tree["x"]
-
-    turn.locator('[data-move="2,2"]').hover()
-    assert lit.all_text_contents() == ["Then I play (2,2)."]
-    assert turn.locator("text.ghost").all_text_contents() == ["1", "2", "3"]
-
-    turn.locator('[data-move="0,4"]').focus()  # by keyboard, and far down the trace
-    assert lit.all_text_contents() == ["What about (0,4)?"] and 0 < lit.bounding_box()["y"] < 600
-
-    turn.locator('[data-move="1,3"]').click()
-    assert turn.locator(".status").text_content() == "Sentence 2 of 2."
-
-    turn.get_by_text("What about (0,4)?").hover()
-    assert turn.locator("button.lit").all_text_contents() == ["0,4"]
-
-    page.select_option(
-        "select", index=1
-    )  # a judge's tree, with nodes that the offline extractor does not find
-    turn.locator('[data-move="3,3"]').hover()
-    assert lit.all_text_contents() == ["The cell (3,3) is empty."]
-    turn.locator('[data-move="9,9"]').hover()
-    assert lit.count() == 0 and "does not name" in turn.locator(".status").text_content()
-    assert requests == [out.as_uri()] and not faults

@@ -10,7 +10,7 @@
   }
 
   return {
-    start: turn => ({grid: turn.rows, side: turn.record.player}),
+    start: turn => ({grid: turn.frame.rows, side: turn.record.player}),
     rows: ({grid}) => grid,
 
     moves({grid}) {
