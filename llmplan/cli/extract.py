@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/cli/extract.ipynb #cba30532
+# %% ../../nbs/llmplan/cli/extract.ipynb #945a3993
 def _row(turn: "Turn") -> dict[str, Any]:
     record = turn.to_record()
     row = {
@@ -64,15 +64,19 @@ def extract(
     as_json: options.AsJson = False,
     game: inputs.GameOption = None,
     corrections: inputs.Corrections = None,
+    notation: inputs.Cells = None,
+    players: inputs.Players = None,
 ) -> None:
     """Extract a search tree from each trace. Turns without text keep the tree that they came with.
 
     Example: llmplan extract traces.jsonl --out trees.jsonl
     """
     from llmplan.extraction.complete import with_trees
+    from llmplan.extraction.doubts import warn_of_doubts
     from llmplan.trees.turn import write_turns
 
     turns = inputs.load(file, fen, move, allow_pickle, skip_bad, encoding, game)
+    inputs.declare(turns, notation, players)
     if not (written := [turn for turn in turns if turn.trace]):
         raise InputError(f"{file} holds no reasoning text, so there is nothing to extract")
     failures: list[str] = []
@@ -96,6 +100,7 @@ def extract(
         raise InputError("--dry-run estimates a judge's cost: name one with --judge and --base-url")
     else:
         written = with_trees(written, again=True)
+        warn_of_doubts(written)
     if silent := len(turns) - len(written):
         print(f"{silent:,} of {len(turns):,} turns have no text, and are left as they are", file=sys.stderr)
     fresh = iter(written)

@@ -66,7 +66,7 @@ def _print(comparison: "Comparison", rates: "pd.DataFrame | None", as_json: bool
         )
 
 
-# %% ../../nbs/llmplan/cli/fit.ipynb #8d85f810
+# %% ../../nbs/llmplan/cli/fit.ipynb #4b4ecc37
 def fit(
     file: Annotated[
         Path | None,
@@ -103,6 +103,8 @@ def fit(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     game: inputs.GameOption = None,
     corrections: inputs.Corrections = None,
+    notation: inputs.Cells = None,
+    players: inputs.Players = None,
 ) -> None:
     """Fit the choice models, and say whether the lookahead decides the move.
 
@@ -127,6 +129,7 @@ def fit(
         else simulate_turns(simulate or "", SIMULATED_TURNS, seed, game=game or DEFAULT_GAME)
     )
     basis = basis_of(one_game((turn.board for turn in turns), "one fit"), basis)
+    inputs.declare(turns, notation, players)
     turns[:] = inputs.corrected(with_trees(turns, again=extract), corrections, game)
     how: dict[str, Any] = {"basis": basis, "conventions": conventions, "pool": pool}
     where: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler}

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/inputs.ipynb #fac14842
+# %% ../../nbs/llmplan/cli/inputs.ipynb #5f7b10c4
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -34,12 +35,24 @@ GameOption = Annotated[
 Corrections = Annotated[
     Path | None, Option(help="A file that the viewer saved. Its trees take the place of these turns' own.")
 ]
+Cells = Annotated[
+    str | None,
+    Option(
+        "--notation",
+        help="How the traces name cells: zero-based (the default), one-based, algebraic (a1 at the bottom left) or "
+        "algebraic-top. Recorded moves always count from 0.",
+        show_default=False,
+    ),
+]
+Players = Annotated[
+    str | None, Option(help="What the traces call the players, the first mover first, as in X,O.")
+]
 AllowPickle = Annotated[bool, Option("--allow-pickle", help="Read a pickle, which can run any code.")]
 Encoding = Annotated[str | None, Option(help="Such as cp1251, for text that is not Unicode or Windows-1252.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Name and skip broken records, and go on.")]
 
 
-# %% ../../nbs/llmplan/cli/inputs.ipynb #a8a8da18
+# %% ../../nbs/llmplan/cli/inputs.ipynb #5ac440b1
 def load(
     file: Path,
     fen: str | None,
@@ -71,6 +84,18 @@ def load(
     for reason, count in turns.skipped.items():
         print(f"skipped {count:,}: {reason}", file=sys.stderr)
     return turns
+
+
+# %% ../../nbs/llmplan/cli/inputs.ipynb #126c87c6
+def declare(turns: "list[Turn]", cells: str | None, players: str | None) -> None:
+    """Give the turns this notation. A tree that was extracted offline in another is dropped, to be made again."""
+    from llmplan.games.notation import STANDARD, Notation
+
+    for index, turn in enumerate(turns if cells or players else ()):
+        before = turn.notation or STANDARD
+        notation = Notation(cells or before.cells, players or before.players)
+        stale = turn.extractor == "offline" and turn.trace and not turn.checked and notation != before
+        turns[index] = replace(turn.with_tree(None, None) if stale else turn, notation=notation)
 
 
 def corrected(turns: "list[Turn]", corrections: Path | None, game: str | None = None) -> "list[Turn]":

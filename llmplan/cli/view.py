@@ -50,7 +50,7 @@ def _second_set(turns: "list[Turn]", compare: str | None, game: str | None) -> "
     return other_trees(turns, Path(compare), game)
 
 
-# %% ../../nbs/llmplan/cli/view.ipynb #7b0a5432
+# %% ../../nbs/llmplan/cli/view.ipynb #0750966c
 def view(
     file: inputs.File,
     out: Annotated[Path, Option(help="The page to write.")] = Path("view.html"),
@@ -68,6 +68,8 @@ def view(
     game: inputs.GameOption = None,
     compare: Compare = None,
     corrections: inputs.Corrections = None,
+    notation: inputs.Cells = None,
+    players: inputs.Players = None,
 ) -> None:
     """Write one self-contained HTML page in which to find turns, read them and correct their trees.
 
@@ -78,6 +80,7 @@ def view(
     from llmplan.studies.viewer import page_of, turn_names
 
     turns = inputs.load(file, fen, move, allow_pickle, skip_bad, encoding, game)
+    inputs.declare(turns, notation, players)
     turns = inputs.corrected(
         [each.with_tree(None, None) for each in turns] if extract else turns, corrections, game
     )

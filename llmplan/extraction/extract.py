@@ -20,8 +20,8 @@ from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import MAX_CHARACTERS
 
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #e83e77ab
-def _prepare(text: str, board: Position, notation: Notation | None) -> tuple[Rewritten, Spelling]:
+# %% ../../nbs/llmplan/extraction/extract.ipynb #669a38e1
+def prepare(text: str, board: Position, notation: Notation | None) -> tuple[Rewritten, Spelling]:
     """The text in the game's own notation, and what finds its moves."""
     if not isinstance(text, str):
         raise InputError(f"a trace is text, not {excerpt(text)}")
@@ -38,7 +38,7 @@ def _prepare(text: str, board: Position, notation: Notation | None) -> tuple[Rew
 
 def read_moves(text: str, board: Position, notation: Notation | None = None) -> list[Reading]:
     """Each place where `text` may speak of a node, with its grade. The played move has no part in it."""
-    new, spelling = _prepare(text, board, notation)
+    new, spelling = prepare(text, board, notation)
     readings = score_lines(new.text, spelling) if spelling.selective else list(follow_lines(new.text, board))
     if notation is None:
         return readings
@@ -51,7 +51,7 @@ def named_moves(
     text: str, board: Position, notation: Notation | None = None
 ) -> list[tuple[int, int, Move | None]]:
     """The start and end of all that is written like a move, and the legal move that it is on `board`, if any."""
-    new, spelling = _prepare(text, board, notation)
+    new, spelling = prepare(text, board, notation)
     found = list(spelling.find(new.text))
     moves = {key: legal.move for key in {each.key for each in found} if (legal := spelling.resolve((), key))}
     return [(*new.original((each.start, each.end)), moves.get(each.key)) for each in found]
@@ -59,7 +59,7 @@ def named_moves(
 
 def spans_of(text: str, board: Position, move: Move, notation: Notation | None = None) -> list[Span]:
     """Each place where `text` names `move`, in any role. `board` is where the move is made, and it may be illegal there."""
-    new, spelling = _prepare(text, board, notation)
+    new, spelling = prepare(text, board, notation)
     found = (each for each in spelling.find(new.text) if spelling.names(each.key, move))
     return [new.original((each.start, each.end)) for each in found]
 
@@ -130,10 +130,10 @@ def extract_tree(
     return build_tree(find_moves(text, board, played, notation), played)
 
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #aa3563b9
+# %% ../../nbs/llmplan/extraction/extract.ipynb #e877d80d
 def plain_scan(text: str, board: Position, played: Move | None = None) -> Tree:
     """Every legal move that `text` names in symbols, and `played`, at depth 1."""
-    new, spelling = _prepare(text, board, None)
+    new, spelling = prepare(text, board, None)
     keys = dict.fromkeys(each.key for each in spelling.find(new.text) if each.form in ("symbols", "squares"))
     moves = [found.move for key in keys if (found := spelling.resolve((), key))]
     return Tree.from_lines((move,) for move in ([*moves, played] if played else moves))

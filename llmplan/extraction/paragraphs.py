@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ["Mention", "Paragraph", "label_paragraphs"]
 
-# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #17842e40
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #44ac2afb
 import re
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from llmplan.core.errors import choose
-from llmplan.extraction.extract import find_moves, named_moves, played_move
+from llmplan.extraction.extract import find_moves, played_move, spans_of
 from llmplan.extraction.lines import FAR
 from llmplan.extraction.prose import split_paragraphs as split_paragraphs
 from llmplan.extraction.readings import Reading
 from llmplan.games.base import Move, Position
-from llmplan.games.notation import Notation
+from llmplan.games.notation import Notation, Span, typewritten
 
 LABELS = (
     "PREAMBLE",
@@ -59,7 +59,7 @@ class Paragraph:
         return (self.candidate,) if self.candidate and self.label.startswith("BRANCH") else ()
 
 
-# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #b0fa95b2
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #513e1738
 _DECIDES = re.compile(
     r"<next_move>|\b(?:i|we)(?:'ll| will)? output|\bfinal (?:answer|move|decision|choice)|"
     r"\b(?:answer|move|choice|decision|response)(?: is| should be| will be|:)|"
@@ -87,46 +87,30 @@ def _label(words: str, roots: list[Move], branch: Move | None, begun: bool) -> t
     return "BRANCH_CONCLUSION" if _CONCLUDES.search(words) else "BRANCH_ANALYSIS", branch
 
 
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #96c1fa3a
 def _decisions(
-    text: str, paragraphs: list[Paragraph], played: Move | None, names: list[set[Move]]
+    text: str, paragraphs: list[Paragraph], played: Move | None, named: set[int]
 ) -> list[Paragraph]:
-    """Relabel the paragraphs that commit to the move, from the end back to the last one that still weighs another."""
-    if played is None:
-        played = next((p.candidates[0] for p in reversed(paragraphs) if len(p.candidates) == 1), None)
-    result, closing, decided = [], True, False
-    for paragraph, moves in zip(reversed(paragraphs), reversed(names), strict=True):
-        words = text[paragraph.start : paragraph.end].lower().replace("\u2019", "'")
+    """Relabel the paragraphs that commit to `played`. Those with an index in `named` name it."""
+    result, closing, decided = list(paragraphs), True, False
+    for index, paragraph in reversed(list(enumerate(paragraphs))):
+        says = bool(_DECIDES.search(typewritten(text[paragraph.start : paragraph.end]).lower()))
         only = all(mention == (played, 1) for mention in paragraph.mentions)
-        named = played is not None and played in moves
-        says = bool(_DECIDES.search(words))
-        if (says and named and (only or not decided)) or (
-            closing and only and (says or (named and not decided))
+        names = index in named
+        if (says and names and (only or not decided)) or (
+            closing and only and (says or (names and not decided))
         ):
-            paragraph, decided = replace(paragraph, label="FINAL_DECISION", candidate=None), True
+            result[index], decided = replace(paragraph, label="FINAL_DECISION", candidate=None), True
         closing = closing and only
-        result.append(paragraph)
-    return result[::-1]
+    return result
 
 
-# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #fbd9f359
-def label_paragraphs(
-    text: str, board: Position, played: Move | None = None, notation: Notation | None = None
-) -> list[Paragraph]:
-    """A label for each paragraph of `text`, offline. Paragraphs end at blank lines."""
-    played = played_move(played, board)
-    moves, spans = find_moves(text, board, played, notation), split_paragraphs(text)
-    starts = [start for start, _ in spans]
-    inside: list[list[Reading]] = [[] for _ in spans]
-    for move in moves:
-        inside[bisect_right(starts, move.span[0]) - 1].append(move)
-    names: list[set[Move]] = [set() for _ in spans]
-    for start, _, named in named_moves(text, board, notation):
-        names[bisect_right(starts, start) - 1].add(named)
-    paragraphs: list[Paragraph] = []
-    branch, last_move = None, None
+def _branches(text: str, spans: list[Span], inside: list[list[Reading]]) -> list[Paragraph]:
+    """The paragraphs at `spans`, labelled by the readings `inside` each."""
+    paragraphs, branch, last_move = [], None, None
     for (start, end), found in zip(spans, inside, strict=True):
-        roots = list(dict.fromkeys(move.line[0] for move in found))
-        mentions = [Mention(move.line[-1], len(move.line)) for move in found]
+        roots = list(dict.fromkeys(reading.line[0] for reading in found))
+        mentions = [Mention(reading.line[-1], len(reading.line)) for reading in found]
         if len(roots) > 1:
             mentions += [Mention(root, 1) for root in roots]
         if last_move is not None and start - last_move > FAR:
@@ -134,4 +118,39 @@ def label_paragraphs(
         label, branch = _label(text[start:end].lower(), roots, branch, begun=last_move is not None)
         paragraphs.append(Paragraph(start, end, label, branch, tuple(dict.fromkeys(mentions))))
         last_move = end if found else last_move
-    return _decisions(text, paragraphs, played, names)
+    return paragraphs
+
+
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #6664934d
+def label_paragraphs(
+    text: str, board: Position, played: Move | None = None, notation: Notation | None = None
+) -> list[Paragraph]:
+    """A label for each paragraph of a trace, offline. Paragraphs end at blank lines.
+
+    Args:
+        text: the reasoning, in English.
+        board: the position that it is about, of any game.
+        played: the move that was made. By default it is the last candidate that has a paragraph to itself.
+        notation: how the text names cells and players, if not as the game's own prompt does.
+
+    Returns:
+        The paragraphs, in order. Their moves are those of `extract_tree`.
+
+    Raises:
+        InputError: as `extract_tree` does.
+
+    Example:
+        >>> [each.label for each in label_paragraphs("Try (1,3).\\n\\nI choose (1,3).", Board())]
+        ['BRANCH_START', 'FINAL_DECISION']
+    """
+    played = played_move(played, board)
+    readings, spans = find_moves(text, board, played, notation), split_paragraphs(text)
+    starts = [start for start, _ in spans]
+    inside: list[list[Reading]] = [[] for _ in spans]
+    for reading in readings:
+        inside[bisect_right(starts, reading.span[0]) - 1].append(reading)
+    paragraphs = _branches(text, spans, inside)
+    if played is None:
+        played = next((p.candidates[0] for p in reversed(paragraphs) if len(p.candidates) == 1), None)
+    named = spans_of(text, board, played, notation) if played else []
+    return _decisions(text, paragraphs, played, {bisect_right(starts, start) - 1 for start, _ in named})

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/games/spelling.ipynb #80b0f42c
+# %% ../../nbs/llmplan/games/spelling.ipynb #167a33c4
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -72,11 +72,12 @@ def _shapes(game: Game, kind: type[Game]) -> frozenset[str]:
     return frozenset(map(_shape, labels))
 
 
-# %% ../../nbs/llmplan/games/spelling.ipynb #3c3c874b
+# %% ../../nbs/llmplan/games/spelling.ipynb #e9110f18
 class Spelling:
     """The moves that a trace about `board` names. A game may return a subclass from `Game.spelling`."""
 
     selective = False  # whether a written move is legal in so few places that the rules, more than the words, place it
+    cells: tuple[str, ...] = ()  # the notations of cells that may be declared
     move_number = 1  # the number that a game's record gives the next move
 
     def __init__(self, board: Position) -> None:
@@ -112,6 +113,10 @@ class Spelling:
     def respell(self, text: str, cells: str) -> Iterator[Edit]:
         """The edits that turn cells in the declared notation `cells` into the game's own."""
         raise InputError(f"{cells} cells can be declared for m,n,k games, not for {self.board.rules.name}")
+
+    def counts_from_one(self, texts: Iterable[str]) -> bool:
+        """Whether the cells in `texts` show that rows and columns are counted from 1."""
+        return False
 
     def wins(self, line: Line) -> bool:
         """Whether the last move of `line` wins for the side that makes it."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Comparison", "compare_models"]
 
-# %% ../../nbs/llmplan/models/compare.ipynb #147bdae6
+# %% ../../nbs/llmplan/models/compare.ipynb #6d788160
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -19,6 +19,8 @@ from scipy.special import bdtr
 from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError
 from llmplan.core.parallel import run_jobs, seeded
+from llmplan.extraction.complete import with_trees
+from llmplan.extraction.doubts import warn_of_doubts
 from llmplan.models.choices import MODELS, describe_skipped, nothing_to_fit, prepare_all, usable
 from llmplan.models.controlled import LEAST_USE, MIN_TURNS, MOST_TURNS, controlled_test
 from llmplan.models.fit import Fit, fit_likelihood
@@ -277,7 +279,7 @@ class Comparison:
         )
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #3fba1efe
+# %% ../../nbs/llmplan/models/compare.ipynb #c04412e5
 def compare_models(
     turns: Iterable[Turn],
     *,
@@ -315,7 +317,10 @@ def compare_models(
     """
     if not 1 <= draws <= RESAMPLES:
         raise InputError(f"draws must be from 1 to {RESAMPLES}, not {draws}")
+    unread, turns = getattr(turns, "skipped", {}), with_trees(turns)
+    doubts = [f"Warning: {doubt.partition('. ')[0]}." for doubt in warn_of_doubts(turns)]
     kept, skipped = usable(turns, conventions)
+    skipped.update(unread)
     jobs = []
     for group, own in groups_of(kept, len(kept) + 1 if pool else MIN_TURNS):
         if len(own) > 1:
@@ -332,5 +337,5 @@ def compare_models(
         pd.DataFrame([row for rows in params for row in rows]),
         pd.concat(each, ignore_index=True),
         dict(skipped),
-        tuple(note for kind, note in NOTES.items() if kind in kinds),
+        (*doubts, *(note for kind, note in NOTES.items() if kind in kinds)),
     )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/players/narration.ipynb #a4238061
+# %% ../../nbs/llmplan/players/narration.ipynb #96351267
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -22,11 +22,11 @@ OPENINGS = (
     "Let me consider playing {}.",
 )
 REPLIES = ("they block {at} {}", "they could answer {at} {}", "they might play {}", "they respond {at} {}")
-FOLLOW_UPS = ("Then I play {}.", "Then I can play {}.", "After that I would take {}.")
+FOLLOW_UPS = ("Then I play {}.", "Then I can play {}.", "After that I would {take} {}.")
 COUNTERS = ("Then they play {}.", "They then respond {at} {}.")
 
 
-# %% ../../nbs/llmplan/players/narration.ipynb #39e44ea3
+# %% ../../nbs/llmplan/players/narration.ipynb #3e1b59fc
 @dataclass(frozen=True)
 class Passage:
     """A paragraph, its label in the pruning study's scheme, its candidate, and the lines that it names."""
@@ -48,7 +48,10 @@ def _listed(board: Position, moves: Sequence[Move]) -> str:
 
 def _pick(templates: Sequence[str], board: Position, move: Move, rng: np.random.Generator) -> str:
     template = templates[int(rng.random() * len(templates))]
-    return template.format(_name(board, move), at="with" if isinstance(move, str) else "at")
+    at, take = (
+        ("with", "play") if isinstance(move, str) else ("at", "take")
+    )  # in chess, to take is to capture
+    return template.format(_name(board, move), at=at, take=take)
 
 
 def _preamble(board: Position) -> Passage:

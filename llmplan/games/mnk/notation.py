@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #3df93dc1
+# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #e4d10d68
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import cast
 
 from llmplan.games.mnk.board import MNK, Board, Cell
-from llmplan.games.notation import Edit
+from llmplan.games.notation import CELLS, Edit
 from llmplan.games.spelling import Line, Resolved, Spelling, Written
 
 _N = r"\d\d?"
@@ -36,6 +36,7 @@ _OR_COLUMN = re.compile(
     rf",? or ((?:{_COL})?({_N})){_END}(?![ ,]{{1,2}}(?:in |of )?row|,\d)", re.IGNORECASE | re.ASCII
 )
 _DRAWN_ROW = re.compile(r":(?:[^a-zA-Z\n]*[WB._]){3}|: ?\S+$", re.MULTILINE)  # "Row 2:" may label a drawing
+BEYOND_PER_ZERO = 3  # cells just off the board, for each that has a 0, in text that counts from 1
 _ROW_REACH = 160  # how many characters a named row stays in mind
 
 
@@ -99,11 +100,12 @@ def _windows_through(game: MNK) -> dict[Cell, list[int]]:
     return through
 
 
-# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #f3010558
+# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #35306727
 class CellSpelling(Spelling):
     """The cells of an m,n,k game. Lines may go on past a win, as they do in real traces."""
 
     board: Board
+    cells = CELLS
 
     def after(self, line: Line) -> Board:
         return cast(Board, super().after(line))
@@ -123,6 +125,13 @@ class CellSpelling(Spelling):
         if cells == "one-based":
             return _from_one(text)
         return _from_algebraic(text, self.board.rules, from_top=cells == "algebraic-top")
+
+    def counts_from_one(self, texts: Iterable[str]) -> bool:
+        keys = [found.key for text in texts for found in self.find(text) if found.form == "symbols"]
+        beyond = sum(
+            row == self.board.rules.rows or column == self.board.rules.columns for row, column in keys
+        )
+        return beyond > max(1, BEYOND_PER_ZERO * sum(0 in key for key in keys))
 
     def wins(self, line: Line) -> bool:
         pieces = self.after(line).other
