@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/core/files.ipynb #e2d29309
+# %% ../../nbs/llmplan/core/files.ipynb #f9249985
+import gzip
 import hashlib
 import json
 import os
 import re
+import zlib
 from importlib import resources
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -18,6 +20,7 @@ import platformdirs
 from charset_normalizer import CharsetMatch, from_bytes
 
 from llmplan.core.errors import InputError
+from llmplan.core.limits import read_within_limit
 from llmplan.core.outputs import note_input, write_output
 
 if TYPE_CHECKING:
@@ -58,7 +61,7 @@ def write_atomically(path: str | Path, content: bytes | str) -> None:
     write_output(path, content.encode(errors="backslashreplace") if isinstance(content, str) else content)
 
 
-# %% ../../nbs/llmplan/core/files.ipynb #b7532343
+# %% ../../nbs/llmplan/core/files.ipynb #8e233456
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _NO_WESTERN_WORD = re.compile(
     r"\b[À-ÖØ-öø-ÿ]{2,}\b|[À-ÿ]{4}"
@@ -95,11 +98,14 @@ def decode(content: bytes, name: object = "the input", encoding: str | None = No
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:
+    """The text of a file, which may be gzipped. One that would pass the limit on memory is refused."""
     note_input(path)
     try:
-        return decode(Path(path).read_bytes(), path, encoding)
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        with (gzip.open if Path(path).suffix.lower() == ".gz" else open)(path, "rb") as file:
+            content = read_within_limit(file, path)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
+    return decode(content, path, encoding)
 
 
 # %% ../../nbs/llmplan/core/files.ipynb #5bddf137

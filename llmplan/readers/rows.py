@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/readers/rows.ipynb #0be52f1a
+# %% ../../nbs/llmplan/readers/rows.ipynb #5cb2f3ee
 import csv
 import io
 import json
@@ -19,13 +19,15 @@ from llmplan.core.errors import InputError
 from llmplan.readers.records import NAMES, field_names, simple_name
 
 Rows = Iterator[tuple[str, Any]]
-_REMARK = re.compile(r"^[ \t]*(?://|#|```).*|^\x1e", re.MULTILINE)  # a comment, or a chat's code fence
+_BETWEEN = re.compile(
+    r"(?:[\s,\ufeff\x1e]+|(?://|#|```).*)*+"
+)  # records: spaces, commas, comments, a chat's code fence
 _NEXT_RECORD = re.compile(
     r"\n(?:(?=[^\s}\]])|(?<=}\n)(?=[ \t]+{))"
 )  # a line that does not go on with the last
 
 
-# %% ../../nbs/llmplan/readers/rows.ipynb #eea5d41a
+# %% ../../nbs/llmplan/readers/rows.ipynb #0eebf5c8
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     record: dict[str, Any] = {}
     for name, value in pairs:
@@ -34,34 +36,29 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-_parse = json.JSONDecoder(object_pairs_hook=_unique).decode
-
-
 def is_json(text: str) -> bool:
-    return _REMARK.sub("", text[:10_000]).lstrip().startswith(("{", "["))
-
-
-def _value(record: str) -> Any:
-    """The record's value, or the error that says why it has none."""
-    try:
-        return _parse(record.rstrip().removesuffix(","))
-    except (ValueError, RecursionError) as error:
-        return InputError(f"the JSON is broken or cut off ({error})")
+    return _BETWEEN.sub("", text[:10_000], count=1).startswith(("{", "["))
 
 
 def json_rows(text: str) -> Rows:
-    """The items of a JSON list, the one value of a JSON file, or the values of JSON Lines."""
-    text, line = _REMARK.sub("", text), 1
-    whole = _value(re.sub(r",\s*\]\s*$", "]", text))
-    if isinstance(whole, list):
-        yield from ((f"item {number}", item) for number, item in enumerate(whole, 1))
-    elif not isinstance(whole, InputError) or text.lstrip().startswith("["):
-        yield "line 1", whole
-    else:
-        for record in _NEXT_RECORD.split(text):
-            if record.strip():
-                yield f"line {line}", _value(record)
-            line += record.count("\n") + 1
+    """The values at the top of `text`, or the items of a list there. A broken one is given as its error."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unique)
+    start, end, line, items, in_list = 0, 0, 1, 0, False
+    while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        if text[start] == "]" if in_list else text[start] == "[" and not end:
+            end, in_list = start + 1, not in_list
+            continue
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            value = InputError(f"the JSON is broken or cut off ({error})")
+            end = following.end() if (following := _NEXT_RECORD.search(text, start)) else len(text)
+        items += 1
+        yield f"item {items}" if in_list else f"line {line}", value
+    if in_list:
+        yield f"line {line}", InputError("the file is cut off: its list is never closed")
 
 
 # %% ../../nbs/llmplan/readers/rows.ipynb #8f6609f3

@@ -6,19 +6,17 @@
 __all__ = ["read_turns"]
 
 # %% ../../nbs/llmplan/readers/turns.ipynb #01409412
-import gzip
 import json
 import logging
 import os
 import re
-import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from llmplan.core.errors import InputError
-from llmplan.core.files import decode, read_text
+from llmplan.core.files import read_text
 from llmplan.games.base import Game
 from llmplan.games.catalog import make_game
 from llmplan.readers import arena
@@ -36,7 +34,7 @@ MAX_UNPACKED = 1_000_000_000  # bytes
 log = logging.getLogger("llmplan")
 
 
-# %% ../../nbs/llmplan/readers/turns.ipynb #b0d31693
+# %% ../../nbs/llmplan/readers/turns.ipynb #e9334d95
 class Turns(list[Turn]):
     """A list of turns. `skipped` counts those left out, by reason."""
 
@@ -45,21 +43,8 @@ class Turns(list[Turn]):
         self.skipped: Counter[str] = Counter()
 
 
-def _text(path: Path, encoding: str | None) -> str:
-    if path.suffix.lower() != ".gz":
-        return read_text(path, encoding)
-    try:
-        with gzip.open(path) as file:
-            content = file.read(MAX_UNPACKED + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"cannot unpack {path}: {error}") from None
-    if len(content) > MAX_UNPACKED:
-        raise InputError(f"{path} unpacks to over {MAX_UNPACKED:,} bytes: split it")
-    return decode(content, path, encoding)
-
-
 def _text_rows(path: Path, game: str, encoding: str | None, explanations: bool) -> Located:
-    text = _text(path, encoding)
+    text = read_text(path, encoding)
     if not text.strip():
         raise InputError("the file is empty")
     as_json = is_json(text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")

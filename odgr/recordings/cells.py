@@ -76,9 +76,9 @@ def is_numeric(value: object) -> bool:
     return all(any(_number(part, mark) is not None for mark in ".,") for part in parts)
 
 
-# %% ../../nbs/odgr/recordings/cells.ipynb #69fac842
+# %% ../../nbs/odgr/recordings/cells.ipynb #b96b23b6
 def _decimal(text: str, mark: str, is_point: bool) -> float | None:
-    if not re.fullmatch(rf"[-+]?(0|[1-9]\d*)?[.{mark}]\d*([eE][-+]\d+)?|-?\de[-+]\d+", text):
+    if not re.fullmatch(rf"[-+]?(0|[1-9]\d*)?[.{mark}]\d*([eE][-+]\d+)?|-?\d[eE][-+]\d+", text):
         return None
     try:
         number = float(text := text.replace(",", "."))
@@ -112,7 +112,7 @@ def label(value: object, mark: str = ".", is_point: bool = False) -> Hashable:
 def as_list(cell: object) -> list[Any] | None:
     """The items of a cell that holds a list, or the text of one; None for any other cell."""
     if isinstance(cell, list | tuple | np.ndarray):
-        return list(cell)
+        return cell if isinstance(cell, list) else list(cell)
     if not (isinstance(cell, str) and (text := tidy(cell)).startswith(("[", "(", "array("))):
         return None
     inner = re.findall(r"[\[(]([^\[\]()]*)[\])]", _SCALAR.sub(r"\1", text))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #2a70b795
+# %% ../../nbs/odgr/recordings/delimited.ipynb #0c7a76fa
 import csv
 import io
 import re
@@ -24,7 +24,8 @@ from odgr.recordings.cells import BLANKS, TEXT, Table, is_numeric, tidy
 SEPARATORS = ["\t", ";", "|", ",", " "]
 HEAD_ROWS, HEAD_CHARACTERS = 200, 20_000  # of the file's start, in which separator and header are sought
 MARKS = ("#", "//", "%")  # that may start a comment
-MAX_CELL = 2**26  # characters; a cell may hold a whole episode
+_TOTALS = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+MAX_CELL = 2**24  # characters; a cell may hold a whole episode
 
 
 # %% ../../nbs/odgr/recordings/delimited.ipynb #d34c1124
@@ -162,7 +163,7 @@ def _columns(rows: Iterator[tuple[int, list[str]]], width: int) -> tuple[Sequenc
     return lines, [np.concatenate([chunk[i::width] for chunk in chunks]) for i in range(width)]
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #132873ad
+# %% ../../nbs/odgr/recordings/delimited.ipynb #7df9d509
 def parse_delimited(text: str, name: str) -> tuple[Table, str]:
     """The table in `text`, and its separator. Without a header, the columns are named 1, 2, 3 and so on."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
@@ -185,6 +186,10 @@ def parse_delimited(text: str, name: str) -> tuple[Table, str]:
     lines, cells = _columns(_data_rows(rows, header, marked, name), len(header))
     if not lines:
         raise InputError(f"{name} has no rows of numbers")
+    if _TOTALS.fullmatch(last := tidy(cells[0][-1])) and np.count_nonzero(cells[0] == cells[0][-1]) == 1:
+        raise InputError(
+            f"{name}, line {lines[-1]}: {last!r} looks like a row of totals; delete it, or rename it"
+        )
     titles = [title and title + " " * header[:i].count(title) for i, title in enumerate(header)]
     units = next((row for line, row in body if line < first and len(row) > 1), [])
     columns = {title: column for title, column in zip(titles, cells, strict=True) if title}

@@ -44,7 +44,7 @@ class Recording:
     _roles: Roles | None = field(default=None, repr=False, compare=False)
 
 
-# %% ../../nbs/odgr/recordings/episodes.ipynb #0142ddcc
+# %% ../../nbs/odgr/recordings/episodes.ipynb #7971abaa
 def roles_of(table: Table, request: Request, source: str) -> Roles:
     def numeric(name: str) -> bool:
         column = table.columns[name]
@@ -53,7 +53,7 @@ def roles_of(table: Table, request: Request, source: str) -> Roles:
         if isinstance(column, np.ndarray) and column.dtype.kind in "biufcO":
             return True
         return any(
-            is_numeric(cell) or isinstance(cell, list) for cell in column[:: max(1, len(column) // 50)]
+            isinstance(cell, list) or is_numeric(cell) for cell in column[:: max(1, len(column) // 50)]
         )
 
     def measured(name: str) -> bool:

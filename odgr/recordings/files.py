@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 FORMAT, VERSION = "odgr-traces", 1
 
 
-# %% ../../nbs/odgr/recordings/files.ipynb #9482b9e4
+# %% ../../nbs/odgr/recordings/files.ipynb #bbf6495a
 def _to_json(name: object) -> object:
     if isinstance(name, tuple):
         return [_to_json(part) for part in name]
@@ -59,7 +59,7 @@ def _parse_own(text: str, name: str) -> list[Recording]:
         raise NewerFormatError(
             f"{name} has version {version}, and this release reads {VERSION}: upgrade odgr"
         )
-    for place, record in objects:
+    for line, record in objects:
         try:
             episode, goal = _from_json(record["episode"]), _from_json(record.get("goal"))
             trace = Trace(
@@ -68,7 +68,7 @@ def _parse_own(text: str, name: str) -> list[Recording]:
             columns, final = tuple(map(str, record.get("columns") or ())), record.get("final_state")
             recordings.append(Recording(episode, trace, goal, columns, final and tuple(map(float, final))))
         except (ValueError, KeyError, TypeError, OverflowError) as error:
-            raise InputError(f"{name}, {place}: not an episode ({error})") from None
+            raise InputError(f"{name}, line {line}: not an episode ({error})") from None
     if label(header.get("episodes", len(recordings))) != len(recordings):
         raise InputError(
             f"{name} has {len(recordings)} episodes, but its first line says {header['episodes']!r}"
@@ -116,7 +116,7 @@ def write_traces(
     write_atomically(Path(path), content)
 
 
-# %% ../../nbs/odgr/recordings/files.ipynb #c94f7b59
+# %% ../../nbs/odgr/recordings/files.ipynb #717d089b
 def _read(path: Path, request: Request) -> list[Recording]:
     if path.is_dir() or (not path.exists() and re.search(r"-v\d+$", path.name)):
         return read_minari(path, request)
@@ -130,7 +130,7 @@ def _read(path: Path, request: Request) -> list[Recording]:
     if re.match(r"(\s*(//|#|```).*\n)*+[\s\x1e]*\[?\s*{", text[:10_000]) or ".json" in path.name.lower():
         own = (
             FORMAT in text[:10_000]
-            and next(json_objects(text, str(path)), ("", {}))[1].get("format") == FORMAT
+            and next(json_objects(text, str(path)), (0, {}))[1].get("format") == FORMAT
         )
         return _parse_own(text, str(path)) if own else parse_json(text, request, str(path))
     table, separator = parse_delimited(text, str(path))

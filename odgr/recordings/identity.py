@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/identity.ipynb #05a20471
+# %% ../../nbs/odgr/recordings/identity.ipynb #b18dd0b6
 import operator
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -18,9 +18,10 @@ from odgr.recordings.cells import TEXT, Table, label, tidy
 from odgr.recordings.roles import PERSON, Roles, plain
 
 NAME_EPISODES = "name the columns that tell episodes apart (episode, --episode)"
+SHEET_ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 
 
-# %% ../../nbs/odgr/recordings/identity.ipynb #13fb6328
+# %% ../../nbs/odgr/recordings/identity.ipynb #24095dbc
 def _changes(table: Table, name: str) -> Array:
     """Whether each row's cell differs from the one above it."""
     column = table.columns[name]
@@ -42,6 +43,8 @@ def labels(table: Table, names: Sequence[str], count: int) -> tuple[Array, list[
         cells = [table.columns[name][row] for name in names]
         if (key := repr([c.tolist() if isinstance(c, np.ndarray) else c for c in cells])) not in codes:
             value = label(cells, table.decimal or ".", is_point=len(names) > 1)
+            if value in SHEET_ERRORS:
+                raise InputError(f"{table.where(row)}: {names[0]} is {value}, a spreadsheet's error")
             if isinstance(value, int | float) and isinstance(cells[0], str):
                 first = spellings.setdefault(value, text := tidy(cells[0]))
                 if first != text:
@@ -88,7 +91,7 @@ def _joined(columns: Sequence[Array]) -> tuple[Array, Array]:
     return np.argsort(np.argsort(firsts))[codes], np.sort(firsts)
 
 
-# %% ../../nbs/odgr/recordings/identity.ipynb #5f050eef
+# %% ../../nbs/odgr/recordings/identity.ipynb #8f3d5bc2
 def is_person(column: str) -> bool:
     return PERSON.fullmatch(plain(column.rpartition(".")[2])) is not None
 
@@ -107,9 +110,10 @@ def _group_codes(table: Table, name: str, count: int) -> Array | None:
 def _with_groups(table: Table, roles: Roles, codes: Array) -> list[str]:
     """The episode's columns, with each of `roles.groups` that tells two episodes of one name apart."""
     is_named, joined = "episode" in roles.named, list[str]()
-    is_trial = any("trial" in plain(name) for name in roles.episode)  # which never spans two blocks
+    is_trial = any("trial" in plain(name) for name in roles.episode)
     for name in sorted(roles.groups, key=is_person, reverse=True):
-        if is_named and not (roles.episode and (is_person(name) or is_trial)):
+        holds_trials = is_trial and plain(name).startswith(("session", "block", "visit"))
+        if is_named and not (roles.episode and (is_person(name) or holds_trials)):
             continue
         if (own := _group_codes(table, name, len(codes))) is None:
             continue

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/jsonlines.ipynb #06291ae3
-import contextlib
+# %% ../../nbs/odgr/recordings/jsonlines.ipynb #a32635fe
 import json
 import re
 from collections.abc import Iterator
@@ -20,13 +19,12 @@ from odgr.recordings.layouts import from_table
 from odgr.recordings.reading import NUMBER_BYTES, check_memory
 from odgr.recordings.roles import Request, plain
 
-_REMARK = re.compile(r"^[ \t]*(?://|#|```).*|^\x1e", re.MULTILINE)  # a comment, or a chat's code fence
-_NEXT_RECORD = re.compile(
-    r"\n(?:(?=[^\s}\]])|(?<=}\n)(?=[ \t]+{))"
-)  # a line that does not go on with the last
+_BETWEEN = re.compile(
+    r"(?:[\s,\x1e]+|(?://|#|```).*)*+"
+)  # records: spaces, commas, comments, a chat's code fence
 
 
-# %% ../../nbs/odgr/recordings/jsonlines.ipynb #47b2d61a
+# %% ../../nbs/odgr/recordings/jsonlines.ipynb #cd5fdf52
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(record := dict(pairs)) < len(pairs):
         keys = [key for key, _ in pairs]
@@ -34,36 +32,29 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-_parse = json.JSONDecoder(object_pairs_hook=_unique).decode
-
-
-def _values(text: str, name: str) -> Iterator[tuple[str, Any]]:
-    """The items of a JSON list, the one value of a JSON file, or the values of JSON Lines."""
-    text, line = _REMARK.sub("", text), 1
-    is_list = text.lstrip().startswith("[")
-    with contextlib.suppress(ValueError, RecursionError):  # then it is several values, or broken
-        if not is_list:
-            yield "line 1", _parse(text)
-            return
-    for record in [re.sub(r",\s*\]\s*$", "]", text)] if is_list else _NEXT_RECORD.split(text):
+def json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each object at the top of `text`, or of a list there, with its line's number."""
+    decoder = json.JSONDecoder(object_pairs_hook=_unique)
+    start, end, line, in_list = 0, 0, 1, False
+    while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        if text[start] == ("]" if in_list else "["):
+            end, in_list = start + 1, not in_list
+            continue
         try:
-            if is_list:
-                yield from ((f"item {number}", item) for number, item in enumerate(_parse(record), 1))
-            elif record.strip():
-                yield f"line {line}", _parse(record.rstrip().removesuffix(","))
+            value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise InputError(f"{name}, line {line + error.lineno - 1}: not JSON ({error.msg})") from None
+            raise InputError(f"{name}, line {line}: not JSON ({error})") from None
         except (ValueError, RecursionError) as error:
             raise InputError(f"{name}, line {line}: {error}") from None
-        line += record.count("\n") + 1
-
-
-def json_objects(text: str, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each object at the top of `text`, or of a list there, with its place: a line, or an item of the list."""
-    for place, value in _values(text, name):
         if not isinstance(value, dict):
-            raise InputError(f'{name}, {place}: expected an object such as {{"episode": 1, "state": [0, 0]}}')
-        yield place, value
+            raise InputError(
+                f'{name}, line {line}: expected an object such as {{"episode": 1, "state": [0, 0]}}'
+            )
+        yield line, value
+    if in_list:
+        raise InputError(f"{name}, line {line}: the list is never closed; the file may be cut off")
 
 
 def flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
@@ -86,7 +77,7 @@ def _as_columns(records: list[dict[str, Any]]) -> dict[str, Column]:
     return {key: [record.get(key) for record in records] for key in keys}
 
 
-# %% ../../nbs/odgr/recordings/jsonlines.ipynb #55b2fdda
+# %% ../../nbs/odgr/recordings/jsonlines.ipynb #a6a94608
 def _records(found: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bool]]:
     """The flat records in one object, and whether each held its steps as a list of objects."""
     if not {dict, list} & set(map(type, found.values())):
@@ -109,19 +100,19 @@ def _records(found: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bool]]:
 def parse_json(text: str, request: Request, name: str) -> list[Recording]:
     """The episodes in JSON `text`. Records are kept as columns, which take a third of the memory."""
     columns: dict[str, list[Any]] = {}
-    places, nested = list[str](), False
-    for place, found in json_objects(text, name):
+    lines, nested = list[int](), False
+    for line, found in json_objects(text, name):
         for record, has_steps in _records(found):
             if not record:
                 continue
             if record.keys() != columns.keys():
-                columns |= {key: [None] * len(places) for key in record if key not in columns}
-                check_memory(name, NUMBER_BYTES * len(columns) * len(places))
+                columns |= {key: [None] * len(lines) for key in record if key not in columns}
+                check_memory(name, NUMBER_BYTES * len(columns) * len(lines))
             for key, column in columns.items():
                 column.append(record.get(key))
-            places.append(place)
+            lines.append(line)
             nested |= has_steps
-    if not places:
+    if not lines:
         raise InputError(f"{name} has no episodes")
-    table = Table(columns, lambda row: f"{name}, {places[row]}")
+    table = Table(columns, lambda row: f"{name}, line {lines[row]}")
     return from_table(table, replace(request, layout="episodes") if nested else request, name)

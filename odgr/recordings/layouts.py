@@ -25,15 +25,23 @@ LAYOUTS = ("steps", "episodes")
 POINT = 3  # a list of at most so many numbers may well be a position
 
 
-# %% ../../nbs/odgr/recordings/layouts.ipynb #3247d55e
+# %% ../../nbs/odgr/recordings/layouts.ipynb #f5646b8a
 def _first_list(column: Column) -> list[Any] | None:
-    return next((as_list(cell) for cell in column if label(cell) is not None), None) if len(column) else None
+    given = (cell for cell in column if (isinstance(cell, list) and cell) or label(cell) is not None)
+    return as_list(next(given, None))
 
 
 def _row_names(table: Table, columns: Sequence[str]) -> list[str]:
     return [repr(cells) for cells in zip(*(table.columns[name] for name in columns), strict=True)]
 
 
+def _differ_in_goal(table: Table, roles: Roles) -> bool:
+    """Whether the goal changes after at least a third of the rows, which is too often for steps."""
+    goals = _row_names(table, roles.goal)
+    return 3 * sum(map(str.__ne__, goals, goals[1:])) >= max(len(goals), 1)
+
+
+# %% ../../nbs/odgr/recordings/layouts.ipynb #890a7d6c
 def rows_are_episodes(table: Table, roles: Roles, source: str) -> bool:
     """Whether each row holds a whole episode."""
     stepwise = roles.state or roles.action
@@ -56,13 +64,19 @@ def rows_are_episodes(table: Table, roles: Roles, source: str) -> bool:
         return False
     if as_list(first[0]) or plain(key) == "states" or COORDINATE.fullmatch(plain(key)):
         return True
-    if re.fullmatch(r"(.*_)?(state|obs|observation)", plain(key)) or len(set(map(len, lists.values()))) > 1:
+    if (
+        re.fullmatch(r"(.*_)?(state|obs|observation|qpos)", plain(key))
+        or len(set(map(len, lists.values()))) > 1
+    ):
         return False
     is_ragged = len({len(as_list(cell) or first) for cell in table.columns[key]}) > 1
     if is_ragged or (names and is_unique and (len(names) > 1 or len(first) > POINT)):
         return True
-    is_point, is_alone = len(first) <= POINT, len(lists) == 1
-    if (is_point and is_alone) or (len(table.columns[key]) > 1 and (is_point or is_alone)):
+    if not names and len(first) > POINT and _differ_in_goal(table, roles):
+        return True
+    if len(first) <= POINT and (len(names) != 1 or len(lists) == 1):
+        return False
+    if len(lists) == 1 and len(table.columns[key]) > 1:
         return False
     raise InputError(
         f"{source}: a list in {key} may be one state or a whole episode; "

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/order.ipynb #6ef46cfb
+# %% ../../nbs/odgr/recordings/order.ipynb #fff99a0a
 import contextlib
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ import numpy as np
 
 from odgr.core.errors import InputError
 from odgr.core.trace import Array
-from odgr.recordings.cells import Table, is_numeric, tidy
+from odgr.recordings.cells import Table, is_numeric, label
 from odgr.recordings.clocks import KEEP_ORDER, looks_like_time, read_clock
 from odgr.recordings.identity import NAME_EPISODES, is_person, keys, labels
 from odgr.recordings.roles import COORDINATE, TRIAL, Roles, plain
@@ -155,7 +155,7 @@ def _check_restarts(
         )
 
 
-# %% ../../nbs/odgr/recordings/order.ipynb #2e3897ee
+# %% ../../nbs/odgr/recordings/order.ipynb #def06f9c
 def _check_labels(table: Table, roles: Roles, clock: Array, episodes: list[Array]) -> None:
     first, second = (np.concatenate([rows[part] for rows in episodes]) for part in (np.s_[:-1], np.s_[1:]))
     if not len(steps := clock[second] - clock[first]):
@@ -166,13 +166,17 @@ def _check_labels(table: Table, roles: Roles, clock: Array, episodes: list[Array
     used = {*roles.state, *roles.action, *roles.goal, *roles.episode, *roles.order, *roles.timely}
     for fault, here in places.items():
         for name, column in table.columns.items() if here.any() else ():
-            is_label = not is_numeric(column[0]) or plain(name).split("_")[-1] in ("id", "agent", "player")
-            if name in used or len(column) != len(clock) or not is_label or not tidy(column[0]):
+            if name in used or len(column) != len(clock):
+                continue
+            value, is_id = label(column[0]), plain(name).split("_")[-1] in ("id", "agent", "player")
+            if value is None or not (
+                is_id or not is_numeric(column[0]) or (isinstance(value, int) and here.mean() > 1 / 3)
+            ):
                 continue
             own = labels(table, [name], len(clock))[0] + 1
             before, after = own[first[here]], own[second[here]]
             is_event = np.median(np.minimum(*np.bincount(own)[[before, after]])) <= len(episodes)  # a click
-            if not is_event and (before != after).mean() > 0.9:
+            if not is_event and (before != after).all():
                 raise InputError(
                     f"{table.where(second[here][0])}: {fault} {name}; {NAME_EPISODES}, or {KEEP_ORDER}"
                 )

@@ -43,7 +43,7 @@ _SUSPECT = re.compile(
     r"(^|_)(id|label|class|trial|episode|run|subject|participant|person|session|block|no|nr|\d+$(?<![a-z]_\d))(_|$)"
 )
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #c9a7c9eb
+# %% ../../nbs/odgr/recordings/roles.ipynb #a7b041bf
 _NUMBERED = r"_?(ids?|index|idx|number|num|no|nr|n|this_n|count|counter|name|code)"
 TRIAL = re.compile(rf"(episode|ep|trial|trajectory|traj|trace)s?({_NUMBERED})?|track{_NUMBERED}")
 PERSON = re.compile(
@@ -53,10 +53,11 @@ PERSON = re.compile(
 SESSION = re.compile(
     rf"(session|block|run|visit|recording|repetition|rep|take)({_NUMBERED})?|player{_NUMBERED}|id|track"
 )
+_NAMED = re.compile("agent|actor|player|name|who")  # people only if they hold text: `agent` may be a position
 _SECONDS = r"(s|secs?|seconds|ms|msecs?|millis|milliseconds|us|usec|micros|microseconds|ns|nanos|nanoseconds)"
 _CLOCK = re.compile(
     r"((elapsed|sim|simulation|unix|epoch|system|wall|device|local|utc|trial|episode|relative|video|sample|global)_?)?"
-    rf"(step|time_?steps?|t|ts|times?|time_?stamps?|date_?time|clock|frame|ticks?|elapsed)({_NUMBERED}|_?{_SECONDS}|_utc)?"
+    rf"(step|time_?steps?|t|ts|times?|time_?stamps?|date_?time|clock|frame|ticks?|elapsed)({_NUMBERED}|_?{_SECONDS}|_utc|_rel|_abs)?"
     rf"|(?!(s|us)$){_SECONDS}|sample_?(index|idx)|date|stamp|counter|iteration"
 )
 _TIMELY = re.compile(r"(^|_)(time|timestamp|date|datetime|clock|frame|sample)(_|$)(?!.*(?<![a-z])[xyz]$)")
@@ -205,7 +206,7 @@ def _check(found: dict[str, list[str]], columns: Collection[str], source: str) -
         )
 
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #8aaad0b2
+# %% ../../nbs/odgr/recordings/roles.ipynb #2ed620ca
 def assign_roles(
     columns: Collection[str],
     numeric: Callable[[str], bool],
@@ -230,6 +231,7 @@ def assign_roles(
     taken = {column for used in found.values() for column in used}
     free = [column for column in columns if column not in taken]
     groups = {c for family in (PERSON, SESSION, TRIAL) for c in _like(family, free) if not measured(c)}
+    groups |= {c for c in _like(_NAMED, free) if not numeric(c)}
     found["groups"] = [column for column in free if column in groups]
     timely = [column for column in free if _TIMELY.search(plain(column))]
     found["timely"] = [c for c in timely if "order" not in named and not _DURATION.search(plain(c))]

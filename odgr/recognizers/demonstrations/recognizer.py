@@ -109,7 +109,7 @@ def _locate(goals: Sequence[Goal], coordinates: Mapping[Goal, object]) -> dict[G
     return {goal: _point(goal, value, size) for goal, value in coordinates.items()}
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #8d1eb7e6
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #cb816c35
 class FromDemonstrations(Recognizer):
     """A fitted `model` of `goals`, and the `points` of the goals that have coordinates. The states are in `units`."""
 
