@@ -61,7 +61,7 @@ lab: $(READY)
 
 data: $(READY)
 	$(BIN)/llmplan fetch --out "$(DATA)"
-	$(BIN)/python tools/fetch_reaching.py "$(DATA)"
+	$(BIN)/python tools/fetch_odgr_data.py "$(DATA)"
 
 # After PROFILE=scratch: ship its agents, networks and traces in the package.
 ship: $(READY)

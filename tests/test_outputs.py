@@ -26,6 +26,7 @@ SLOW = [
     ("llmplan.models.compare", "compare_models"),
     ("llmplan.studies.pruning.simulated_readers", "prune_simulated"),
 ]
+WALKS = "walks.csv --recognizer nearest-goal --episode episode --group episode --held-out a"
 RESULTS = "nearest-goal/grid/room/marked/experiment_results"
 
 
@@ -59,6 +60,8 @@ WRITERS = {
         "walk.csv",
         "b.png",
     ),
+    "odgr benchmark --trials": Writer(f"odgr benchmark {WALKS} --trials t.csv", "walks.csv", "t.csv"),
+    "odgr benchmark --plot": Writer(f"odgr benchmark {WALKS} --plot b.png", "walks.csv", "b.png"),
     "llmplan view --out": Writer("llmplan view run --limit 1", "run/turns.jsonl", "view.html"),
     "llmplan extract --out": Writer(
         "llmplan extract run --out trees.jsonl", "run/turns.jsonl", "trees.jsonl"
@@ -96,6 +99,7 @@ def run(call, *more):
 def inputs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("inputs")
     (folder / "room.txt").write_text("#####\n#S.G#\n#.#.#\n#G..#\n#####\n")
+    (folder / "walks.csv").write_text("episode,x,goal\na,0,up\na,1,up\nb,0,up\nb,2,up\n")
     (folder / "walk.csv").write_text("x,y,direction\n1,1,0\n2,1,0\n")
     (folder / "plan.toml").write_text(
         '[players.a]\nsimulated = "myopic"\n[players.b]\nsimulated = "myopic"\n'

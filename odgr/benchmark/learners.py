@@ -36,7 +36,7 @@ class Fitted(Protocol):
 Learner = Callable[[Demonstrations], Fitted]
 
 
-# %% ../../nbs/odgr/benchmark/learners.ipynb #ff8c39e2
+# %% ../../nbs/odgr/benchmark/learners.ipynb #4b848576
 def track_features(states: Array) -> Array:
     first, last, earlier = states[0], states[-1], states[max(0, len(states) - 1 - LOOK_BACK)]
     return np.concatenate([first, last, last - earlier, last - first])
@@ -46,7 +46,7 @@ class TrackTrees:
     """Extra trees that are fitted to `demonstrations`."""
 
     def __init__(self, demonstrations: Demonstrations, seed: int) -> None:
-        paths, labels, self._goals = unpack_demonstrations(demonstrations)
+        paths, labels, self._goals, _ = unpack_demonstrations(demonstrations)
         shares = np.linspace(0.1, 1, 10)
         features = [
             track_features(path[: max(2, round(share * len(path)))]) for path in paths for share in shares
@@ -60,12 +60,12 @@ class TrackTrees:
         return Belief(tuple(self._goals), (1 - FLOOR) * shares / shares.sum() + FLOOR / len(shares))
 
 
-# %% ../../nbs/odgr/benchmark/learners.ipynb #a60888fb
+# %% ../../nbs/odgr/benchmark/learners.ipynb #77a1c283
 class OnPlane:
     """A recognizer of this `kind`, whose goals are placed by `demonstrations`."""
 
     def __init__(self, kind: type[Recognizer], demonstrations: Demonstrations, seed: int) -> None:
-        paths, labels, self._goals = unpack_demonstrations(demonstrations)
+        paths, labels, self._goals, _ = unpack_demonstrations(demonstrations)
         firsts, lasts = np.array([path[[0, -1]] for path in paths]).transpose(1, 0, 2)
         given = all(is_point(goal, lasts.shape[1]) for goal in self._goals)
         places = np.array(self._goals, float) if given else goal_means(lasts, labels)

@@ -171,7 +171,7 @@ def _fold_trials(
     return rows
 
 
-# %% ../../nbs/odgr/benchmark/recordings.ipynb #9aab0ed5
+# %% ../../nbs/odgr/benchmark/recordings.ipynb #9d1dc2f6
 def benchmark_recordings(
     recordings: Iterable[Recording | tuple[Trace, Hashable]],
     recognizers: Any = None,
@@ -202,7 +202,7 @@ def benchmark_recordings(
         odgr.accuracy_table(trials, ["recognizer", "observability"])
     """
     every, seed = _labelled(recordings, domain), whole_number("seed", seed, 0)
-    _, labels, goals = unpack_demonstrations([(each.trace, each.goal) for each in every])
+    _, labels, goals, _ = unpack_demonstrations([(each.trace, each.goal) for each in every])
     people = None if groups is None else _groups(groups, every)
     fold_of = assign_folds(labels, people, folds, held_out, seeded("folds", seed))
     steps = {share: np.array([cut(share, len(each.trace)) for each in every]) for share in _shares(prefixes)}

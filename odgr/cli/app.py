@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/cli/app.ipynb #c7b27a71
+# %% ../../nbs/odgr/cli/app.ipynb #8b012c1d
 import copy
 import sys
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from typing import Any
 import typer
 from typer.core import TyperCommand
 
+from odgr.cli.benchmark import benchmark
 from odgr.cli.compare import compare
 from odgr.cli.guard import guarded
 from odgr.cli.plot import plot
@@ -24,7 +25,7 @@ from odgr.cli.train import train
 from odgr.core.errors import OdgrError
 
 
-# %% ../../nbs/odgr/cli/app.ipynb #e81dda24
+# %% ../../nbs/odgr/cli/app.ipynb #e9c414dc
 class Command(TyperCommand):
     """Its help shows the first spelling of each flag. The others are released spellings, which still work."""
 
@@ -43,7 +44,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, compare, plot, recognize, train, render):
+for command in (run, compare, plot, recognize, benchmark, train, render):
     app.command(cls=Command)(guarded(command))
 
 

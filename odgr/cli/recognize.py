@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #cc9f7a82
+# %% ../../nbs/odgr/cli/recognize.ipynb #6c0066e6
 import io
 import json
 import sys
@@ -19,18 +19,20 @@ import numpy as np
 import typer
 
 import odgr
-from odgr.cli import runs
+from odgr.cli import reading, runs
 from odgr.core.errors import InputError, OdgrError, choose
-from odgr.core.units import check_units, common_units
+from odgr.core.units import common_units
+from odgr.domains.base import Domain
 from odgr.recordings.cells import label
 from odgr.recordings.episodes import Recording
-from odgr.recordings.roles import Request, plain
+from odgr.recordings.roles import Request
 from odgr.runtime.store import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
 
 MAX_PANELS, MAX_EXPLAINED = 12, 3  # episodes in a picture
+FILMS = (".gif", ".mp4")
 STRONGEST = 3  # steps that --explain prints for a goal
 
 
@@ -89,60 +91,32 @@ def _goals_of(model: "odgr.Recognizer") -> Sequence[Hashable]:
     return [goal for goal in model._adapted.goals if isinstance(goal, Hashable)] if model._adapted else []
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #cfd8b650
+# %% ../../nbs/odgr/cli/recognize.ipynb #cf787974
 def _from_files(
     files: Sequence[Path], goals: str | None, request: Request, seed: int
 ) -> tuple["odgr.Recognizer", Sequence[str]]:
     """The recognizer, and the units of its demonstrations."""
     from odgr.recognizers.demonstrations.recognizer import from_demonstrations
 
-    shown: list[Recording] = []
-    for file in files:
-        found = _aligned(
-            file, request, shown[0].columns if shown else (), common_units(each.trace for each in shown)
-        )
-        if bare := [each for each in found if each.goal is None]:
-            raise InputError(
-                f"{file}: the demonstration {bare[0].episode} has no goal; name its column with --goal"
-            )
-        shown += found
+    shown = [each for found in reading.read_labelled(files, request) for each in found]
     wanted, places = _candidates(goals, (each.goal for each in shown))
     recognizer = from_demonstrations([(each.trace, each.goal) for each in shown], places, seed=seed)  # type: ignore[arg-type]
     recognizer._file_columns = tuple(shown[0].columns)
     return recognizer.adapt(wanted) if wanted else recognizer, common_units(each.trace for each in shown)
 
 
-def _aligned(
-    file: Path, request: Request, names: Sequence[str], shown_units: Sequence[str] = (), strict: bool = True
-) -> list[Recording]:
-    """The file's episodes, with the state's columns in the order of `names`, and in the units of the demonstrations."""
-    from odgr.recordings.files import describe, read_request
+def _domain(
+    name: str, options: tuple[Any, ...], goals: str | None, file: Path | None, request: Request
+) -> Domain:
+    """A plane has as many dimensions as the goals that were typed, or else as the file's states."""
+    from odgr.recordings.files import read_request
 
-    wanted, aligned = [plain(name) for name in names], []
-    recordings = read_request(file, replace(request, likely_state=names))
-    print(describe(file, recordings), file=sys.stderr)
-    for each in recordings:
-        own, states = [plain(name) for name in each.columns], each.trace.states
-        if states is not None and len(own) == len(wanted) == states.shape[1] > 1 and own != wanted:
-            if sorted(own) == sorted(wanted):
-                order = [own.index(name) for name in wanted]
-                units = [each.trace.units[i] for i in order if each.trace.units]
-                trace = odgr.Trace(states[:, order], each.trace.actions, units=units)
-                each = replace(each, trace=trace, columns=tuple(each.columns[i] for i in order))
-            elif strict and request.state is None:
-                raise InputError(
-                    f"{file} has the columns {', '.join(each.columns)}, but the demonstrations have {', '.join(names)}"
-                )
-        try:
-            check_units(each.trace.units, shown_units)
-        except InputError as error:
-            raise InputError(f"{file}: {error}") from None
-        aligned.append(each)
-    return aligned
-
-
-def _states_only(request: Request) -> Request:
-    return replace(request, action=() if request.action is None else request.action)
+    world, typed = runs.domain_on(name, *options), _goal_texts(goals)
+    if name != "plane" or not (typed or file):
+        return world
+    point = typed[0].rpartition("=")[2].replace(",", " ").split() if typed else None
+    states = [point] if point else read_request(file or "", reading.for_domain(request))[0].trace.states
+    return odgr.make_domain(name, dimensions=np.shape(states)[1])  # type: ignore[arg-type]
 
 
 def _episodes(
@@ -152,8 +126,11 @@ def _episodes(
     if file is None:
         return []
     if hasattr(model, "domain"):
-        return _aligned(file, request, model.domain.state_names, strict=False)
-    return _aligned(file, replace(_states_only(request), goal_is_optional=True), model._file_columns, units)
+        return reading.read_aligned(
+            file, reading.for_domain(request, model.domain), model.domain.state_names, strict=False
+        )
+    request = replace(reading.for_domain(request), goal_is_optional=True)
+    return reading.read_aligned(file, request, model._file_columns, units)
 
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #261d3724
@@ -213,13 +190,19 @@ def _naming(file: Path | None, each: Recording) -> Iterator[None]:
         raise type(error)(f"{file}, episode {each.episode}: {error}") from None
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #5ccee4ab
+# %% ../../nbs/odgr/cli/recognize.ipynb #42d4b887
 def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: Path, explain: bool) -> None:
     import matplotlib.pyplot as plt
 
     from odgr.benchmark.beliefs import history
     from odgr.benchmark.figures.belief_plots import plot_histories
 
+    if path.suffix.lower() in FILMS:
+        if not hasattr(recognizer, "domain"):
+            raise InputError(f"a film needs a domain to draw; give {path} the ending .png")
+        odgr.animate_belief(recognizer, recordings[0].trace, path)
+        runs.note(f"wrote {path}, with episode {recordings[0].episode}")
+        return
     some = [
         recordings[i]
         for i in np.linspace(
@@ -240,7 +223,7 @@ def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: 
     print(f"wrote {path}, with {len(some)} of {len(recordings)} episodes", file=sys.stderr)
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #6a01f4b5
+# %% ../../nbs/odgr/cli/recognize.ipynb #5f6195c1
 def recognize(
     file: Annotated[
         Path | None,
@@ -250,7 +233,10 @@ def recognize(
         list[Path] | None, typer.Option(help="A file of whole episodes with their goals; repeat it for more.")
     ] = None,
     domain: Annotated[str | None, typer.Option(help="The domain's name, in place of demonstrations.")] = None,
-    recognizer: Annotated[str | None, typer.Option(help="With --domain. Default: bayes.")] = None,
+    recognizer: Annotated[
+        str | None,
+        typer.Option(help="With --domain. Default: bayes, or inverse-planning on a map, graph or plane."),
+    ] = None,
     goals: Annotated[
         str | None,
         typer.Option(
@@ -258,33 +244,28 @@ def recognize(
             "coordinates to the demonstrations' labels and to new ones. Default: those in the files."
         ),
     ] = None,
-    episode: Annotated[str | None, typer.Option(help="The column(s) that tell episodes apart.")] = None,
-    state: Annotated[str | None, typer.Option(help="The state's columns, such as x,y or 'wrist_*'.")] = None,
-    action: Annotated[str | None, typer.Option(help="The action's columns; '' for none.")] = None,
-    goal: Annotated[str | None, typer.Option(help="The column(s) of the true goal; '' for none.")] = None,
-    decimal: Annotated[
-        str | None, typer.Option(help="The decimal mark, where a file leaves it open.")
-    ] = None,
-    encoding: Annotated[
-        str | None, typer.Option(help="Such as cp1251, for text that is not Unicode or Windows-1252.")
-    ] = None,
+    episode: reading.Episode = None,
+    state: reading.State = None,
+    action: reading.Action = None,
+    goal: reading.Goal = None,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
     prefix: Annotated[
         float,
         typer.Option("--prefix", "--percentage", help="Show the recognizer only this share of each episode."),
     ] = 1.0,
     top: Annotated[int, typer.Option(min=1, help="Goals to print for an episode; --json has all.")] = 5,
     plot: Annotated[
-        Path | None, typer.Option(help="Draw the beliefs over time in a .png, .svg or .pdf.")
+        Path | None,
+        typer.Option(
+            help="Draw the beliefs in a .png, .svg or .pdf, or film the first episode in a .gif or .mp4."
+        ),
     ] = None,
     seed: Annotated[int, typer.Option(help="The recognizer's seed.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     map_file: runs.Map = None,
-    time: Annotated[
-        str | None, typer.Option(help="The column that orders the rows; '' keeps their order.")
-    ] = None,
-    layout: Annotated[
-        str | None, typer.Option(help="What the rows are, where a file leaves it open: steps or episodes.")
-    ] = None,
+    time: reading.Time = None,
+    layout: reading.Layout = None,
     load: Annotated[Path | None, typer.Option(help="A saved recognizer, in place of demonstrations.")] = None,
     save: Annotated[Path | None, typer.Option(help="Save the recognizer in this file.")] = None,
     remember: Annotated[
@@ -293,6 +274,8 @@ def recognize(
     explain: Annotated[
         bool, typer.Option("--explain", help="Show which steps spoke for which goal, in --plot too.")
     ] = False,
+    moves: runs.Moves = None,
+    directed: runs.Directed = False,
 ) -> None:
     """Print the goals' probabilities for each episode of a file.
 
@@ -303,10 +286,14 @@ def recognize(
     Example: odgr recognize new.csv --demonstrations labelled.csv --state x,y --plot beliefs.png
 
     Example: odgr recognize walks.csv --domain four-rooms --recognizer gc-draco --goals "4,4; 7,3; 3,7"
+
+    Example: odgr recognize walks.csv --domain map --map Aftershock.map --goals "205,258; 295,240" --plot walk.gif
     """
     from odgr.runtime.parallel import progress_bar
 
-    if sum(map(bool, (demonstrations, domain, load))) != 1 or ((recognizer or map_file) and not domain):
+    if sum(map(bool, (demonstrations, domain, load))) != 1 or (
+        (recognizer or map_file or moves or directed) and not domain
+    ):
         raise InputError(
             "give either --demonstrations FILE, or --domain with --recognizer and --goals, or --load FILE"
         )
@@ -315,15 +302,21 @@ def recognize(
     if not 0 < prefix <= 1:
         raise InputError(f"--prefix must be above 0 and at most 1, not {prefix}")
     if plot:
-        choose("picture format", plot.suffix.lower(), (".png", ".svg", ".pdf"))
+        choose(
+            "picture format",
+            plot.suffix.lower(),
+            (".png", ".svg", ".pdf", *(() if demonstrations else FILMS)),
+        )
     request = Request(episode, state, action, goal, decimal, encoding=encoding, time=time, layout=layout)
     units: Sequence[str] = ()
     if demonstrations:
-        model, units = _from_files(demonstrations, goals, _states_only(request), seed)
+        model, units = _from_files(demonstrations, goals, request, seed)
     elif load:
         model = _from_saved(load, goals)
     else:
-        model = odgr.make_recognizer(recognizer or "bayes", runs.domain_on(domain or "", map_file), seed=seed)
+        world = _domain(domain or "", (map_file, moves, directed), goals, file, request)
+        usual = "bayes" if world.has_environment else "inverse-planning"
+        model = odgr.make_recognizer(recognizer or usual, world, seed=seed)
     recordings, earlier = (_episodes(model, path, request, units) for path in (file, remember))
     if domain:
         own = list(dict.fromkeys(each.goal for each in [*recordings, *earlier] if each.goal is not None))

@@ -16,7 +16,7 @@ from odgr.cli import runs
 from odgr.core.errors import InputError, choose
 
 
-# %% ../../nbs/odgr/cli/render.ipynb #300c52ce
+# %% ../../nbs/odgr/cli/render.ipynb #60ffb25d
 def render(
     domain: Annotated[str, typer.Option(help="The domain's name.")],
     out: Annotated[Path, typer.Option(help="A .png, .gif or .mp4 file.")] = Path("trace.png"),
@@ -27,28 +27,41 @@ def render(
     actor: Annotated[str, typer.Option(help="independent, planner or matched.")] = "independent",
     trace: Annotated[int, typer.Option(min=0, help="Which of the goal's traces.")] = 0,
     map_file: runs.Map = None,
+    start: Annotated[
+        str | None, typer.Option(help="On a map, graph or plane: where the shortest way begins.")
+    ] = None,
+    moves: runs.Moves = None,
+    directed: runs.Directed = False,
 ) -> None:
     """Draw a trace over the map, coloured by time.
 
     Example: odgr render --domain parking --goal 11 --out parking.gif
+
+    Example: odgr render --domain map --map Aftershock.map --start 233,322 --goal 205,258
     """
     from odgr.benchmark.traces import TRACES_PER_GOAL, get_traces, task_goals
+    from odgr.domains.exact.base import ExactDomain
 
-    world = runs.domain_on(domain, map_file)
+    world = runs.domain_on(domain, map_file, moves, directed)
     if trace >= TRACES_PER_GOAL:
         raise InputError(f"--trace must be below {TRACES_PER_GOAL}, not {trace}")
-    if map_file and task not in world.tasks:  # a map has one set of goals: those that it marks
+    if (
+        map_file or not world.tasks
+    ) and task not in world.tasks:  # a map has one set of goals: those that it marks
         goals = next(iter(world.tasks.values()), ())
     else:
         goals = world.tasks[choose("task", task, world.tasks)]
     if not goals and goal is None:
-        raise InputError(f"{map_file} marks no goal: name one with --goal")
+        raise InputError(f"{map_file or domain} marks no goal: name one with --goal")
     aim = goals[0] if goal is None else world.parse_goal(goal)
-    count = TRACES_PER_GOAL if aim in task_goals(world) else trace + 1
-    odgr.render_trace(
-        world,
-        get_traces(world, actor, goals=[aim], count=count).by_goal[aim][trace],
-        out,
-        list({*goals, aim}),
-    )
+    if isinstance(world, ExactDomain):
+        if (first := start or next(iter(world.starts), None)) is None:
+            raise InputError(f"{map_file or domain} marks no start: name one with --start")
+        path = odgr.Trace(world.route(first, aim))
+    elif start:
+        raise InputError(f"--start goes with a map, a graph or a plane; {domain} has its own start")
+    else:
+        count = TRACES_PER_GOAL if aim in task_goals(world) else trace + 1
+        path = get_traces(world, actor, goals=[aim], count=count).by_goal[aim][trace]
+    odgr.render_trace(world, path, out, list({*goals, aim}))
     print(f"wrote {out}")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/cli/runs.ipynb #2eec9f13
+# %% ../../nbs/odgr/cli/runs.ipynb #1f97bca6
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,11 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 ]
 Outputs = Annotated[Path, typer.Option("--out", "--outputs", help="The folder of result files.")]
-Map = Annotated[Path | None, typer.Option("--map", help="A text map, for the domains grid and maze.")]
+Map = Annotated[
+    Path | None, typer.Option("--map", help="A map for map, grid or maze, or a file of edges for graph.")
+]
+Moves = Annotated[int | None, typer.Option(help="On the domain map: 8 (the default) or 4.")]
+Directed = Annotated[bool, typer.Option("--directed", help="On the domain graph: each edge is one-way.")]
 Trials = Annotated[Path | None, typer.Option(help="Save a row for each trial in this CSV file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Stats = Annotated[
@@ -49,7 +53,7 @@ Recognizers = Annotated[
 More = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
 
 
-# %% ../../nbs/odgr/cli/runs.ipynb #d3e483f9
+# %% ../../nbs/odgr/cli/runs.ipynb #bee43af1
 def words(texts: Iterable[str] | str | None) -> list[str]:
     parts = [texts] if isinstance(texts, str) else texts or []
     return list(dict.fromkeys(word for text in parts for word in text.replace(",", " ").split()))
@@ -84,9 +88,12 @@ class Target:
     env_name: str
 
 
-def domain_on(name: str, map_file: Path | None) -> Domain:
-    """The domain of `--domain` and `--map`."""
-    return odgr.make_domain(name, **({"map": map_file} if map_file else {}))
+def domain_on(name: str, map_file: Path | None, moves: int | None = None, directed: bool = False) -> Domain:
+    """The domain of `--domain`, `--map`, `--moves` and `--directed`."""
+    if name in ("map", "graph") and not map_file:
+        raise InputError(f"the domain {name} needs its file: add --map FILE")
+    options = {"graph" if name == "graph" else "map": map_file, "moves": moves, "directed": directed or None}
+    return odgr.make_domain(name, **{key: value for key, value in options.items() if value is not None})
 
 
 def task_names(typed: Iterable[str]) -> list[str]:
@@ -100,7 +107,12 @@ def targets(domains: Sequence[str], envs: Sequence[str], map_file: Path | None =
     if map_file:
         if envs or not domains:
             raise InputError("--map goes with --domain, such as --domain grid, and with no environment's id")
-        return [Target(domain_on(name, map_file), name, map_file.stem) for name in domains]
+        given = [Target(domain_on(name, map_file), name, map_file.stem) for name in domains]
+        if bare := [target.family for target in given if not target.domain.has_environment]:
+            raise UnsupportedError(
+                f"{bare[0]} has no actors to run: test on recorded traces with odgr benchmark"
+            )
+        return given
     members = {name: [name] for name in ENVIRONMENTS}
     for family, _ in ENVIRONMENTS.values():
         members[family] = [name for name, (own, _) in ENVIRONMENTS.items() if own == family]

@@ -134,6 +134,15 @@ def test_a_saved_copy_a_tracker_and_an_explanation_agree_with_infer(crowd, tmp_p
     assert np.allclose(loaded.explain(traces[0])["probability"][-GOALS:], expected[0], atol=1e-6)
 
 
+def test_a_trace_in_other_units_is_refused_also_after_loading(tmp_path):
+    metres, centimetres = (odgr.Trace(LINE.states, units=[unit] * 2) for unit in ("m", "cm"))
+    from_demonstrations([(metres, "up"), (LINE[::-1], "down")]).save(tmp_path / "saved.odgr")
+    with pytest.raises(odgr.InputError, match="is in cm, but the demonstrations are in m"):
+        odgr.load_recognizer(tmp_path / "saved.odgr").infer(centimetres)
+    with pytest.raises(odgr.InputError, match="is in cm"):
+        from_demonstrations([(metres, "up"), (centimetres, "down")])
+
+
 def test_the_smallest_demonstrations():
     assert from_demonstrations([(LINE, "only")]).infer(LINE).probabilities.tolist() == [1]
     points = from_demonstrations([(odgr.Trace([[0]]), "low"), (odgr.Trace([[5]]), "high")])

@@ -24,13 +24,14 @@ MAX_COSTS = 2**29  # nodes times goals in one table: 4 GiB
 KEPT_COSTS = 2**25  # and in the searches that a domain keeps for later goal sets: 256 MiB
 
 
-# %% ../../../nbs/odgr/domains/exact/base.ipynb #55996cb1
+# %% ../../../nbs/odgr/domains/exact/base.ipynb #936c6bd2
 class ExactDomain(Domain):
     """A domain whose states and goals are the same places, and which has no environment."""
 
     has_environment = False
     action_space = spaces.Discrete(1)  # actions are not read
     stride = 1.0
+    starts: tuple[Goal, ...] = ()  # the places that a text map marks with S
 
     def make_env(self, **options: Any) -> NoReturn:
         raise UnsupportedError(

@@ -43,7 +43,7 @@ def grid_graph(numbers: Array, moves: int) -> csr_array:
     return csr_array((costs, neighbours[allowed], bounds), shape=(len(neighbours),) * 2)
 
 
-# %% ../../../nbs/odgr/domains/exact/gridmap.ipynb #b8db3973
+# %% ../../../nbs/odgr/domains/exact/gridmap.ipynb #420de98f
 class GridMap(NetworkDomain):
     """`map` is read by `read_terrain`, `moves` is 4 or 8, and `label` names the domain in tables and figures."""
 
@@ -63,6 +63,7 @@ class GridMap(NetworkDomain):
         weights = grid_graph(self._numbers, self.moves)
         super().__init__(weights, weights)
         self.state_scale = np.array([self.width, self.height]) / 4
+        self.starts = self.terrain.starts
         self.tasks = {"marked": self.terrain.goals} if self.terrain.goals else {}
         self.made_from = "map", {"map": walls, "moves": self.moves, "label": label}
 

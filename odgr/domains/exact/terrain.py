@@ -25,7 +25,7 @@ MapSource = str | os.PathLike[str] | Sequence[str] | Array
 Lines = list[tuple[int, str]]  # with their numbers
 
 
-# %% ../../../nbs/odgr/domains/exact/terrain.ipynb #e6709554
+# %% ../../../nbs/odgr/domains/exact/terrain.ipynb #88732814
 @dataclass(frozen=True)
 class Terrain:
     """`walls` is indexed `[y, x]`. A text map may mark `starts` and `goals`."""
@@ -49,7 +49,7 @@ def _lines(source: object) -> tuple[str, Lines]:
         name = f"the map {source}"
         try:
             with Path(source).open("rb") as file:
-                content = file.read(MAX_BYTES + 1)
+                content = file.read(min(os.fstat(file.fileno()).st_size or MAX_BYTES, MAX_BYTES) + 1)
         except (OSError, ValueError) as error:
             raise InputError(f"cannot read {name}: {error}") from None
         if len(content) > MAX_BYTES:

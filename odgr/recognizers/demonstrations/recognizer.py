@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ["from_demonstrations"]
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #025834ea
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #2e15718c
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from numbers import Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -47,7 +47,7 @@ def _distinct_labels(goals: Sequence[object]) -> list[Goal]:
     return parsed
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #54616ee5
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #cd1f06e5
 def _states(trace: object, what: str, width: int | None) -> Array:
     if not isinstance(trace, Trace):
         raise InputError(f"{what} must be an odgr.Trace(states), not a {type(trace).__name__}")
@@ -60,25 +60,30 @@ def _states(trace: object, what: str, width: int | None) -> Array:
     return trace.states
 
 
-def unpack_demonstrations(
-    demonstrations: Iterable[tuple[Trace, Hashable]],
-) -> tuple[list[Array], Array, list[Goal]]:
-    """Each demonstration's states, the number of its goal, and the goals in the order in which they first occur."""
+class Unpacked(NamedTuple):
+    paths: list[Array]  # each demonstration's states
+    labels: Array  # and the number of its goal
+    goals: list[Goal]  # in the order in which they first occur
+    units: tuple[str, ...]
+
+
+def unpack_demonstrations(demonstrations: Iterable[tuple[Trace, Hashable]]) -> Unpacked:
     if not isinstance(demonstrations, Iterable) or isinstance(demonstrations, str | Mapping):
         raise InputError(
             f"demonstrations must be a list of (Trace, goal) pairs, not a {type(demonstrations).__name__}"
         )
     paths: list[Array] = []
-    goals = []
+    goals, traces = [], []
     for i, pair in enumerate(demonstrations):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InputError(f"demonstration {i} must be a pair (Trace, goal), not a {type(pair).__name__}")
         paths.append(_states(pair[0], f"demonstration {i}", paths[0].shape[1] if paths else None))
         goals.append(_label(pair[1]))
+        traces.append(pair[0])
     if not paths:
         raise InputError("there are no demonstrations")
     numbers = {goal: i for i, goal in enumerate(goal_list(dict.fromkeys(goals)))}
-    return paths, np.array([numbers[goal] for goal in goals]), list(numbers)
+    return Unpacked(paths, np.array([numbers[goal] for goal in goals]), list(numbers), common_units(traces))
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #d84873b7
@@ -171,7 +176,7 @@ class FromDemonstrations(Recognizer):
         return partial(Summary, Scorer(self._model, numbers, imagined))
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #109cf611
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #1edb6548
 def from_demonstrations(
     demonstrations: Iterable[tuple[Trace, Hashable]],
     coordinates: Mapping[Hashable, ArrayLike] | None = None,
@@ -193,9 +198,7 @@ def from_demonstrations(
         raise InputError(
             f"coordinates must be a dict from goal to position, not a {type(coordinates).__name__}"
         )
-    pairs = list(demonstrations) if isinstance(demonstrations, Iterator) else demonstrations
-    paths, labels, goals = unpack_demonstrations(pairs)
-    units = common_units(trace for trace, _ in pairs)
+    paths, labels, goals, units = unpack_demonstrations(demonstrations)
     points, seed = _locate(goals, coordinates or {}), whole_number("seed", seed, 0)
     model = fit_model(paths, labels, seeded(FromDemonstrations.name, seed))
     return FromDemonstrations(model, goals, points, seed, units).adapt(

@@ -1,0 +1,121 @@
+"""Download the public data sets of odgr's experiments into FOLDER, from pinned commits.
+
+reaching: the ROAG data of the Manipulation and Touch Lab, Imperial College London (Zenodo record 13908725).
+pedestrians: Pellegrini et al. (2009), Lerner et al. (2007) and Majecka (2009), as collected in OpenTraj.
+maps: Sturtevant's Moving AI maps, with Masters and Sardina's problems. human_mazes: de Cothi et al. (2022).
+"""
+
+import argparse
+import sys
+import zipfile
+from pathlib import Path, PurePosixPath
+from urllib.parse import quote
+
+import pooch
+
+from odgr.runtime.store import write_atomically
+
+GITHUB = "https://raw.githubusercontent.com"
+REACHING = "maihh97/human-inspired-robot-reaching-motions/cf6f01bfb79d80339e546773c28429b0d20ef286"
+OPENTRAJ = "crowdbotp/OpenTraj/97ec1d5e1b579f26febeaa9083705952deac338a/datasets"
+MAPS = "ssardina-research/p4-simulator-gr/68ff6d07746b023a28ed50e10d0426c74062252c/maps/gr_maps"
+MAZES = (
+    "willdecothi/Predictive-maps-in-rats-and-humans/8cc907554cb850d3de878f5b504c18544a1527a7"
+    "/Standard Functions (add to path)"
+)
+PEOPLE = "p*_h_complete_data.csv"
+SOURCES = {  # a file of the data folder: its place on GitHub, and its SHA-256
+    "reaching/all_participants_data.zip": (
+        f"{REACHING}/all_participants_data.zip",
+        "61ad4b6b66d09dc208fc97eac3e31422239c513065f6bed130a86f0a8ecd726b",
+    ),
+    "pedestrians/eth.txt": (
+        f"{OPENTRAJ}/ETH/seq_eth/obsmat.txt",
+        "d452ae2185ecb1164c2fdf31e75f6236f4c2ffc02c751a6b2ae921740cbc60d1",
+    ),
+    "pedestrians/zara02.txt": (
+        f"{OPENTRAJ}/UCY/zara02/obsmat.txt",
+        "0b29bdacd54b971299b741f291d9b0eac0ce9aeec9901e75576c529a39523e9b",
+    ),
+    "pedestrians/edinburgh.txt": (
+        f"{OPENTRAJ}/Edinburgh/annotations/tracks.01Jul.txt",
+        "89646c7d4be4bcbf7d067e77f9dcc9321b3eba7b499ed651050f6b639bfae726",
+    ),
+    "maps/64room_000.map": (
+        f"{MAPS}/64room_000.map",
+        "9056bd8ecaf89863a95e27de50a5081e4f119d8870c21360bc568f83baf4b783",
+    ),
+    "maps/64room_002.map": (
+        f"{MAPS}/64room_002.map",
+        "ce60bffc2201da69a9e922209f0d7febd88661ddda60ba20df7d8d3daa616a4f",
+    ),
+    "maps/AcrosstheCape.map": (
+        f"{MAPS}/AcrosstheCape.map",
+        "aa4065d0d71f2962e5def1c4490500307d0b05f4a8b9ad3fb11d5a41cddc758e",
+    ),
+    "maps/Aftershock.map": (
+        f"{MAPS}/Aftershock.map",
+        "81802230e12e3d766ce958ef1423aedc65595c8c052c8bc0395a32e15a363a9d",
+    ),
+    "maps/Archipelago.map": (
+        f"{MAPS}/Archipelago.map",
+        "8aad1f7021b31e114c5eb684d058b6e448c19a6bd9f1969ab0486b95fda104e5",
+    ),
+    "maps/maze512-1-0.map": (
+        f"{MAPS}/maze512-1-0.map",
+        "4a053733e15477598968ae98fa1508d8a14d6181bcb3d79ca26c427904acc985",
+    ),
+    "maps/sample.GR": (
+        f"{MAPS}/sample.GR",
+        "17d5b1f9c5680478875e4f25e2a2c836d10941a10dda23a68d2c073dc23dc916",
+    ),
+    "human_mazes/humans.mat": (
+        f"{MAZES}/humans.mat",
+        "e1292f926addc01f3474aea62e3db7361ea4e56f9e6a0127cc6fdabca05a00ec",
+    ),
+    "human_mazes/mazes.mat": (
+        f"{MAZES}/mazes.mat",
+        "7794b3e90a85c9b4b4db805a5c813b76970448903258041b605999ccfa4ccbdd",
+    ),
+}
+
+
+def unpack_people(saved: Path) -> None:
+    """Write each person's reaches beside the archive, unless the file is there."""
+    with zipfile.ZipFile(saved) as archive:
+        for name in archive.namelist():
+            path = saved.with_name(PurePosixPath(name).name)
+            if path.match(PEOPLE) and not path.exists():
+                write_atomically(path, archive.read(name))
+
+
+def fetch(path: Path, url: str, sha256: str) -> None:
+    """Download one file, unless it is there. A file that is there is never replaced."""
+    if not path.exists():
+        download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=60)
+        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=download)
+    elif pooch.file_hash(str(path)) != sha256:
+        print(f"{path} is not the published file; delete it to download that", file=sys.stderr)
+    if path.suffix == ".zip":
+        unpack_people(path)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="the folder of public data sets, such as data/external")
+    parser.add_argument("--url", default=GITHUB, help="a mirror, with GitHub's paths below it")
+    args, failed = parser.parse_args(), 0
+    pooch.get_logger().setLevel("WARNING")
+    for name, (place, sha256) in SOURCES.items():
+        url = f"{args.url.rstrip('/')}/{quote(place)}"
+        try:
+            fetch(args.folder / name, url, sha256)
+        except (OSError, ValueError, zipfile.BadZipFile) as error:
+            print(f"could not fetch {name} from {url}: {error}", file=sys.stderr)
+            failed += 1
+    print(f"{len(SOURCES) - failed} of {len(SOURCES)} files are in {args.folder}")
+    return 2 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
