@@ -54,13 +54,32 @@ def test_a_trace_far_longer_than_any_in_training_keeps_its_answer():
     assert odgr.make_recognizer("bayes", MAZE).adapt(MAZE.tasks["L5"]).infer(slow).best == (7, 3)
 
 
-def test_training_uses_neither_the_planner_nor_the_independent_actor(monkeypatch, tmp_path):
+def test_a_slow_driver_is_read_from_states_alone():
+    def dawdle(states, vectors, rng):
+        """Brakes above 1.2 m/s, and else steers as the planner would from rest."""
+        fast = np.hypot(*states[:, 2:].T)[:, None] > 1.2
+        return np.clip(
+            np.where(fast, 0, MAZE.plan(states * (1, 1, 0, 0), vectors, rng)) - 0.5 * states[:, 2:], -1, 1
+        )
+
+    goals = MAZE.tasks["L3"]
+    drawn, _ = traces.draw_traces(MAZE, dawdle, goals, 4, 1.0, np.random.default_rng(0), real=False)
+    assert min(map(len, drawn)) > 200  # the planner needs about 100 steps to the nearest goal
+    recognizer = odgr.make_recognizer("bayes", MAZE).adapt(goals)
+    beliefs = [recognizer.infer(odgr.Trace(trace.states[: len(trace) // 2])) for trace in drawn]
+    log_loss = -np.mean([np.log(belief.probabilities[i // 4]) for i, belief in enumerate(beliefs)])
+    assert log_loss < np.log(len(goals)) / 2
+    assert np.mean([belief.none_of_these for belief in beliefs]) < 0.12
+
+
+def test_training_uses_no_actor_of_the_panel(monkeypatch, tmp_path):
     monkeypatch.setenv("ODGR_CACHE", str(tmp_path))
-    monkeypatch.setattr(type(ARM), "plan", lambda *_: pytest.fail("the planner was used"))
+    for script in ("plan", "plan_slowly"):
+        monkeypatch.setattr(type(ARM), script, lambda *_: pytest.fail("a script of the panel was used"))
     with ledger() as loaded:
-        odgr.make_recognizer("bayes", ARM, batches=12).learn()
+        odgr.make_recognizer("bayes", ARM, batches=30).learn()  # enough for a batch of slow actors
     seeds = [info["recipe"]["training"]["seed"] for info in loaded.values() if "training" in info["recipe"]]
-    assert seeds and traces.POLICIES["independent"].seed not in seeds
+    assert seeds and not {traces.POLICIES[name].seed for name in ("independent", "second")} & set(seeds)
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #7192c2f6
+import itertools
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,7 +20,28 @@ from odgr.agents.world import BatchedWorld, RealWorld, World
 from odgr.core.errors import TrainingError
 from odgr.core.trace import Array
 from odgr.domains.base import Goal, SimulatedDomain, from_unit, is_discrete, unit_width
+from odgr.recognizers.bayes.tempo import SpeedLimits, keep_limit, mean_revert, moving_actions
 from odgr.runtime.store import Artifact
+
+# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #86ba471f
+WEIGHT_NOISE = (0.0, 0.05, 0.1, 0.2)  # on a policy's weights, in their standard deviations
+PLANNING = (0.0,) * 6 + (0.5,) + (1.0,) * 3  # the weight of looking ahead, against the policy
+SLOW_PLANNING = (0.0, 1.0, 1.0, 1.0)
+DEPTHS = (1, 2, 4, 8)  # decisions that an actor looks ahead
+PACE_RANGE = (0.5, 4.0)  # strides a step that it aims for; drawn log-uniformly
+QUIRKS = (0.0, 0.0, 1.0, 1.5)  # the most by which its habits are scaled
+SKEW, DRIFT = 0.15, 0.25  # of continuous actions, for each unit of quirk
+DRIFT_RATE = 0.15  # at which the drift is forgotten, for each decision
+SLOW_BATCHES = (False, True)  # in turn
+LEAST_PACE = 0.02  # of one who halts
+SLOW_DRIFT = 0.5  # the most that a slow actor drifts besides; most drift far less
+SLOW_PATIENCE = 3  # horizons that a slow actor may take
+POLICY_SHARPNESS = 2.0  # the factor on a discrete policy's logits
+COST_SHARPNESS = 6.0  # logits for each stride of cost, at a pace of 1
+NOISE_LEVELS = (0, 0.5, 1, 1, 1, 1, 2, 3)  # 1 is the benchmark's
+ANYWHERE = 0.25  # the share who start in a random state
+FICKLE = 0.1  # the share who set out for any other goal
+TURNING_RANGE = (0.0, 0.7)  # the share of the way to that first aim that remains when they turn
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #0cf51fa2
@@ -46,65 +69,79 @@ def look_ahead(
     return best
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #7c79209f
-def _cousin(policy: NetworkPolicy, rng: np.random.Generator) -> NetworkPolicy:
-    shake = rng.choice([0.0, 0.05, 0.1, 0.2])
+# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #ff44e250
+def perturbed(policy: NetworkPolicy, rng: np.random.Generator) -> NetworkPolicy:
+    """The policy with random noise on its weights."""
+    scale = rng.choice(WEIGHT_NOISE)
     arrays = {
-        name: (w + shake * w.std() * rng.standard_normal(w.shape)).astype(w.dtype)
+        name: (w + scale * w.std() * rng.standard_normal(w.shape)).astype(w.dtype)
         for name, w in policy.arrays.items()
     }
     return NetworkPolicy(policy.domain, Artifact(arrays, dict(policy.info)))
 
 
-class _Actors:
+class _Actors(ABC):
     """`count` actors, each with habits of its own. Without `varied`, all simply follow a policy."""
 
-    def __init__(self, policy: NetworkPolicy, count: int, varied: bool, rng: np.random.Generator) -> None:
-        self.domain, self.policy, self.rng = policy.domain, _cousin(policy, rng) if varied else policy, rng
+    def __init__(
+        self, policy: NetworkPolicy, count: int, varied: bool, slow: bool, rng: np.random.Generator
+    ) -> None:
+        self.domain = policy.domain
+        self.policy = perturbed(policy, rng) if varied else policy
+        self.rng = rng
         width = unit_width(self.domain)
         plans = varied and isinstance(self.domain, SimulatedDomain)
-        self.planning = rng.choice([0.0, 0.5, 1.0], count, p=[0.6, 0.1, 0.3]) * plans
-        self.depth = self.domain.action_repeat * int(rng.choice([1, 2, 4, 8]))
-        self.pace = np.exp(rng.uniform(np.log(0.5), np.log(4), count))
-        self.quirks = varied * rng.choice([0.0, 0.0, 1.0, 1.5], count) * rng.random(count)
-        self.skew = np.eye(width) + 0.15 * self.quirks[:, None, None] * rng.standard_normal(
+        self.planning = plans * rng.choice(SLOW_PLANNING if slow else PLANNING, count)
+        self.depth = self.domain.action_repeat * int(rng.choice(DEPTHS))
+        self.pace = np.exp(rng.uniform(*np.log(PACE_RANGE), count))
+        self.quirks = varied * rng.choice(QUIRKS, count) * rng.random(count)
+        self.skew = np.eye(width) + SKEW * self.quirks[:, None, None] * rng.standard_normal(
             (count, width, width)
         )
-        self.leaning = rng.standard_normal((count, width))
-        self.wish = np.zeros((count, width))
+        self.bias = rng.standard_normal((count, width))  # a preference among actions, or the present drift
+        self.drift_size = DRIFT * self.quirks + slow * SLOW_DRIFT * rng.random(count) ** 2
+        self.planned = np.zeros((count, width))
+        self.limits = SpeedLimits(count, self.domain.action_repeat, rng) if slow else None
 
+    @abstractmethod
     def act(self, who: Array, states: Array, aims: Array, step: int) -> Array:
-        domain, rng, planning = self.domain, self.rng, self.planning[who]
+        """The actions of the actors `who`, at this `step` of their episodes."""
+
+
+# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #f370e25b
+class _DiscreteActors(_Actors):
+    def act(self, who: Array, states: Array, aims: Array, step: int) -> Array:
+        domain = self.domain
+        chances, _ = self.policy.distribution(states, aims)
+        logits = POLICY_SHARPNESS * np.log(chances + 1e-6)
+        if isinstance(domain, SimulatedDomain):
+            ends = [domain.step(states, np.full(len(who), action))[0] for action in range(chances.shape[1])]
+            costs = np.column_stack([domain.cost(end, aims) for end in ends]) / domain.stride
+            logits += self.planning[who, None] * (-COST_SHARPNESS * self.pace[who, None] * costs - logits)
+            if self.limits:
+                held = self.rng.random(len(who)) > 2 * self.limits.step(self.rng)[who]
+                logits -= 1e3 * held[:, None] * moving_actions(domain, states)
+        logits += self.quirks[who, None] * self.bias[who]
+        return np.asarray((logits + self.rng.gumbel(size=logits.shape)).argmax(axis=1))
+
+
+# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #767800bc
+class _ContinuousActors(_Actors):
+    def act(self, who: Array, states: Array, aims: Array, step: int) -> Array:
+        domain, planning = self.domain, self.planning[who]
         mean, _ = self.policy.distribution(states, aims)
-        if is_discrete(domain):
-            liking = 2 * np.log(mean + 1e-6)
-            if isinstance(domain, SimulatedDomain):
-                costs = [
-                    domain.cost(domain.step(states, np.full(len(who), a))[0], aims)
-                    for a in range(mean.shape[1])
-                ]
-                liking += planning[:, None] * (
-                    -6 * self.pace[who, None] * np.transpose(costs) / domain.stride - liking
-                )
-            return np.asarray(
-                (liking + self.quirks[who, None] * self.leaning[who] + rng.gumbel(size=mean.shape)).argmax(
-                    axis=1
-                )
+        plans = planning > 0
+        limits = self.limits.step(self.rng)[who] if self.limits else None
+        pace = self.pace[who] if limits is None else np.maximum(limits, LEAST_PACE)
+        if isinstance(domain, SimulatedDomain) and step % domain.action_repeat == 0 and plans.any():
+            self.planned[who[plans]] = look_ahead(
+                domain, states[plans], aims[plans], pace[plans], self.depth, self.rng
             )
-        if (
-            isinstance(domain, SimulatedDomain)
-            and step % domain.action_repeat == 0
-            and (some := planning > 0).any()
-        ):
-            self.wish[who[some]] = look_ahead(
-                domain, states[some], aims[some], self.pace[who[some]], self.depth, rng
-            )
-        forget = 0.15 / domain.action_repeat
-        self.leaning[who] += -forget * self.leaning[who] + np.sqrt(2 * forget) * rng.standard_normal(
-            mean.shape
-        )
-        unit = np.einsum("nij,nj->ni", self.skew[who], mean + planning[:, None] * (self.wish[who] - mean))
-        return from_unit(domain, unit + 0.25 * self.quirks[who, None] * self.leaning[who])
+        unit = np.einsum("nij,nj->ni", self.skew[who], mean + planning[:, None] * (self.planned[who] - mean))
+        if limits is not None and isinstance(domain, SimulatedDomain):
+            unit[~plans] = keep_limit(domain, states[~plans], unit[~plans], limits[~plans])
+        self.bias[who] = mean_revert(self.bias[who], DRIFT_RATE / domain.action_repeat, self.rng)
+        return from_unit(domain, unit + self.drift_size[who, None] * self.bias[who])
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #118a4597
@@ -123,34 +160,37 @@ class Crowd:
         return np.asarray(np.cumsum(self.lengths) - self.lengths)
 
 
-def _run_batch(world: World, policy: NetworkPolicy, varied: bool) -> tuple[Array, ...]:
+# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #aced8b08
+def _run_batch(world: World, policy: NetworkPolicy, varied: bool, slow: bool) -> tuple[Array, ...]:
     domain, rng, size = world.domain, world.rng, len(world.states)
-    actors, live = _Actors(policy, size, varied, rng), np.arange(size)
-    goals, decoys = rng.integers(len(world.goals), size=(2, size))
-    world.reset(live, goals, anywhere=0.25)
-    first_aims = domain.goal_vectors([world.goals[i] for i in decoys])
-    fickle = (rng.random(size) < 0.1) & varied
-    turning_cost = domain.cost(world.states, first_aims) * rng.uniform(0, 0.7, size)
-    noise = rng.choice([0, 0.5, 1, 1, 1, 1, 2, 3], size) * rng.uniform(0.7, 1.3, size)
+    actors = (_DiscreteActors if is_discrete(domain) else _ContinuousActors)(policy, size, varied, slow, rng)
+    live, goals = np.arange(size), rng.integers(len(world.goals), size=size)
+    world.reset(live, goals, anywhere=ANYWHERE)
+    astray = (rng.random(size) < FICKLE) & varied
+    first_aims = domain.goal_vectors([world.goals[i] for i in rng.integers(len(world.goals), size=size)])
+    turning_cost = domain.cost(world.states, first_aims) * rng.uniform(*TURNING_RANGE, size)
+    noise = rng.choice(NOISE_LEVELS, size) * rng.uniform(0.7, 1.3, size)
     steps, settled, reached = [], np.zeros(size, int), np.zeros(size, bool)
-    for step in range(domain.horizon):
+    for step in range(domain.horizon * (SLOW_PATIENCE if slow else 1)):
         states = world.states[live]
-        fickle[live] &= domain.cost(states, first_aims[live]) > turning_cost[live]
-        fickle[live] &= ~domain.success(domain.achieved(states), first_aims[live])
-        settled += fickle
-        aims = np.where(fickle[live, None], first_aims[live], world.targets[live])
+        if astray[live].any():
+            astray[live] &= domain.cost(states, first_aims[live]) > turning_cost[live]
+            astray[live] &= ~domain.success(domain.achieved(states), first_aims[live])
+        settled += astray
+        aims = np.where(astray[live, None], first_aims[live], world.targets[live])
         actions = disturb(domain, actors.act(live, states, aims, step), noise[live], rng)
         steps.append((live, states, actions))
         reached[live], failed = world.step(live, actions)
         if not len(live := live[~reached[live] & ~failed]):
             break
     owners, states, actions = map(np.concatenate, zip(*steps, strict=True))
-    kept = reached & ~fickle
+    kept = reached & ~astray
     rows = np.argsort(owners, kind="stable")
     rows = rows[kept[owners[rows]]]
     return states[rows], actions[rows], np.bincount(owners)[kept], goals[kept], settled[kept]
 
 
+# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #23d5764b
 def imagine(
     policies: Sequence[NetworkPolicy],
     goals: Sequence[Goal],
@@ -160,10 +200,12 @@ def imagine(
 ) -> Crowd:
     """The episodes that arrive, of about `episodes` toward `goals`."""
     domain = policies[0].domain
-    kind, size = (BatchedWorld, 250) if isinstance(domain, SimulatedDomain) else (RealWorld, 8)
+    simulated = isinstance(domain, SimulatedDomain)
+    kind, size = (BatchedWorld, 250) if simulated else (RealWorld, 8)
+    turns = zip(range(0, episodes, size), itertools.cycle(policies), itertools.cycle(SLOW_BATCHES))
     with closing(kind(domain, min(size, episodes), goals, rng)) as world:
         batches = [
-            _run_batch(world, policies[i % len(policies)], varied) for i in range(-(-episodes // size))
+            _run_batch(world, policy, varied, slow and varied and simulated) for _, policy, slow in turns
         ]
     crowd = Crowd(*map(np.concatenate, zip(*batches, strict=True)))
     if len(crowd.lengths) < episodes / 20:

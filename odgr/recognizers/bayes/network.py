@@ -37,30 +37,32 @@ def other_learners(domain: Domain, ours: Training) -> list[NetworkPolicy]:
     return [get_agent(domain, None, dataclasses.replace(ours, steps=steps, **change)) for change in changes]
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/network.ipynb #7858981e
+# %% ../../../nbs/odgr/recognizers/bayes/network.ipynb #13a7901d
 def get_network(
     policy: NetworkPolicy, training: Training, parts: Sequence[str], batches: int, seed: int
 ) -> dict[str, Array]:
     """The weights that go with `policy`, which was trained with `training`, after `batches` on the given `parts`."""
     domain, varied = policy.domain, "crowd" in parts
+    simulated = isinstance(domain, SimulatedDomain)
     policies = [policy, *(other_learners(domain, training) if varied else [])]
 
     def train() -> Artifact:
         require("stable_baselines3", "train", f"Training bayes for {domain.name}")
-        from odgr.recognizers.bayes.training import fit_ratio
+        from odgr.recognizers.bayes.training import ANY_TEMPO, ONE_TEMPO, fit_ratio
 
         rng, began = seeded("bayes", seed), time.process_time()
         few = domain.all_goals and len(domain.all_goals) <= GOAL_POOL
         goals = domain.all_goals if domain.all_goals and few else domain.draw_goals(rng, GOAL_POOL)
-        episodes = batches * 10 if isinstance(domain, SimulatedDomain) else batches
+        episodes = batches * 10 if simulated else batches
         crowd = imagine(policies, goals, episodes, rng, varied)
-        weights = fit_ratio(crowd, policy, domain.goal_vectors(goals), parts, batches, rng)
+        views = ANY_TEMPO if simulated else ONE_TEMPO
+        weights = fit_ratio(crowd, policy, domain.goal_vectors(goals), parts, batches, rng, views)
         label = f"{domain.name} bayes" + "".join(f" without {part}" for part in PARTS if part not in parts)
         seconds = round(time.process_time() - began, 1)
         return Artifact(weights, {"label": label, "steps": batches, "seconds": seconds})
 
     recipe = {
-        "bayes": 1,
+        "bayes": 2 if simulated else 1,  # only a batched simulator has slow actors
         "policy": digest(policy.info["recipe"]),
         "batches": batches,
         "parts": list(parts),

@@ -26,15 +26,29 @@ BATCH, NEAR, FAR = 96, 4, 3  # views a batch; rival goals a view
 ROWS, EXACT = 20, 4  # steps that stand for a long view; its last ones, which always do
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #3ee880aa
-def _view(length: int, settled: int, rng: np.random.Generator) -> Array:
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a81aeba1
+@dataclass(frozen=True)
+class Views:
+    """How episodes are shown. What the three shares leave over are stretches with gaps."""
+
+    whole: float = 0.25
+    prefixes: float = 0.4
+    subsets: float = 0.27
+    overcount: float = 1.0  # the largest factor by which a view's count of steps is overstated
+
+
+ONE_TEMPO = Views()
+ANY_TEMPO = Views(whole=0.15, prefixes=0.6, subsets=0.18, overcount=4.0)
+
+
+def _view(length: int, settled: int, views: Views, rng: np.random.Generator) -> Array:
     """The observed steps. They include one after the actor has settled on its goal."""
     kind, count = rng.random(), max(1, int(length * rng.uniform(0.1 * (rng.random() < 0.8), 1)))
-    if kind < 0.25:
+    if kind < views.whole:
         return np.arange(length)
-    if kind < 0.65:
+    if kind < views.whole + views.prefixes:
         return np.arange(settled + max(1, count * (length - settled) // length))
-    if kind < 0.92:
+    if kind < views.whole + views.prefixes + views.subsets:
         seen = np.sort(rng.permutation(length)[:count])
     else:
         seen = rng.integers(length - count + 1) + np.flatnonzero(rng.random(count) < rng.uniform(0.5, 1.5))
@@ -50,11 +64,13 @@ class _Batch:
     goals: Array
 
 
-def _draw_views(crowd: Crowd, policy: Policy, spread: Array, rng: np.random.Generator) -> _Batch:
+def _draw_views(
+    crowd: Crowd, policy: Policy, spread: Array, views: Views, rng: np.random.Generator
+) -> _Batch:
     episodes, firsts = rng.integers(len(crowd.lengths), size=BATCH), crowd.firsts
     pieces, counts = [], np.zeros(BATCH)
     for view, episode in enumerate(episodes):
-        seen = firsts[episode] + _view(crowd.lengths[episode], crowd.settled[episode], rng)
+        seen = firsts[episode] + _view(crowd.lengths[episode], crowd.settled[episode], views, rng)
         count = counts[view] = len(seen)
         places, weights = np.arange(count), np.ones(count)
         if count > ROWS:
@@ -84,12 +100,14 @@ def _draw_views(crowd: Crowd, policy: Policy, spread: Array, rng: np.random.Gene
     pooling = np.zeros((3, BATCH, len(rows)), np.float32)
     pooling[:, owners, np.arange(len(rows))] = weights, weights * recall(policy) ** ages, ages == 0
     pooling /= pooling.sum(axis=2, keepdims=True)
+    if views.overcount > 1:
+        counts *= views.overcount ** rng.uniform(-1, 1, BATCH).clip(min=0)  # half keep theirs
     factor, lengths = length_terms(counts)
     pooling[0] *= factor[:, None]
     return _Batch(steps, owners, pooling.reshape(3 * BATCH, -1), lengths, crowd.goals[episodes])
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #7a8527e2
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #ea3b7f93
 def _perceptron(*sizes: int) -> torch.nn.Sequential:
     layers = [(torch.nn.Linear(*pair), torch.nn.ReLU(inplace=True)) for pair in itertools.pairwise(sizes)]
     return torch.nn.Sequential(*itertools.chain(*layers))
@@ -111,6 +129,7 @@ def fit_ratio(
     parts: Collection[str],
     batches: int,
     rng: np.random.Generator,
+    views: Views = ONE_TEMPO,
 ) -> dict[str, Array]:
     """The evidence network's weights. `pool` holds the vectors of the goals that `crowd.goals` indexes."""
     domain = policy.domain
@@ -119,7 +138,7 @@ def fit_ratio(
     spread = crowd.states.std(axis=0) * (domain.all_states is None)
 
     def draw() -> tuple[_Batch, Array]:
-        batch = _draw_views(crowd, policy, spread, rng)
+        batch = _draw_views(crowd, policy, spread, views, rng)
         return batch, describe(
             policy, batch.steps, pool[_candidates(batch.goals, neighbours, rng)][batch.owners], parts
         )
