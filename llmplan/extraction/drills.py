@@ -33,9 +33,9 @@ OFFER_SHARE = 0.6  # of the candidates with lines, those that are put forward fi
 RECORD_SHARE = 0.4  # of lines without prose, in games that the scoring reader reads
 
 
-# %% ../../nbs/llmplan/extraction/drills.ipynb #ecd61b8a
+# %% ../../nbs/llmplan/extraction/drills.ipynb #24695618
 def _pick(choices: Sequence[T], rng: np.random.Generator) -> T:
-    return choices[rng.integers(len(choices))]
+    return choices[int(rng.integers(len(choices)))]
 
 
 def _extend(

@@ -23,7 +23,7 @@ from llmplan.trees.tree import MAX_DEPTH
 # Characters of prose since a line was spoken of: it is at hand, still in mind, or within reach of words that point back.
 NEAR, FAR, FARTHEST = 250, 900, 3000
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #bed429f0
+# %% ../../nbs/llmplan/extraction/lines.ipynb #dfe4a363
 _DRAWING = re.compile(r"^(?:row|board|fen|empty|[^a-z\n]|[a-z](?![a-z]{2}))*+(?:\n|\Z)", re.MULTILINE)
 DRAWN = 40  # characters of drawing that make a board
 _TURNS_AWAY = re.compile(
@@ -45,6 +45,7 @@ _THEIR_TURN = {
 }
 
 
+# %% ../../nbs/llmplan/extraction/lines.ipynb #ce0168bb
 @dataclass(frozen=True, slots=True)
 class _Gap:
     """The text since the line in mind was last spoken of, up to `end`."""
@@ -123,7 +124,7 @@ class _Mind:
         return self.line.index(move) if again else None
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #1cdd7991
+# %% ../../nbs/llmplan/extraction/lines.ipynb #a51f6c88
 def _after_our_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line | None:
     """Two of our moves in a row: the second is a plan, or an alternative to the first."""
     force, near = mind.pressure(move), mind.gap.near
@@ -141,6 +142,7 @@ def _after_our_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line | N
     return above if another or (near and (again or cue.otherwise)) else ()
 
 
+# %% ../../nbs/llmplan/extraction/lines.ipynb #1d5e44d6
 def _after_their_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line | None:
     """Our move after a reply: it continues the line, or is a new candidate."""
     line, gap = mind.line, mind.gap
@@ -264,7 +266,7 @@ def _grade_deeper(mind: _Mind, cue: Cue, above: Line, move: Move) -> int:
     return LIKELY if close or (answers and force == 2) or (len(above) % 2 == 0 and gap.goes_on) else WEAK
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #05cdfed5
+# %% ../../nbs/llmplan/extraction/lines.ipynb #9fd63d53
 def _read(mind: _Mind, cue: Cue) -> list[Reading]:
     """The moves of one cue. The line in mind becomes the first of them."""
     free = [(written, move) for written in cue.run.moves if (move := mind.meant(written)) is not None]
@@ -280,7 +282,7 @@ def _read(mind: _Mind, cue: Cue) -> list[Reading]:
             grade = _grade_deeper(mind, cue, above, move) if above else _grade_candidate(mind, cue, move)
             span = written.start, written.end
             moves.append(Reading((*above, move), span, cue.sentence, grade))
-            if len(above) == 1 and above == mind.line:
+            if len(above) == 1 and above == mind.line:  # "if I play X or Y, they answer Z"
                 peers = (peer for peer in mind.peers if mind.spelling.resolve(peer, written.key) == found)
                 moves += [Reading((*peer, move), span, cue.sentence, grade) for peer in peers]
     if firm := [each.line for each in moves if each.grade > WEAK]:
@@ -301,6 +303,7 @@ def _read(mind: _Mind, cue: Cue) -> list[Reading]:
     return moves
 
 
+# %% ../../nbs/llmplan/extraction/lines.ipynb #a5b69ada
 def follow_lines(text: str, board: Position) -> Iterator[Reading]:
     """Every move of `text` that may be a node, in order."""
     text, spelling = typewritten(text), board.rules.spelling(board)

@@ -72,7 +72,7 @@ def _shapes(game: Game, kind: type[Game]) -> frozenset[str]:
     return frozenset(map(_shape, labels))
 
 
-# %% ../../nbs/llmplan/games/spelling.ipynb #e9110f18
+# %% ../../nbs/llmplan/games/spelling.ipynb #9dc8a1cf
 class Spelling:
     """The moves that a trace about `board` names. A game may return a subclass from `Game.spelling`."""
 
@@ -83,6 +83,7 @@ class Spelling:
     def __init__(self, board: Position) -> None:
         self.board = board
         self._boards: dict[Line, Position] = {(): board}
+        self._moves: dict[Line, dict[str, Move]] = {}
 
     def after(self, line: Line) -> Position:
         """The position at the end of the legal `line`."""
@@ -102,7 +103,9 @@ class Spelling:
 
     def resolve(self, line: Line, key: Hashable) -> Resolved | None:
         """The legal move that `key` means at the end of `line`, if there is one."""
-        move = _labels(self.after(line)).get(str(key))
+        if line not in self._moves:
+            self._moves[line] = _labels(self.after(line))
+        move = self._moves[line].get(str(key))
         return None if move is None else Resolved(move)
 
     def names(self, key: Hashable, move: Move) -> bool:

@@ -121,6 +121,82 @@ def test_the_board_settles_what_words_leave_open(text, expected):
     assert short(extract_tree(text, PAIRS).candidates) == expected
 
 
+ASIDE = "The centre usually matters more than the rim, since more lines run through it. It pays to keep pieces together. "
+KINDS = {
+    "line across an aside": [
+        (f"What if I play (1,3)?\n\n{DRAWING}{ASIDE * 9}\n\nBlack would block at (1,2).\n\n{DRAWING}{ASIDE * 9}\n\nThen "
+         "I play (1,5).", "13(12(15))"),
+        (f"Try (1,3). {ASIDE * 12}\n\nThe opponent's best reply is (1,5). {ASIDE * 4}\n\nAfter "
+         "that I can play (1,2).", "13(15(12))"),
+        (f"I place at (1,3).\n{DRAWING}{ASIDE * 3}\n{DRAWING}{ASIDE * 3}\n{DRAWING}{ASIDE * 3}\nNow "
+         f"Black plays (1,2).\n{DRAWING}{ASIDE * 3}\nNow I play (2,2).", "13(12(22))"),
+        (f"If I play (1,3), they block at (1,2). {ASIDE * 10}\n\nContinuing that line, I play (0,4).", "13(12(04))"),
+        (f"If I play (1,3), they block at (1,2). {ASIDE * 10}\n\nLet me look at another "
+         "idea. Then I would play (0,4).", "13(12) 04"),
+    ],
+    "listed threats": [
+        ("I play (1,3), and they block at (1,2). Now I have two threats:\n- win by playing "
+         "(1,5)\n- win by playing (0,4)\nIf they block (0,4), I play (1,5).", "13(12(15 04))"),
+        ("After (1,3) Black answers (1,5). It is my move again, and my options are:\n1. "
+         "Play (1,2), making three.\n2. Play (0,4), making two.\n3. Play (2,2).", "13(15(12 04 22))"),
+        ("Suppose I take (1,3) and Black takes (1,2).\n\nMy threats:\n1) playing (1,5) "
+         "to win\n2) playing (2,3) to win\n\nBlack cannot stop both.", "13(12(15 23))"),
+        ("If I play (1,3), Black replies (1,2). I now threaten:\na) to play (1,5)\nb) to play (2,2)", "13(12(15 22))"),
+    ],
+    "answer to a supposed move": [
+        ("Suppose Black takes (2,3). That is a pair. I'd need to block at (2,2) or (2,5).\n\nI choose (0,4).", "04"),
+        ("What if the opponent plays (2,5)? They get two. I must respond at (2,6). They "
+         "continue at (2,3). I block at (2,2).\n\nMy move is (1,3).", "13"),
+        ("Black could play (2,3) next. In that case I would play (2,5).\n\nFor now I play (1,3).", "13"),
+        ("If they play (2,3), they have a pair. So I must block at (2,5) now.", "25"),
+        ("If Black goes to (3,4), that is a column. My reply would be (0,4). I will play (1,5).", "15"),
+    ],
+    "fragment of the opponent's options": [
+        ("I play (1,3). Black might answer at (4,2), but that is outside the grid. Or (2,2). Or maybe (0,0).", "13(22 00)"),
+        ("If I play (1,3), they could take a corner. Or (2,2).", "13(22)"),
+        ("I play (1,3). Now it is Black's turn. Maybe (1,2). Or (1,5).", "13(12 15)"),
+        ("Try (1,3). They could play (2,4), but it is taken. Or at (1,2). Then I play (1,5).", "13(12(15))"),
+    ],
+    "column alone": [
+        ("Consider row 2. It has one black piece. Playing column 3 blocks it.\n\nPlaying column 5 blocks it too.", "23 25"),
+        ("Row 0 is empty. What about column 4? That makes two.", "04"),
+        ("Row 1: one piece of mine. If I put one in col 5, they block at col 6.", "15(16)"),
+        ("Row 3 is empty, and column 4 has two pieces. I play (1,3).", "13"),
+    ],
+    "arithmetic or description": [
+        ("Sums:\n(2,3): 2+3 = 5\n(3,2): 3+2 = 5\nI play (1,3).", "13"),
+        ("(0,3): row minus column is -3, as for my piece.\n(2,5) - same difference.\n\nI choose (1,5).", "15"),
+        ("Neighbours:\n(0,4): above my piece\n(1,3): left of it\n\nI choose (1,5).", "15"),
+        ("(3,1): index 28.\n(0,0): the top left corner.\nMy move: (1,3)", "13"),
+    ],
+    "status list": [
+        ("I play (1,3). After my move: (1,3) W, (1,2) empty, (1,5) empty.", "13"),
+        ("Take (0,4). After placing, (0,3) is empty, (0,5) is empty.", "04"),
+        ("If I play (1,5), the row has (1,4)=W, (1,5)=W after this move, (1,6)=empty.", "15"),
+        ("With (1,3): (1,3) mine after the move, (2,2) free, (3,1) free. I play (1,3).", "13"),
+    ],
+    "telegraphic": [
+        ("Vertical: (0,4) -> two in a column.\nHorizontal: (1,5) → a pair too.\nGo with (1,3).", "04 15 13"),
+        ("Diagonal? (2,5) forms a pair. Other diagonal? (2,3) works as well.", "25 23"),
+        ("Likewise (0,5) — two on the diagonal.", "05"),
+        ("For the row, (1,3) => W W, a good start.", "13"),
+    ],
+    "one reply to two candidates": [
+        ("If I play (1,3) or (1,5), Black answers at (2,3).", "13(23) 15(23)"),
+        ("I could try (0,3), (0,4) or (0,5). In each case they reply at (1,3).", "03(13) 04(13) 05(13)"),
+        ("Playing (0,0) or (3,8) is too slow, since Black simply takes (2,5).", "00(25) 38(25)"),
+        ("I could play (1,3) or (1,5). If I play (1,5), they block at (1,6).", "13 15(16)"),
+        ("I could play (1,3) or (1,5). If (1,3), they block at (1,2).", "13(12) 15"),
+    ],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_each_kind_of_misreading_in_several_wordings(kind):
+    read = [(text, short(extract_tree(text, BOARD).candidates)) for text, _ in KINDS[kind]]
+    assert read == KINDS[kind]
+
+
 def test_colours_follow_the_side_to_move():
     text = "If Black plays (1,3), White blocks at (1,5)."
     assert short(extract_tree(text, Board.from_fen("9/4W4/9/9")).candidates) == "13(15)"
@@ -184,7 +260,10 @@ def test_agreement_with_the_human_trees(data):
         trees = [extract(turn.trace, turn.board, turn.move) for turn in turns]
         return agreement(trees, [human[turn.key] for turn in turns])["f1"]
 
-    assert f1(extract_tree)[0] >= 0.85 and f1(extract_tree)[1] >= 0.5
+    candidates, deeper, *_ = f1(extract_tree)
+    assert candidates >= 0.85 and deeper >= 0.5
+    if len(turns) == 50:  # the traces that were read in design
+        assert candidates >= 0.964 and deeper >= 0.893
     assert f1(plain_scan)[0] < 0.7
 
 

@@ -1,0 +1,146 @@
+"""Declared notations, and the warnings when one is missing."""
+
+import json
+import re
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from llmplan import (
+    Board,
+    InputError,
+    Notation,
+    compare_models,
+    extract_tree,
+    make_game,
+    read_turns,
+    simulate_turns,
+    write_turns,
+)
+from llmplan.cli.app import main
+from llmplan.extraction.complete import with_trees
+from llmplan.extraction.doubts import doubts
+from llmplan.extraction.extract import find_moves
+from llmplan.games.notation import Rewritten
+
+SPELLINGS = {
+    "zero-based": lambda row, column: f"({row},{column})",
+    "one-based": lambda row, column: f"row {row + 1}, column {column + 1}",
+    "algebraic": lambda row, column: f"{'abcdefghi'[column]}{4 - row}",
+    "algebraic-top": lambda row, column: f"{'ABCDEFGHI'[column]}{row + 1}",
+}
+
+
+@pytest.fixture(scope="module")
+def turns():
+    return simulate_turns("deep", 14)
+
+
+def respelled(turns, spell):
+    def cell(match):
+        return spell(int(match[1]), int(match[2]))
+
+    return [
+        replace(turn.with_tree(None, None), trace=re.sub(r"\((\d),(\d)\)", cell, turn.trace))
+        for turn in turns
+    ]
+
+
+@pytest.mark.parametrize("cells", SPELLINGS)
+def test_a_declared_notation_gives_the_same_trees_and_points_at_the_original_words(turns, cells):
+    declared = with_trees(
+        replace(turn, notation=Notation(cells)) for turn in respelled(turns, SPELLINGS[cells])
+    )
+    assert [set(turn.tree.lines()) for turn in declared] == [set(turn.tree.lines()) for turn in turns]
+    assert doubts(declared) == []
+    turn = declared[-1]
+    for each in find_moves(turn.trace, turn.board, turn.move, turn.notation):
+        assert turn.trace[slice(*each.span)] == SPELLINGS[cells](*each.line[-1])
+
+
+@pytest.mark.parametrize("cells", list(SPELLINGS)[1:])
+def test_an_undeclared_notation_is_named(turns, cells):
+    (doubt,) = doubts(with_trees(respelled(turns, SPELLINGS[cells])))
+    assert doubt.endswith(f"--notation {cells}")
+
+
+def test_recorded_moves_that_count_from_one_too_are_noticed(turns):
+    shifted = respelled(turns, SPELLINGS["one-based"])
+    shifted = [replace(turn, move=(turn.move[0] + 1, turn.move[1] + 1)) for turn in shifted]
+    assert "count rows and columns from 1" in doubts(with_trees(shifted))[0]
+    declared = [replace(turn, notation=Notation("one-based")) for turn in shifted]
+    assert "Recorded moves must count from 0" in doubts(with_trees(declared))[0]
+
+
+@pytest.mark.parametrize("players", ["X,O", "Red,Yellow", "Player 1,Player 2", "Black,White"])
+def test_other_names_for_the_players(players):
+    first, second = players.split(",")
+    text = f"If {first} plays (1,3), {second} blocks at (1,2). Then {first} plays (2,2)."
+    tree = extract_tree(text, Board.from_fen("9/4W4/4B4/9"), notation=Notation(players=players))
+    assert tree.to_nested() == [["1,3", ["1,2", ["2,2"]]]]
+
+
+def test_unknown_players_and_unread_text_are_warned_of(turns):
+    named = [replace(turn.with_tree(None, None), trace=turn.trace + " O blocks at (0,0).") for turn in turns]
+    assert "call a player 'O'" in doubts(with_trees(named))[0]
+    chinese = respelled(turns, lambda row, column: f"第{row}行第{column}列")
+    assert "14 of 14 traces yield nothing but the played move" in doubts(with_trees(chinese))[0]
+
+
+def test_real_traces_raise_no_doubt(data):
+    assert doubts(with_trees(read_turns(data("fiar/traces.jsonl")), again=True)) == []
+
+
+def test_the_warning_comes_with_the_verdict(turns, caplog):
+    comparison = compare_models(respelled(turns, SPELLINGS["one-based"]), starts=1, draws=1, n_jobs=1)
+    assert "--notation one-based" in caplog.text
+    assert "count rows and columns from 1" in comparison.notes[0]
+
+
+def test_the_command_keeps_the_notation_with_the_turns(turns, tmp_path, capsys):
+    write_turns(respelled(turns, SPELLINGS["algebraic"]), source := tmp_path / "turns.jsonl")
+    with pytest.raises(SystemExit) as stop:
+        main(
+            [
+                "extract",
+                str(source),
+                "--notation",
+                "algebraic",
+                "--out",
+                str(tmp_path / "trees.jsonl"),
+                "--json",
+            ]
+        )
+    assert stop.value.code == 0
+    assert [row["size"] for row in json.loads(capsys.readouterr().out)["turns"]] == [
+        t.tree.size for t in turns
+    ]
+    assert {turn.notation for turn in read_turns(tmp_path / "trees.jsonl")} == {Notation("algebraic")}
+
+
+def test_a_notation_that_cannot_hold_is_refused():
+    with pytest.raises(InputError, match="Did you mean 'one-based'"):
+        Notation("onebased")
+    with pytest.raises(InputError, match="two players"):
+        Notation(players="X,x")
+    with pytest.raises(InputError, match="not for chess"):
+        extract_tree("e4", make_game("chess").board(), notation=Notation("one-based"))
+
+
+@given(
+    st.lists(
+        st.tuples(st.text("ab", max_size=3), st.text("x", min_size=1, max_size=3), st.text("Y", min_size=1))
+    )
+)
+def test_every_edit_maps_back_to_its_place(pieces):
+    text = "".join(kept + old for kept, old, _ in pieces)
+    edits, spans, old_end, new_end = [], [], 0, 0
+    for kept, old, new in pieces:
+        old_end, new_end = old_end + len(kept + old), new_end + len(kept + new)
+        edits.append((old_end - len(old), old_end, new))
+        spans.append((new_end - len(new), new_end))
+    rewritten = Rewritten(text, edits)
+    assert rewritten.text == "".join(kept + new for kept, _, new in pieces)
+    assert [rewritten.original(span) for span in spans] == [edit[:2] for edit in edits]
