@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 
-# %% ../../nbs/odgr/core/text.ipynb #a7d49746
+# %% ../../nbs/odgr/core/text.ipynb #ba00c4a9
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _NO_WESTERN_WORD = re.compile(
     r"\b[À-ÖØ-öø-ÿ]{2,}\b|[À-ÿ]{4}"
@@ -50,7 +50,7 @@ def decode(content: bytes, name: object = "the input", encoding: str | None = No
             f"{name} is not UTF-8, and as Windows-1252 it has the word {word[0][:20]!r}; "
             "save it as UTF-8, or name its encoding, such as cp1251 (encoding, --encoding)"
         )
-    return re.sub(r"\r+\n|\r", "\n", text.replace("\ufeff", ""))
+    return (re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text).replace("\ufeff", "")
 
 
 # %% ../../nbs/odgr/core/text.ipynb #fc5f0d65

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/core/units.ipynb #f51b08f5
+# %% ../../nbs/odgr/core/units.ipynb #4d3bbb8b
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import zip_longest
 
 from odgr.core.errors import InputError
 from odgr.core.trace import Trace
 
-# %% ../../nbs/odgr/core/units.ipynb #0215d19f
+# %% ../../nbs/odgr/core/units.ipynb #663727ec
 SPELLINGS = {
     "m": "met(er|re)s?",
     "cm": "centimet(er|re)s?",
@@ -38,6 +39,7 @@ def _symbol(unit: str) -> str:
     return next((symbol for symbol, others in SPELLINGS.items() if re.fullmatch(others, unit)), unit)
 
 
+@lru_cache(4096)
 def unit_of(column: str, below: str = "") -> str:
     """The unit in a column's name, as in `x (cm)` or `x_cm`, or else in the cell `below` it; "" if there is none."""
     bracketed = re.search(r"[(\[]([^()\[\]]+)[)\]]\s*$", column)

@@ -78,11 +78,14 @@ def _past_midnight(seconds: Array, episodes: Array) -> Array:
     return np.asarray(seconds + DAY * days[np.argsort(order)])
 
 
-# %% ../../nbs/odgr/recordings/clocks.ipynb #6e379e64
+# %% ../../nbs/odgr/recordings/clocks.ipynb #0a5933e2
 def _from_text(table: Table, names: Sequence[str], episodes: Array) -> Array:
     """The times in one column of text, or in a column of dates and one of clock times."""
-    columns = [[tidy(cell) for cell in table.columns[name]] for name in names]
-    texts = ["" if BLANKS & set(map(str.lower, row)) else " ".join(row) for row in zip(*columns, strict=True)]
+    columns = [
+        ["" if (text := tidy(cell)).lower() in BLANKS else text for cell in table.columns[name]]
+        for name in names
+    ]
+    texts = [" ".join(row) if all(row) else "" for row in zip(*columns, strict=True)]
     first = next(filter(None, texts), "0:00")
     found = _CLOCK_TIME.fullmatch(first)
     readings = [np.array([_seconds(text) for text in texts])] if found else _readings(texts)

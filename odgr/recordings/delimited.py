@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #0c7a76fa
+# %% ../../nbs/odgr/recordings/delimited.ipynb #6d8638c6
 import csv
 import io
 import re
 from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, dropwhile, islice
+from itertools import chain, dropwhile, islice, repeat
 
 import clevercsv
 import numpy as np
@@ -25,15 +25,14 @@ SEPARATORS = ["\t", ";", "|", ",", " "]
 HEAD_ROWS, HEAD_CHARACTERS = 200, 20_000  # of the file's start, in which separator and header are sought
 MARKS = ("#", "//", "%")  # that may start a comment
 _TOTALS = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
+_BLOCK = re.compile(r"(?s).{1,65536}[^\n]*\n?")  # of whole lines
 MAX_CELL = 2**24  # characters; a cell may hold a whole episode
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #d34c1124
+# %% ../../nbs/odgr/recordings/delimited.ipynb #7f017c78
 def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line's number."""
-    lines: Iterator[str] = chain.from_iterable(
-        io.StringIO(block[0]) for block in re.finditer(r"(?s).{1,65536}[^\n]*\n?", text)
-    )
+    lines: Iterator[str] = chain.from_iterable(io.StringIO(block[0]) for block in _BLOCK.finditer(text))
     if separator == " ":
         lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -129,7 +128,7 @@ class _MarkedRows:
         return tidy(bare) not in self._firsts
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #7f6123d1
+# %% ../../nbs/odgr/recordings/delimited.ipynb #d1d0c0c8
 def _data_rows(
     rows: Iterator[tuple[int, list[str]]], header: list[str], marked: _MarkedRows, name: str
 ) -> Iterator[tuple[int, list[str]]]:
@@ -150,8 +149,8 @@ def _data_rows(
             yield line, row
 
 
-def _columns(rows: Iterator[tuple[int, list[str]]], width: int) -> tuple[Sequence[int], list[Array]]:
-    """The rows' line numbers, and their cells as an array of text for each column."""
+def _chunks(rows: Iterator[tuple[int, list[str]]]) -> tuple[Sequence[int], list[Array]]:
+    """The rows' line numbers, and all their cells in a few arrays of text."""
     lines, cells, chunks = array("q"), list[str](), []
     for line, row in rows:
         lines.append(line)
@@ -159,11 +158,32 @@ def _columns(rows: Iterator[tuple[int, list[str]]], width: int) -> tuple[Sequenc
         if len(cells) >= 100_000:
             chunks.append(np.array(cells, dtype=TEXT))
             cells.clear()
-    chunks.append(np.array(cells, dtype=TEXT))
-    return lines, [np.concatenate([chunk[i::width] for chunk in chunks]) for i in range(width)]
+    return lines, [*chunks, np.array(cells, dtype=TEXT)]
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #7df9d509
+# %% ../../nbs/odgr/recordings/delimited.ipynb #16b39025
+def _plain_chunks(
+    text: str, first: int, separator: str, header: list[str]
+) -> tuple[range, list[Array]] | None:
+    """What `_chunks` gives for the lines from `first` on; None if one of them may need more than splitting."""
+    signs = [
+        '"',
+        f"{separator} ",
+        *(f"\n{start}" for start in (*MARKS, separator, " ", "\t", "\n", header[0])),
+    ]
+    above, chunks = re.match(rf"(.*\n){{{first - 1}}}", text), []
+    if above is None or len(header) < 2:
+        return None
+    for block in _BLOCK.finditer(text, above.end()):
+        lines = block[0].removesuffix("\n").split("\n")
+        counts = set(map(str.count, lines, repeat(separator)))
+        if counts != {len(header) - 1} or any(map(f"\n{block[0]}".__contains__, signs)):
+            return None
+        chunks.append(np.array(separator.join(lines).split(separator), dtype=TEXT))
+    return range(first, first + sum(map(len, chunks)) // len(header)), chunks
+
+
+# %% ../../nbs/odgr/recordings/delimited.ipynb #a0fbe943
 def parse_delimited(text: str, name: str) -> tuple[Table, str]:
     """The table in `text`, and its separator. Without a header, the columns are named 1, 2, 3 and so on."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
@@ -183,9 +203,12 @@ def parse_delimited(text: str, name: str) -> tuple[Table, str]:
     )
     first = next(data, head[-1][0] + 1)
     rows = dropwhile(lambda each: each[0] < first, _rows(text, separator, name))
-    lines, cells = _columns(_data_rows(rows, header, marked, name), len(header))
+    lines, chunks = _plain_chunks(text, first, separator, header) or _chunks(
+        _data_rows(rows, header, marked, name)
+    )
     if not lines:
         raise InputError(f"{name} has no rows of numbers")
+    cells = [np.concatenate([chunk[i :: len(header)] for chunk in chunks]) for i in range(len(header))]
     if _TOTALS.fullmatch(last := tidy(cells[0][-1])) and np.count_nonzero(cells[0] == cells[0][-1]) == 1:
         raise InputError(
             f"{name}, line {lines[-1]}: {last!r} looks like a row of totals; delete it, or rename it"

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/jsonlines.ipynb #a32635fe
+# %% ../../nbs/odgr/recordings/jsonlines.ipynb #681a0cf7
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any
 
 from odgr.core.errors import InputError
@@ -19,6 +20,8 @@ from odgr.recordings.layouts import from_table
 from odgr.recordings.reading import NUMBER_BYTES, check_memory
 from odgr.recordings.roles import Request, plain
 
+_NESTED = frozenset({dict, list})
+BATCH = 500  # records that are turned into columns at once
 _BETWEEN = re.compile(
     r"(?:[\s,\x1e]+|(?://|#|```).*)*+"
 )  # records: spaces, commas, comments, a chat's code fence
@@ -77,10 +80,10 @@ def _as_columns(records: list[dict[str, Any]]) -> dict[str, Column]:
     return {key: [record.get(key) for record in records] for key in keys}
 
 
-# %% ../../nbs/odgr/recordings/jsonlines.ipynb #a6a94608
+# %% ../../nbs/odgr/recordings/jsonlines.ipynb #cdecd2f8
 def _records(found: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bool]]:
     """The flat records in one object, and whether each held its steps as a list of objects."""
-    if not {dict, list} & set(map(type, found.values())):
+    if _NESTED.isdisjoint(map(type, found.values())):
         yield found, False
         return
     record = flattened(found)
@@ -101,17 +104,17 @@ def parse_json(text: str, request: Request, name: str) -> list[Recording]:
     """The episodes in JSON `text`. Records are kept as columns, which take a third of the memory."""
     columns: dict[str, list[Any]] = {}
     lines, nested = list[int](), False
-    for line, found in json_objects(text, name):
-        for record, has_steps in _records(found):
-            if not record:
-                continue
-            if record.keys() != columns.keys():
-                columns |= {key: [None] * len(lines) for key in record if key not in columns}
-                check_memory(name, NUMBER_BYTES * len(columns) * len(lines))
-            for key, column in columns.items():
-                column.append(record.get(key))
-            lines.append(line)
-            nested |= has_steps
+    found = ((line, *each) for line, value in json_objects(text, name) for each in _records(value) if each[0])
+    while batch := list(islice(found, BATCH)):
+        numbers, records, have_steps = zip(*batch, strict=True)
+        keys = dict.fromkeys(chain(columns, *records))
+        check_memory(name, NUMBER_BYTES * len(keys) * (len(lines) + len(batch)))
+        for key in keys:
+            if key not in columns:
+                columns[key] = [None] * len(lines)
+            columns[key] += [record.get(key) for record in records]
+        lines += numbers
+        nested |= any(have_steps)
     if not lines:
         raise InputError(f"{name} has no episodes")
     table = Table(columns, lambda row: f"{name}, line {lines[row]}")

@@ -5,10 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/layouts.ipynb #3e6290df
+# %% ../../nbs/odgr/recordings/layouts.ipynb #c28b6e0b
+import operator
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise, starmap
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,61 +24,55 @@ if TYPE_CHECKING:
     import pandas as pd
 
 LAYOUTS = ("steps", "episodes")
+_ONE_STATE = re.compile(r"(.*_)?(state|obs|observation|qpos)")
 POINT = 3  # a list of at most so many numbers may well be a position
 
 
-# %% ../../nbs/odgr/recordings/layouts.ipynb #f5646b8a
+# %% ../../nbs/odgr/recordings/layouts.ipynb #9261f789
 def _first_list(column: Column) -> list[Any] | None:
     given = (cell for cell in column if (isinstance(cell, list) and cell) or label(cell) is not None)
     return as_list(next(given, None))
 
 
-def _row_names(table: Table, columns: Sequence[str]) -> list[str]:
-    return [repr(cells) for cells in zip(*(table.columns[name] for name in columns), strict=True)]
+def _row_names(table: Table, columns: Sequence[str]) -> Iterator[str]:
+    return map(repr, zip(*(table.columns[name] for name in columns), strict=True))
 
 
 def _differ_in_goal(table: Table, roles: Roles) -> bool:
     """Whether the goal changes after at least a third of the rows, which is too often for steps."""
-    goals = _row_names(table, roles.goal)
-    return 3 * sum(map(str.__ne__, goals, goals[1:])) >= max(len(goals), 1)
+    changes = list(starmap(operator.ne, pairwise(_row_names(table, roles.goal))))
+    return any(changes) and 3 * sum(changes) >= len(changes)
 
 
-# %% ../../nbs/odgr/recordings/layouts.ipynb #890a7d6c
+# %% ../../nbs/odgr/recordings/layouts.ipynb #978a0817
 def rows_are_episodes(table: Table, roles: Roles, source: str) -> bool:
-    """Whether each row holds a whole episode."""
-    stepwise = roles.state or roles.action
-    lists = {name: items for name in stepwise if (items := _first_list(table.columns[name]))}
+    """Whether each row holds a whole episode: the rules of the table above, in its order."""
+    lists = {
+        name: items for name in roles.state or roles.action if (items := _first_list(table.columns[name]))
+    }
     if not lists:
         return False
     key, first = next(iter(lists.items()))
-    if (as_list(first[0]) and len(first) > 1) or any(
-        _first_list(table.columns[name]) for name in roles.order
-    ):
+    is_nested, is_long = bool(as_list(first[0])), len(first) > POINT
+    if (is_nested and len(first) > 1) or any(_first_list(table.columns[name]) for name in roles.order):
         return True
-    are_coordinates = all(COORDINATE.fullmatch(plain(name)) for name in lists)
-    if are_coordinates and len(lists) > 1 and len(first) > POINT:
+    if is_long and len(lists) > 1 and all(COORDINATE.fullmatch(plain(name)) for name in lists):
         return True
-    names = _row_names(table, roles.episode + roles.groups) if roles.episode else []
-    is_unique = len(set(names)) == len(names)
-    if not is_unique and (roles.order or any(map(str.__eq__, names, names[1:]))):
+    naming = roles.episode + roles.groups if roles.episode else []
+    if any(starmap(operator.eq, pairwise(_row_names(table, naming)))):
         return False
-    if not names and (roles.order or roles.endings):
+    count = len(table.columns[key])
+    is_unique = len(set(_row_names(table, naming))) == count
+    if (roles.order and not is_unique) or (roles.endings and not naming):
         return False
-    if as_list(first[0]) or plain(key) == "states" or COORDINATE.fullmatch(plain(key)):
+    if is_nested or plain(key) == "states" or COORDINATE.fullmatch(plain(key)):
         return True
-    if (
-        re.fullmatch(r"(.*_)?(state|obs|observation|qpos)", plain(key))
-        or len(set(map(len, lists.values()))) > 1
-    ):
+    if _ONE_STATE.fullmatch(plain(key)) or len(set(map(len, lists.values()))) > 1:
         return False
     is_ragged = len({len(as_list(cell) or first) for cell in table.columns[key]}) > 1
-    if is_ragged or (names and is_unique and (len(names) > 1 or len(first) > POINT)):
+    if is_ragged or (is_unique and (count > 1 or is_long)) or (is_long and _differ_in_goal(table, roles)):
         return True
-    if not names and len(first) > POINT and _differ_in_goal(table, roles):
-        return True
-    if len(first) <= POINT and (len(names) != 1 or len(lists) == 1):
-        return False
-    if len(lists) == 1 and len(table.columns[key]) > 1:
+    if (len(lists) == 1 and (count > 1 or not is_long)) or not (is_long or is_unique):
         return False
     raise InputError(
         f"{source}: a list in {key} may be one state or a whole episode; "
@@ -84,10 +80,10 @@ def rows_are_episodes(table: Table, roles: Roles, source: str) -> bool:
     )
 
 
-# %% ../../nbs/odgr/recordings/layouts.ipynb #c0f2f63c
+# %% ../../nbs/odgr/recordings/layouts.ipynb #3a1a7644
 def with_full_names(table: Table, roles: Roles, request: Request) -> Request:
     """`request`, naming the columns that tell apart the rows of a table of episodes."""
-    names = _row_names(table, roles.episode)
+    names = list(_row_names(table, roles.episode))
     groups = [name for name in roles.groups if len(set(_row_names(table, [name]))) > 1]
     if request.episode is None and groups and len(set(names)) < max(len(names), 1):
         return replace(request, episode=groups + roles.episode)

@@ -161,7 +161,12 @@ class Roles:
     was_sorted: bool = False
 
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #7154e7e2
+# %% ../../nbs/odgr/recordings/roles.ipynb #9cf76329
+@lru_cache(4096)  # a file with a record for each episode asks the same for each
+def _first_match(names: str, columns: tuple[str, ...], family: str) -> tuple[str, ...]:
+    return tuple(next(filter(None, (_matches(name, columns, family) for name in names.split())), ()))
+
+
 def _usual(
     columns: Collection[str], numeric: Callable[[str], bool], named: dict[str, list[str]]
 ) -> dict[str, list[str]]:
@@ -176,7 +181,7 @@ def _usual(
             free = [
                 c for c in free if numeric(c) and not re.search("_goal$|(desired|achieved)_goal", plain(c))
             ]
-        usual[role] = next(filter(None, (_matches(name, free, family) for name in names.split())), [])
+        usual[role] = list(_first_match(names, tuple(free), family))
         if role == "episode":
             usual[role] = usual[role] or _like(TRIAL, free)[:1]
         elif role == "goal":
