@@ -145,7 +145,7 @@ FILLER = COLOURS | _words(
 MENU_WORDS = _words("among between options candidates choices moves")
 ARROWS = _words(", -> → then ;")
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #fa676a66
+# %% ../../nbs/llmplan/extraction/cues.ipynb #fa3beae7
 _STATE = re.compile(
     r"[ )]{0,3}(?:[:=→]|->|(?:which )?(?:is|are))?[ (]{0,3}(?:(?:currently|already|also|still|now|both|all|it's) )?"
     r"(?:(?:empty|occupied|taken|blocked|open|free|white|black|[wb])\b"
@@ -156,7 +156,7 @@ _VERDICT = re.compile(
     r"clearly|probably|definitely|indeed|still|more|most|not|my|our|directly|immediately) ){0,6}"
     r"(?:good|best|better|strong\w*|solid|promising|bad|weak\w*|worse|interesting|safe\w*|fine|reasonable|playable|"
     r"option|candidate|move|choice|gives?|creates?|makes?|blocks|wins|threatens|forces|builds|extends|connects|loses|"
-    r"forms?|yields?|adds|joins|links|works|helps|stops|sets up)\b"
+    r"gets|forms?|yields?|adds|joins|links|works|helps|stops|sets up)\b"
 )
 _MENU = _any(
     r"moves|options|choices|candidates|alternatives|responses|replies|play|place|consider|try|evaluate"
@@ -244,7 +244,8 @@ def _act(tokens: list[str], after: str, run: Run, heading: str | None) -> str:
     return "name" if word in NAME or topic or words in (["maybe"], ["perhaps"]) else "none"
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #6677835f
+# %% ../../nbs/llmplan/extraction/cues.ipynb #47558553
+_BULLET = re.compile(r"[-*•+] |\**\w{1,2}[.)]\** ")
 _ITEM = re.compile(r"[-*•+(] |\(\d|\w{1,2}[.)] |\*\*\(|`?m \d|row ?\d", re.IGNORECASE)
 
 
@@ -261,8 +262,8 @@ def _headings(text: str, sentences: list[Span], spelling: Spelling) -> list[str]
     return headings
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #3377be62
-_CONDITION = _any(r"if|after|suppose|supposing|assume|assuming|say|once|when")
+# %% ../../nbs/llmplan/extraction/cues.ipynb #52b23a76
+_CONDITION = _any(r"if|after|suppose|supposing|assume|assuming|imagine|say|once|when|^should")
 _SEQUEL = _any(
     r"then|next(?!,| move (?:is|should|will|for))|later|again(?!,)|"
     r"afterwards?|subsequently|eventually|future|follow\w*|continu(?:es?|ing)|after (?:that|this|which)"
@@ -295,7 +296,6 @@ _TO_BLOCK = re.compile(r"[ )(,]{0,4}(?:next |then )?(?:to block|to stop|blocking
 _LATER_BEFORE = _any(r"later|eventually|future")
 _OTHERWISE = re.compile(r"\W{0,6}or\b")
 _TENTATIVE = _any(r"can|could|might|may")
-_BULLET = re.compile(r"[-•+] |\w{1,2}[.)] ")
 _WOULD = _any(r"would|\w+'d|in (?:that|which) case")
 _OFFERED = _any(r"(?:what|how) about|consider|one option")
 _SO = _any(r"so|hence|now")
@@ -327,7 +327,7 @@ def _mover(text: str, start: int, run: Run, tokens: list[str], heading: str, col
     return own
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #00b82453
+# %% ../../nbs/llmplan/extraction/cues.ipynb #cf5c8c3a
 def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
     """`cue` with its links. `whole` is its sentence so far, and `clause` the part since the last coordinate."""
     tokens = _tokens(clause)
@@ -344,7 +344,6 @@ def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
         tentative=bool(_TENTATIVE.search(clause)),
         later=later,
         otherwise=bool(_OTHERWISE.match(clause)),
-        item=bool(_BULLET.match(clause)),
         would=bool(_WOULD.search(clause)),
         offered=bool(_OFFERED.search(clause)),
         so=bool(_SO.search(clause)),
@@ -413,7 +412,7 @@ def _unnamed_move(text: str, sentence: Span, run: Run, last: Cue | None, colour:
     return Cue(run, sentence, "play", False) if theirs else None
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #6f3748a9
+# %% ../../nbs/llmplan/extraction/cues.ipynb #9668a084
 def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
     """The cues of a trace, in order."""
     colour, sentences = spelling.board.to_move.lower(), split_sentences(text)
@@ -442,7 +441,8 @@ def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
             # A verdict has no agent in another clause: "Black has a pair, so X is best".
             begin = max(start, text.rfind(", ", reach, run.start)) if act == "name" else start
             own = _mover(text, begin, run, tokens, heading, colour)
-            cue = Cue(run, (start, end), "name" if act == "echo" else act, own)
+            item = not inside and bool(_BULLET.match(text, start))
+            cue = Cue(run, (start, end), "name" if act == "echo" else act, own, item=item)
             last = _linked(cue, _plain(text[reach : run.start]), clause, after)
         yield last
         last_move = last_move if last.act == "none" else last

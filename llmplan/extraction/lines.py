@@ -23,7 +23,7 @@ from llmplan.trees.tree import MAX_DEPTH
 # Characters of prose since a line was spoken of: it is at hand, still in mind, or within reach of words that point back.
 NEAR, FAR, FARTHEST = 250, 900, 3000
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #dfe4a363
+# %% ../../nbs/llmplan/extraction/lines.ipynb #dd44fd37
 _DRAWING = re.compile(r"^(?:row|board|fen|empty|[^a-z\n]|[a-z](?![a-z]{2}))*+(?:\n|\Z)", re.MULTILINE)
 DRAWN = 40  # characters of drawing that make a board
 _TURNS_AWAY = re.compile(
@@ -35,7 +35,8 @@ _TURNS_AWAY = re.compile(
 _GOES_ON = re.compile(
     r"\b(?:(?:my|our) turn|then what|after (?:that|this)|(?:i|we) (?:can|could) now|"
     r"(?:now|then),? (?:i|we) (?:can|could|must|should|need to|have to)|"
-    r"now,? (?:i|we) play|my (?:move again|threats)|(?:i|we) (?:now )?(?:threaten:?|have \w+ (?:threats|ways)))\b"
+    r"now,? (?:i|we) play|it(?:'s| is) my move|(?:i|we) (?:now )?threaten|"
+    r"(?:my|(?:i|we) (?:now )?have(?: \w+){1,2}) threats?|ways to win)\b"
 )
 _THEIR_TURN = {
     colour: re.compile(
@@ -45,7 +46,7 @@ _THEIR_TURN = {
 }
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #ce0168bb
+# %% ../../nbs/llmplan/extraction/lines.ipynb #ff2fe1d1
 @dataclass(frozen=True, slots=True)
 class _Gap:
     """The text since the line in mind was last spoken of, up to `end`."""
@@ -77,16 +78,19 @@ class _Gap:
             self.quiet,
         )
 
-    def bridged_by(self, cue: Cue) -> bool:
-        """Whether `cue` takes up the line again, however long the aside."""
-        moves_on = self.redrawn and (cue.own is False or self.goes_on) and not cue.conditional
-        points_back = (cue.act == "reply" and cue.own is False) or (cue.sequel and not cue.later) or moves_on
-        return (
-            points_back
-            and self.quiet
-            and self.prose < FARTHEST
-            and not (self.turns_away or (cue.fresh and cue.own))
-        )
+    def bridged_by(self, cue: Cue, line: Line) -> bool:
+        """Whether `cue` takes up `line` again, however long the aside."""
+        if not self.quiet or self.turns_away or self.prose > FARTHEST or (cue.fresh and cue.own is not False):
+            return False
+        if cue.sequel and not cue.later:
+            return True
+        if (
+            len(line) % 2
+        ):  # "Black could play X" or "if Black plays X", long after, may be a threat and no reply
+            return cue.own is False and (
+                cue.act == "reply" or self.redrawn or not (cue.tentative or cue.conditional)
+            )
+        return self.redrawn and cue.own is True and cue.act in ("play", "reply") and not cue.conditional
 
 
 # %% ../../nbs/llmplan/extraction/lines.ipynb #b7e8ea84
@@ -266,7 +270,7 @@ def _grade_deeper(mind: _Mind, cue: Cue, above: Line, move: Move) -> int:
     return LIKELY if close or (answers and force == 2) or (len(above) % 2 == 0 and gap.goes_on) else WEAK
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #9fd63d53
+# %% ../../nbs/llmplan/extraction/lines.ipynb #7b870db7
 def _read(mind: _Mind, cue: Cue) -> list[Reading]:
     """The moves of one cue. The line in mind becomes the first of them."""
     free = [(written, move) for written in cue.run.moves if (move := mind.meant(written)) is not None]
@@ -297,13 +301,13 @@ def _read(mind: _Mind, cue: Cue) -> list[Reading]:
         not own and not cue.negated and (cue.unanswered or moves) and cue.conditional and len(mind.line) == 1
     ):
         mind.line = ()  # the writer has turned to what the opponent threatens
-    if not own and not mind.line and cue.act != "plan":
+    if not own and not mind.line and (cue.conditional or cue.act != "plan"):
         goes_on = mind.aside and mind.aside.conditional and cue.run.start - mind.aside.run.end < NEAR
         mind.aside = replace(cue, conditional=True) if goes_on else cue
     return moves
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #a5b69ada
+# %% ../../nbs/llmplan/extraction/lines.ipynb #8b33ed6f
 def follow_lines(text: str, board: Position) -> Iterator[Reading]:
     """Every move of `text` that may be a node, in order."""
     text, spelling = typewritten(text), board.rules.spelling(board)
@@ -313,7 +317,7 @@ def follow_lines(text: str, board: Position) -> Iterator[Reading]:
             continue
         if mind.line:
             mind.gap = mind.gap.extended(text, cue.run.start, board.to_move)
-            if not mind.gap.near and mind.gap.bridged_by(cue):
+            if not mind.gap.near and mind.gap.bridged_by(cue, mind.line):
                 mind.gap = _Gap(mind.gap.end, goes_on=mind.gap.goes_on)
             mind.gap = replace(mind.gap, quiet=False)
             won = len(mind.line) == 1 and spelling.wins(mind.line)

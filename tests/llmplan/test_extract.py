@@ -134,7 +134,13 @@ KINDS = {
         (f"If I play (1,3), they block at (1,2). {ASIDE * 10}\n\nLet me look at another "
          "idea. Then I would play (0,4).", "13(12) 04"),
     ],
+    "line across a redrawn board": [
+        (f"Suppose I play (1,5).\n{DRAWING}{ASIDE * 4}\nIf Black plays (1,6):\n{DRAWING}{ASIDE * 4}\nI can play (1,3).",
+         "15(16(13))"),
+    ],
     "listed threats": [
+        ("I play (1,5), they block at (1,6).\n\nI have a double threat:\n* Play (1,3) to win.\n* Play (0,4) to win.",
+         "15(16(13 04))"),
         ("I play (1,3), and they block at (1,2). Now I have two threats:\n- win by playing "
          "(1,5)\n- win by playing (0,4)\nIf they block (0,4), I play (1,5).", "13(12(15 04))"),
         ("After (1,3) Black answers (1,5). It is my move again, and my options are:\n1. "
@@ -144,6 +150,7 @@ KINDS = {
         ("If I play (1,3), Black replies (1,2). I now threaten:\na) to play (1,5)\nb) to play (2,2)", "13(12(15 22))"),
     ],
     "answer to a supposed move": [
+        ("If Black gets (2,3), that makes two. We would need to play (2,5).\nSo I take (1,3).", "13"),
         ("Suppose Black takes (2,3). That is a pair. I'd need to block at (2,2) or (2,5).\n\nI choose (0,4).", "04"),
         ("What if the opponent plays (2,5)? They get two. I must respond at (2,6). They "
          "continue at (2,3). I block at (2,2).\n\nMy move is (1,3).", "13"),
