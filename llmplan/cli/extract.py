@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/cli/extract.ipynb #945a3993
+# %% ../../nbs/llmplan/cli/extract.ipynb #a42a6ee6
 def _row(turn: "Turn") -> dict[str, Any]:
     record = turn.to_record()
     row = {
@@ -101,13 +101,13 @@ def extract(
     else:
         written = with_trees(written, again=True)
         warn_of_doubts(written)
-    if silent := len(turns) - len(written):
-        print(f"{silent:,} of {len(turns):,} turns have no text, and are left as they are", file=sys.stderr)
     fresh = iter(written)
     turns = inputs.corrected([next(fresh) if turn.trace else turn for turn in turns], corrections, game)
     written = [turn for turn in turns if turn.trace]
     if out is not None:
         write_turns(turns, out)
+    if silent := len(turns) - len(written):
+        print(f"{silent:,} of {len(turns):,} turns have no text, and are left as they are", file=sys.stderr)
     if as_json:
         print(json.dumps({"turns": [_row(turn) for turn in written], "without_text": silent}))
     else:

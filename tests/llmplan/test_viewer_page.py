@@ -302,7 +302,7 @@ STARTS = [
     ("chess", "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1"),  # castling
     ("chess", "r3k2r/8/8/8/8/8/6b1/R3K2R w KQkq - 0 1"),  # castling through check, and rooks that are taken
     ("chess", "8/2p5/3p4/KP5r/1R3pPk/8/4P3/8 b - - 0 1"),  # pins
-    ("chess", "4k3/1p1p1p1p/8/P1P1PpP1/8/8/8/4K3 w - f6 0 1"),  # en passant
+    ("chess", "4k3/1p1p3p/8/P1P1PpP1/8/8/8/4K3 w - f6 0 1"),  # en passant
     ("chess", "n1n5/PPPk4/8/8/8/8/4Kppp/5N1N b - - 0 1"),  # promotions
     ("chess", "7k/p7/8/8/8/Q1Q5/8/Q3K3 b - - 0 1"),  # moves that need a file and a rank; mate and stalemate
     ("chess", "4k3/8/8/3p4/4B3/8/8/4KN2 b - - 146 90"),  # draws

@@ -74,7 +74,7 @@ function drawList(current) {
       row.model,
       `depth ${row.depth}, breadth ${row.breadth}`,
       row.differences > 0 && count(row.differences, "difference"),
-      finder.words && count(finder.hits.get(row.number), "hit"),
+      finder.hits.has(row.number) && count(finder.hits.get(row.number), "hit"),
     ];
     return make(
       "div",
