@@ -7,12 +7,12 @@ const $ = id => document.getElementById(id);
 const STUDY = JSON.parse($("study").textContent);
 STUDY.turns.forEach((row, number) => { row.number = number; });
 const PREFIX = "llmplan-1:";
-const parsed = new Promise(resolve => addEventListener("DOMContentLoaded", resolve));
 
 async function unpack(row) {
   const id = `turn-${row.number}`;
   // A large page is in use while the browser still reads it. An element is whole once another follows it.
-  if (!$(id)?.nextSibling) await parsed;
+  while (!$(id)?.nextSibling && document.readyState === "loading") await new Promise(resolve => setTimeout(resolve, 10));
+  if (!$(id)?.nextSibling) throw new Error("This page is cut off before that turn: copy it or write it again.");
   const bytes = Uint8Array.fromBase64?.($(id).textContent) ?? Uint8Array.from(atob($(id).textContent), c => c.charCodeAt(0));
   return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
 }
