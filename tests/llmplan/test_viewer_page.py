@@ -222,7 +222,7 @@ def test_from_a_correction_to_a_fit(user, capsys, name, typed, moves, illegal):
     user.press("x", "ArrowUp", "v")  # the candidate becomes a follow-up
     assert user.nodes() == [first, f"{first} {reply}", f"{first} {reply} {third}"]
     user.press("ArrowLeft", "x", "Home", "v")  # the reply cannot be a first move
-    assert "cannot be played in this position" in user.status()
+    assert "would not be legal for White in this position" in user.status()
     user.press("u", "u", "U", "u", "End", "[")
     assert user.nodes() == [second, first, f"{first} {reply}"]
     user.press("t")

@@ -26,11 +26,14 @@ async function retrace(from, to) {
 function refuseImpossible(work) {
   const inherited = lineKeys(fromNested(work.original)), places = placesOf(view.turn, work.nodes);
   const bad = places.find(place => isImpossible(place) && !inherited.has(lineKey(place.line)));
-  if (bad) throw new Refusal(`Refused: ${bad.label} cannot be played ${where(bad.parent)}. The tree is unchanged.`);
+  if (bad) throw new Refusal(`Refused: ${bad.label} would not be legal ${where(bad.parent)}. The tree is unchanged.`);
   if (measure(work.nodes).depth > STUDY.max_depth) throw new Refusal(`A tree may be at most ${STUDY.max_depth} plies deep.`);
 }
 
-const where = place => place.parent ? `after ${pathTo(place).map(step => step.label).join(" ")}` : "in this position";
+function where(place) {
+  const after = place.parent ? `after ${pathTo(place).map(step => step.label).join(" ")}` : "in this position";
+  return `for ${sideAt(view.turn, place.line.length + 1)} ${after}`;
+}
 
 // `edit(find, work)` changes a copy of the work, in which `find(address)` gives a place. It returns the address to choose.
 function change(message, edit) {
