@@ -51,7 +51,7 @@ def check_policy(policy: object, domain: Domain, goals: Iterable[Goal] = ()) -> 
     return policy
 
 
-# %% ../../nbs/odgr/agents/policy.ipynb #d4eb2747
+# %% ../../nbs/odgr/agents/policy.ipynb #5a76890a
 MIN_STD = 0.05
 
 
@@ -73,12 +73,8 @@ class NetworkPolicy(Policy):
     def __init__(self, domain: Domain, artifact: Artifact) -> None:
         self.domain, self.arrays, self.info = domain, artifact.arrays, artifact.info
 
-    def _output(self, features: Array) -> Array:
-        return forward(self.arrays, "actor", features.astype(np.float32), self.info["activation"]).astype(
-            float
-        )
-
-    def _mean(self, output: Array) -> Array:
+    def mean_action(self, output: Array) -> Array:
+        """The mean unit action for each row of the actor's `output`."""
         if self.info["head"] == "categorical":
             weights = np.exp(output - output.max(axis=1, keepdims=True))
             return np.asarray(weights / weights.sum(axis=1, keepdims=True))
@@ -86,13 +82,10 @@ class NetworkPolicy(Policy):
             return np.asarray(np.minimum(np.maximum(output, -1), 1))
         return np.asarray(np.tanh(output if "log_std" in self.arrays else np.hsplit(output, 2)[0]))
 
-    def mean_action(self, features: Array) -> Array:
-        """The mean unit action for each row of the domain's `features`."""
-        return self._mean(self._output(features))
-
     def distribution(self, states: Array, vectors: Array) -> tuple[Array, Array]:
-        output = self._output(self.domain.features(states, vectors))
-        mean = self._mean(output)
+        features = self.domain.features(states, vectors).astype(np.float32)
+        output = forward(self.arrays, "actor", features, self.info["activation"]).astype(float)
+        mean = self.mean_action(output)
         if self.info["head"] == "categorical":
             std = np.sqrt(mean * (1 - mean))
         elif "log_std" in self.arrays:

@@ -64,7 +64,7 @@ class Comparison:
         return "\n\n".join(table.round(3).to_string(index=False) for table in tables)
 
 
-# %% ../../nbs/odgr/benchmark/comparison.ipynb #b00308b4
+# %% ../../nbs/odgr/benchmark/comparison.ipynb #24b2b50a
 def _interval(row: Mapping[Any, Any], digits: int) -> str:
     return "" if np.isnan(row["ci_low"]) else f"$[{row['ci_low']:.{digits}f}, {row['ci_high']:.{digits}f}]$"
 
@@ -108,7 +108,7 @@ def _differences_latex(found: Comparison, digits: int) -> str:
     header = [latex_text(found.by), "recognizer", "versus", "difference", r"95\% interval", "$p$"]
     caption = (
         f"{METRICS[found.metric]}: paired differences on the same traces. $p$ is corrected by Holm's method "
-        f"over the table's {len(found.differences)} row(s), and bold marks $p < 0.05$. The intervals are not corrected."
+        f"over this table, and bold marks $p < 0.05$. The intervals are not corrected."
     )
     return latex_table(header, blocks, 3, caption)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/cli/compare.ipynb #5275beae
+# %% ../../nbs/odgr/cli/compare.ipynb #56b4cdba
 import json
 from collections.abc import Mapping
 from pathlib import Path
@@ -17,7 +17,6 @@ import odgr
 from odgr.cli import runs
 from odgr.core.errors import choose
 from odgr.core.text import csv_text
-from odgr.recognizers.catalog import RECOGNIZERS
 from odgr.runtime.store import write_atomically
 
 if TYPE_CHECKING:
@@ -47,7 +46,7 @@ def _show_comparison(
         runs.note(f"wrote {latex}")
 
 
-# %% ../../nbs/odgr/cli/compare.ipynb #c0789f81
+# %% ../../nbs/odgr/cli/compare.ipynb #6349ed2b
 def compare(
     more: runs.More = None,
     domains: runs.Domains = None,
@@ -79,6 +78,8 @@ def compare(
 
     Example: odgr compare --domains lava-crossing --recognizers graql nearest-goal --seeds 3 --latex table.tex
     """
+    from odgr.recognizers.catalog import RECOGNIZERS
+
     lists = runs.sort_words(more, domains=domains, envs=envs, tasks=tasks, recognizers=recognizers)
     if baseline:
         choose("baseline", baseline, lists["recognizers"] or RECOGNIZERS)

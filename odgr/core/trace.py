@@ -21,7 +21,7 @@ MAX_STEPS = 1_000_000
 __all__ = ["Trace"]
 
 
-# %% ../../nbs/odgr/core/trace.ipynb #e31057f9
+# %% ../../nbs/odgr/core/trace.ipynb #2b5a873e
 def _numbers(what: str, values: ArrayLike) -> Array:
     """A read-only copy of `values`, one entry a step, all finite."""
     try:
@@ -36,14 +36,14 @@ def _numbers(what: str, values: ArrayLike) -> Array:
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{what} must be numbers, equally many in every step ({error})") from None
-    if not np.isfinite(array).all():
+    if np.count_nonzero(np.isfinite(array)) < array.size:
         step = np.argwhere(~np.isfinite(array))[0, 0]
         raise InputError(f"{what}[{step}] holds NaN or infinity: {array[step]}")
     array.flags.writeable = False
     return array
 
 
-# %% ../../nbs/odgr/core/trace.ipynb #4cd418c5
+# %% ../../nbs/odgr/core/trace.ipynb #633664e2
 @dataclass(frozen=True, init=False, eq=False, slots=True)
 class Trace:
     """`states` of shape (T, d) and `actions` of shape (T,) or (T, k). Either may be None, but not both.
@@ -74,7 +74,7 @@ class Trace:
         object.__setattr__(self, "units", tuple(units) if any(units) else ())
 
     def __len__(self) -> int:
-        return max(len(part) for part in (self.states, self.actions) if part is not None)
+        return len(self.actions if self.states is None else self.states)  # type: ignore[arg-type]
 
     def __getitem__(self, steps: slice | Array | list[int]) -> Trace:
         """The trace of those steps alone."""

@@ -76,7 +76,7 @@ def coordinates(goal: object, count: int, form: str, whole: bool = False) -> tup
     return tuple(int(number) if whole else float(number) for number in numbers)
 
 
-# %% ../../nbs/odgr/domains/base.ipynb #d86b7682
+# %% ../../nbs/odgr/domains/base.ipynb #9921e8fc
 class Domain(ABC):
     """An environment with controllable goals. Get one from `make_domain` or `domain_from_env`."""
 
@@ -169,7 +169,7 @@ class Domain(ABC):
                 f"a state of {self.name} has {len(self.state_names)} numbers "
                 f"({', '.join(self.state_names)}), but the trace's shape is {states.shape}"
             )
-        if (wild := np.abs(states) > 1e6 * self.state_scale).any():
+        if np.count_nonzero(wild := np.abs(states) > 1e6 * self.state_scale):
             step = np.argwhere(wild)[0, 0]
             raise InputError(f"states[{step}] = {states[step]} is far outside {self.name}")
 
@@ -257,7 +257,7 @@ def sample_goals(
     return [within[i] for i in rng.integers(len(within), size=n)]
 
 
-# %% ../../nbs/odgr/domains/base.ipynb #a160e9a4
+# %% ../../nbs/odgr/domains/base.ipynb #7aba857f
 def to_unit(domain: Domain, actions: Array) -> Array:
     space = domain.action_space
     if isinstance(space, spaces.Discrete):
@@ -309,7 +309,7 @@ def checked(domain: Domain, trace: Trace) -> tuple[Array | None, Array | None]:
         )
     if not isinstance(space, spaces.Discrete):
         return trace.states, actions  # the environments clip what lies beyond the bounds, and so do we
-    if (wrong := actions[:, 0] != np.floor(actions[:, 0]) % space.n).any():
+    if np.count_nonzero(wrong := actions[:, 0] != np.floor(actions[:, 0]) % space.n):
         step = int(wrong.argmax())
         raise InputError(
             f"actions[{step}] is {actions[step, 0]:g}; {domain.name} has actions 0 to {space.n - 1}"

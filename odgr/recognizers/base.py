@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Stream", "Recognizer"]
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #c645e020
+# %% ../../nbs/odgr/recognizers/base.ipynb #272087cf
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +20,7 @@ from odgr.core.checks import whole_number
 from odgr.core.errors import InputError, PhaseError, UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, checked, goal_list, is_discrete, parse_goals
+from odgr.recognizers.memory import Episode, with_episode
 from odgr.recognizers.priors import Priors, log_normalized, prior_weights
 from odgr.recognizers.saved_file import write_recognizer
 from odgr.recognizers.tally import Adapted, Check
@@ -33,12 +34,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from odgr.recognizers.habits import Probes
-    from odgr.recognizers.memory import Episode
 
 CHUNK = 4096  # pairs of step and goal that are scored at once, which bounds memory
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #20455448
+# %% ../../nbs/odgr/recognizers/base.ipynb #266d83ae
 class Stream:
     """One trace, observed step by step. It keeps the goal set and the memory that it was opened with."""
 
@@ -47,8 +47,8 @@ class Stream:
 
     def update(self, state: ArrayLike | None, action: ArrayLike | None = None) -> Belief:
         """The belief after one more `state` and the `action` taken from it."""
-        step = [None if part is None else [part] for part in (state, action)]
-        self._tally.add(*self._check(Trace(*step)))  # type: ignore[arg-type]
+        step = Trace(None if state is None else [state], None if action is None else [action])  # type: ignore[arg-type]
+        self._tally.add(*self._check(step))
         return self._belief()
 
     def _extend(self, trace: Trace) -> Belief:
@@ -106,7 +106,7 @@ def named_places(goals: Iterable[object], parse: Callable[[object], Goal]) -> li
     return None
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #96c44fa2
+# %% ../../nbs/odgr/recognizers/base.ipynb #00d683c9
 class Recognizer(_Recorded, ABC):
     """A goal recognizer for one domain. Get one from `make_recognizer` or `load_recognizer`."""
 
@@ -114,7 +114,7 @@ class Recognizer(_Recorded, ABC):
     _discrete_only: ClassVar[bool] = False
     _trains_per_goal: ClassVar[bool] = False  # so that new goals are costly
     _goal_conditioned: ClassVar[bool] = False  # trains one policy over many goals
-    _remembered: tuple["Episode", ...] = ()  # remembered, oldest first
+    _remembered: tuple[Episode, ...] = ()  # remembered, oldest first
     _habitual: Adapted | None = None  # `_adapted` joined with them
     _file_columns: tuple[str, ...] = ()  # the state's columns in the files that a command fitted it to
 
@@ -184,8 +184,6 @@ class Recognizer(_Recorded, ABC):
             for trace in yesterday:
                 recognizer.remember(trace)
         """
-        from odgr.recognizers.memory import Episode, with_episode  # numba is slow to import
-
         plain, (states, actions) = self._plain(), self._check(trace)
         if states is None:
             raise UnsupportedError("remember needs the episode's states")
@@ -250,10 +248,7 @@ class Recognizer(_Recorded, ABC):
             self.learn()
         if state["goal_set"]:
             self._set_goals(**state["goal_set"])
-        if state["episodes"]:
-            from odgr.recognizers.memory import Episode
-
-            self._remembered = tuple(Episode(**fields) for fields in state["episodes"])
+        self._remembered = tuple(Episode(**fields) for fields in state["episodes"])
         return self
 
     def _set_goals(self, given: Sequence[object], parsed: Sequence[Goal], weights: Array) -> None:
@@ -274,7 +269,7 @@ class Recognizer(_Recorded, ABC):
 
     def _ready(self) -> Adapted:
         if self._remembered and self._habitual is None:
-            from odgr.recognizers.habits import with_habits
+            from odgr.recognizers.habits import with_habits  # SciPy's optimizers are slow to import
 
             self._habitual = with_habits(self._plain(), self._remembered, self._remembered_scores)
         return self._habitual or self._plain()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recognizers/tally.ipynb #ad0d8832
+# %% ../../nbs/odgr/recognizers/tally.ipynb #03213243
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ import numpy as np
 from odgr.core.errors import InputError, UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Goal
+from odgr.runtime.kernels import kernel
 
 Rows = dict[str, Array]  # what is kept of each actor; the first axis counts actors
 Check = Callable[[Trace], tuple[Array | None, Array | None]]  # a trace's valid states and actions
@@ -53,7 +54,24 @@ class Tally(ABC):
         return None
 
 
-# %% ../../nbs/odgr/recognizers/tally.ipynb #1f1da98c
+# %% ../../nbs/odgr/recognizers/tally.ipynb #578fcb81
+@kernel(error_model="numpy")
+def _normalized(scores: Array, log_priors: Array, places: Array) -> tuple[Array, bool]:
+    """The softmax of each row with the priors, in the order of `places`; and whether every row allows a goal."""
+    probabilities, weights, possible = np.empty(scores.shape), np.empty(len(places)), True
+    for row in range(len(scores)):
+        highest, total = -np.inf, 0.0
+        for goal in range(len(places)):
+            highest = max(highest, scores[row, goal] + log_priors[goal])
+        for goal in range(len(places)):
+            weights[goal] = np.exp(scores[row, goal] + log_priors[goal] - highest)
+            total += weights[goal]
+        for goal in range(len(places)):
+            probabilities[row, goal] = weights[places[goal]] / total
+        possible = possible and highest > -np.inf
+    return probabilities, possible
+
+
 @dataclass(frozen=True)
 class Adapted:
     """What one `adapt` produced."""
@@ -71,14 +89,11 @@ class Adapted:
 
     def posterior(self, scores: Array) -> Array:
         """Probabilities in the caller's order, from log-likelihoods along the last axis."""
-        logits = scores + self.log_priors
-        highest = np.maximum.reduce(logits, axis=-1, keepdims=True)
-        if -np.inf in highest.ravel().tolist():
+        rows = np.ascontiguousarray(scores, float).reshape(-1, len(self.places))
+        probabilities, possible = _normalized(rows, self.log_priors, self.places)
+        if not possible:
             raise InputError("the trace rules out every goal whose prior is above 0")
-        weights = np.exp(logits - highest)
-        return np.asarray(
-            (weights / np.add.reduce(weights, axis=-1, keepdims=True)).take(self.places, axis=-1)
-        )
+        return probabilities.reshape(scores.shape)
 
 
 # %% ../../nbs/odgr/recognizers/tally.ipynb #decc5f4a

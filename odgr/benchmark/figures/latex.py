@@ -26,12 +26,12 @@ def latex_text(value: object) -> str:
     return re.sub(r"^(?=[\[*])|(?<=-)(?=-)|(?=`)", "{}", text)
 
 
-# %% ../../../nbs/odgr/benchmark/figures/latex.ipynb #9c9cbb9d
+# %% ../../../nbs/odgr/benchmark/figures/latex.ipynb #ffe1ae95
 def latex_table(
     header: Sequence[str], blocks: Sequence[Sequence[Sequence[str]]], names: int, caption: str
 ) -> str:
     """A table with a rule above each block of rows. Cells are LaTeX; the first `names` columns are set left."""
-    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}"]
+    lines = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", r"\medskip\small"]
     lines += [rf"\begin{{tabular}}{{{'l' * names + 'r' * (len(header) - names)}}}"]
     for rule, rows in [(r"\toprule", [header]), *((r"\midrule", block) for block in blocks if block)]:
         lines += [rule, *(" & ".join(row) + r" \\" for row in rows)]

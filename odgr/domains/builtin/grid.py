@@ -46,7 +46,7 @@ def _features(reachable: Array, states: Array, vectors: Array) -> Array:
     return features
 
 
-# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #81343129
+# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #56de19f9
 class Grid(SimulatedDomain):
     """A MiniGrid map. The agent starts at S, facing right."""
 
@@ -150,11 +150,11 @@ class Grid(SimulatedDomain):
     def check_states(self, states: Array) -> None:
         super().check_states(states)
         limits = (self.layout.width, self.layout.height, 4)
-        wrong = ((states != states.round()) | (states < 0) | (states >= limits)).any(axis=1)
+        wrong = np.logical_or.reduce(states != np.floor(states) % limits, axis=1)
         why = f"is not (x, y, direction) in whole numbers from 0 to below {limits}"
-        if not wrong.any():
+        if not np.count_nonzero(wrong):
             wrong, why = self.layout.walls.ravel()[self.state_index(states) // 4], "is in a wall"
-        if wrong.any():
+        if np.count_nonzero(wrong):
             raise InputError(f"states[{wrong.argmax()}] = {states[wrong.argmax()].tolist()} {why}")
 
     def scene(self) -> Scene:

@@ -5,15 +5,18 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #6fb8a92e
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #049fb3f5
+import functools
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
 from odgr.agents.policy import NetworkPolicy, Policy
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, SimulatedDomain, is_discrete, to_unit
+from odgr.recognizers.bayes.perceptron import Layers, layers_of, perceptron
 from odgr.runtime.kernels import kernel
 
 MOVE_GAIN = 8  # on a move, in units of the state's spread, before it is compressed
@@ -32,7 +35,7 @@ class Steps:
     acted: Array  # whether one was
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #ab1c5e54
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #413eff3d
 @kernel()
 def _cost_queries(origins: Array, vectors: Array, achieved: Array) -> tuple[Array, Array]:
     """A block for each kind of origin; then a row a step, from the last kind to what the step `achieved`."""
@@ -50,95 +53,103 @@ def _cost_queries(origins: Array, vectors: Array, achieved: Array) -> tuple[Arra
     return states, aims
 
 
-def _origins(domain: Domain, steps: Steps, with_cost: bool) -> Array:
+def _origins(domain: Domain, steps: Steps, stepped: bool) -> Array:
     """The state, the one before it, the one that its action leads to, and the domain's start."""
     origins = np.empty((4, *steps.states.shape))
     origins[:] = steps.states
     origins[1] = steps.previous
-    if with_cost and isinstance(domain, SimulatedDomain):
-        origins[2] = domain.step(steps.states, steps.actions)[0]
+    if stepped:
+        origins[2] = cast(SimulatedDomain, domain).step(steps.states, steps.actions)[0]
     if domain.start is not None:
         origins[3] = domain.start
     return origins
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #1a7000cd
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #b78ac6d1
 @kernel()
-def _cost_columns(
-    costs: Array, gap: Array, acted: Array, arrives: Array, has_start: bool, repeat: float
-) -> Array:
-    """From the `costs` of `_cost_queries`. Without a simulator, `arrives` is empty."""
-    pairs = (len(costs) - len(gap)) // 4
-    goals = pairs // len(gap)
-    columns = np.empty((pairs, 3 + 2 * has_start + 2 * (len(arrives) > 0)))
+def _cost_columns(out: Array, costs: Array, gap: Array, acted: Array, arrives: Array, repeat: float) -> None:
+    """From the `costs` of `_cost_queries`. Without a simulator `arrives` is empty; without a start, `out` is narrower."""
+    pairs, goals = len(out), len(out) // len(gap)
+    has_start = out.shape[1] - 2 * (len(arrives) > 0) > 3
     for row in range(pairs):
         step, now = row // goals, costs[row]
         gained, from_start = costs[pairs + row] - now, costs[3 * pairs + row]
-        columns[row, 0] = np.log1p(now)
-        columns[row, 1] = np.arcsinh(gained)
-        columns[row, 2] = np.tanh(gained / (gap[step] + 0.5))
+        out[row, 0] = np.log1p(now)
+        out[row, 1] = np.arcsinh(gained)
+        out[row, 2] = np.tanh(gained / (gap[step] + 0.5))
         if has_start:
             detour = costs[4 * pairs + step] + now - from_start
-            columns[row, 3] = np.tanh(1 - now / (from_start + 1))
-            columns[row, 4] = np.arcsinh(detour / repeat)
+            out[row, 3] = np.tanh(1 - now / (from_start + 1))
+            out[row, 4] = np.arcsinh(detour / repeat)
         if len(arrives):
-            columns[row, -2] = np.tanh(now - costs[2 * pairs + row]) * acted[step]
-            columns[row, -1] = arrives[row] * acted[step]
-    return columns
+            out[row, -2] = np.tanh(now - costs[2 * pairs + row]) * acted[step]
+            out[row, -1] = arrives[row] * acted[step]
 
 
 @kernel()
-def _policy_columns(mean: Array, unit: Array, acted: Array, discrete: bool) -> Array:
-    """The policy's `mean` action, and how far the `unit` action is from it."""
+def _policy_columns(out: Array, mean: Array, unit: Array, acted: Array) -> None:
+    """The policy's `mean` action, and how far the `unit` action is from it: by dimension, or in one column their mean."""
     width, goals = mean.shape[1], len(mean) // len(unit)
-    columns = np.zeros((len(mean), width + (1 if discrete else width)))
+    misses = out.shape[1] - width
     for row in range(len(mean)):
         for i in range(width):
             miss = abs(unit[row // goals, i] - mean[row, i]) * acted[row // goals]
-            columns[row, i] = mean[row, i]
-            columns[row, width + (0 if discrete else i)] += miss / width if discrete else miss
-    return columns
+            out[row, i] = mean[row, i]
+            out[row, width + i % misses] += miss * misses / width
 
 
 @kernel()
-def _step_columns(move: Array, unit: Array, gap: Array, follows: Array, acted: Array, goals: int) -> Array:
-    """What is the same for every goal."""
-    size = move.shape[1]
-    columns = np.empty((len(move) * goals, size + unit.shape[1] + 3))
-    for step in range(len(move)):
-        first = columns[step * goals]
+def _step_columns(
+    out: Array, origins: Array, scale: Array, unit: Array, gap: Array, flags: tuple[Array, Array]
+) -> None:
+    """What is the same for every goal: the move, the action, the gap, and the `flags` follows and acted."""
+    (follows, acted), size, goals = flags, len(scale), len(out) // len(gap)
+    for step in range(len(gap)):
+        first = out[step * goals]
         for i in range(size):
-            first[i] = np.arcsinh(MOVE_GAIN * move[step, i])
+            first[i] = np.arcsinh(MOVE_GAIN * (origins[0, step, i] - origins[1, step, i]) / scale[i])
         for i in range(unit.shape[1]):
             first[size + i] = unit[step, i] * acted[step]
         first[-3], first[-2], first[-1] = np.log1p(gap[step]), follows[step], acted[step]
         for row in range(step * goals + 1, (step + 1) * goals):
             for i in range(len(first)):
-                columns[row, i] = first[i]
-    return columns
+                out[row, i] = first[i]
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #5c5a7226
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #7f781842
+@functools.lru_cache(8)
+def _actor_layers(policy: NetworkPolicy) -> Layers:
+    return layers_of(policy.arrays, "actor")
+
+
 def describe(policy: NetworkPolicy, steps: Steps, vectors: Array, parts: Collection[str]) -> Array:
     """Features of shape (steps, goals, features), for goal `vectors` of shape (steps, goals, k)."""
     domain, (count, goals, _) = policy.domain, vectors.shape
-    pairs, origins = count * goals, _origins(domain, steps, "cost" in parts)
+    simulated, pairs = isinstance(domain, SimulatedDomain), count * goals
+    origins = _origins(domain, steps, simulated and "cost" in parts)
     achieved = np.ascontiguousarray(domain.achieved(origins[:2]))
     states, aims = _cost_queries(origins, np.ascontiguousarray(vectors), achieved[0])
-    own = domain.features(states[:pairs], aims[:pairs])
-    unit = np.ascontiguousarray(to_unit(domain, steps.actions), dtype=float)
+    own = np.ascontiguousarray(domain.features(states[:pairs], aims[:pairs]), float)
+    unit = np.ascontiguousarray(to_unit(domain, steps.actions), float)
     gap = domain.distance(origins[0], achieved[1]) / domain.stride
-    move = (origins[0] - origins[1]) / domain.state_scale
-    columns = [own, _step_columns(move, unit, gap, steps.follows, steps.acted, goals)]
+
+    width = unit.shape[1]
+    first_of_policy = own.shape[1] + origins.shape[2] + width + 3
+    first_of_cost = first_of_policy + ("policy" in parts) * (width + (1 if is_discrete(domain) else width))
+    size = first_of_cost + ("cost" in parts) * (3 + 2 * (domain.start is not None) + 2 * simulated)
+    out = np.zeros((pairs, size), np.float32)
+    out[:, : own.shape[1]] = own
+    flags = steps.follows, steps.acted
+    _step_columns(out[:, own.shape[1] : first_of_policy], origins, domain.state_scale, unit, gap, flags)
     if "policy" in parts:
-        columns.append(_policy_columns(policy.mean_action(own), unit, steps.acted, is_discrete(domain)))
+        output = perceptron(_actor_layers(policy), own, policy.info["activation"] == "tanh")
+        mean = np.ascontiguousarray(policy.mean_action(output))
+        _policy_columns(out[:, first_of_policy:first_of_cost], mean, unit, steps.acted)
     if "cost" in parts:
-        arrives = np.empty(0, bool)
-        if isinstance(domain, SimulatedDomain):
-            arrives = domain.success(domain.achieved(states[2 * pairs : 3 * pairs]), aims[:pairs])
-        costs, has_start = domain.cost(states, aims) / domain.stride, domain.start is not None
-        columns.append(_cost_columns(costs, gap, steps.acted, arrives, has_start, domain.action_repeat))
-    return np.concatenate(columns, axis=1, dtype=np.float32).reshape(count, goals, -1)
+        after, costs = states[2 * pairs : 3 * pairs], domain.cost(states, aims) / domain.stride
+        arrives = domain.success(domain.achieved(after), aims[:pairs]) if simulated else np.empty(0, bool)
+        _cost_columns(out[:, first_of_cost:], costs, gap, steps.acted, arrives, domain.action_repeat)
+    return out.reshape(count, goals, size)
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #d4f8fc45

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #ec56394f
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #ee61edac
 import math
 from collections.abc import Collection, Mapping
 
@@ -16,87 +16,45 @@ from odgr.agents.policy import NetworkPolicy
 from odgr.core.trace import Array
 from odgr.domains.base import from_unit, unit_width
 from odgr.recognizers.bayes.evidence import LONGEST, Steps, describe, length_terms, recall
+from odgr.recognizers.bayes.perceptron import layers_of, perceptron
 from odgr.recognizers.tally import Batch, Rows, Tally, need_states
 from odgr.runtime.kernels import kernel
 
-Layers = tuple[Array, ...]  # each has a row for each input, and then the bias
 CLIP = 8.0  # on a standardized feature
-BLOCK = 128  # rows that pass through a network together, and stay in the processor's cache
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #79e62f7f
-def layers_of(weights: Mapping[str, Array], name: str) -> Layers:
-    """The layers of the network `name`."""
-    depth = sum(key.startswith(f"{name}.") for key in weights) // 2
-    stacked = (
-        np.vstack([weights[f"{name}.{i}.weight"].T, weights[f"{name}.{i}.bias"]]) for i in range(depth)
-    )
-    return tuple(np.ascontiguousarray(layer, dtype=float) for layer in stacked)
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #83ba6cd4
+@kernel()
+def _standardized(features: Array, centre: Array, gain: Array) -> Array:
+    inputs = np.empty((features.shape[0] * features.shape[1], len(centre)))
+    for row, own in enumerate(features.reshape(inputs.shape)):
+        for i in range(len(centre)):
+            inputs[row, i] = min(max((own[i] - centre[i]) * gain[i], -CLIP), CLIP)
+    return inputs
 
 
 @kernel()
-def _perceptron(layers: Layers, rows: Array, floor: float) -> Array:
-    """ReLU follows each layer but the last, whose outputs are kept above `floor`."""
-    for depth, layer in enumerate(layers):
-        rows, bias = rows @ layer[:-1], layer[-1]
-        least = floor if depth == len(layers) - 1 else 0.0
-        for row in range(len(rows)):
-            for i in range(len(bias)):
-                rows[row, i] = max(rows[row, i] + bias[i], least)
-    return rows
-
-
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #f5fd4bb8
-@kernel()
-def _absorb(layers: Layers, scaler: Array, fading: float, features: Array, sums: Array) -> Array:
-    """Add to `sums` in place, and return the last vector that each of its rows took."""
-    centre, gain, lasts = scaler[0], scaler[1], np.empty((len(sums), sums.shape[2]))
-    for first in range(0, len(features), BLOCK):
-        block = features[first : first + BLOCK]
-        inputs = np.empty(block.shape)
-        for row in range(len(block)):
-            for i in range(len(centre)):
-                inputs[row, i] = min(max((block[row, i] - centre[i]) * gain[i], -CLIP), CLIP)
-        encoded = _perceptron(layers, inputs, 0.0)
-        for row in range(len(block)):
-            owner, vector = (first + row) % len(sums), encoded[row]
-            total, recent, last = sums[owner, 0], sums[owner, 1], lasts[owner]
-            for i in range(len(vector)):
-                total[i] += vector[i]
-                recent[i] = fading * recent[i] + vector[i]
-                last[i] = vector[i]
-    return lasts
-
-
-@kernel()
-def _conclude(layers: Layers, terms: Array, fading: float, sums: Array, lasts: Array, counts: Array) -> Array:
-    """Log-likelihood ratios by actor and goal. `terms` holds `length_terms` for 1, 2, ... steps."""
-    goals, width = len(sums) // len(counts), sums.shape[2]
-    scores = np.empty(len(sums))
-    for first in range(0, len(sums), BLOCK):
-        inputs = np.empty((min(BLOCK, len(sums) - first), 3 * width + 1))
-        for row in range(len(inputs)):
-            count = counts[(first + row) // goals]
-            factor, length = terms[min(count, len(terms)) - 1]
-            on_total, on_recent = factor / count, (1 - fading) / (1 - fading**count)
-            total, recent, last, own = (
-                sums[first + row, 0],
-                sums[first + row, 1],
-                lasts[first + row],
-                inputs[row],
-            )
+def _absorb(outputs: Array, sums: Array, counts: Array, terms: Array, fading: float) -> tuple[Array, Array]:
+    """The new sums and the second network's inputs. `terms` has `length_terms` for 1, 2, ... steps."""
+    sums, width, goals = sums.copy(), outputs.shape[1], len(sums) // len(counts)
+    summaries = np.empty((len(sums), 3 * width + 1))
+    for owner in range(len(sums)):
+        total, recent, summary = sums[owner, 0], sums[owner, 1], summaries[owner]
+        mean, recent_mean, last = summary[:width], summary[width : 2 * width], summary[2 * width :]
+        for row in range(owner, len(outputs), len(sums)):
             for i in range(width):
-                own[i], own[width + i], own[2 * width + i] = (
-                    on_total * total[i],
-                    on_recent * recent[i],
-                    last[i],
-                )
-            own[-1] = length
-        scores[first : first + BLOCK] = _perceptron(layers, inputs, -np.inf)[:, 0]
-    return scores.reshape(len(counts), goals)
+                last[i] = max(outputs[row, i], 0.0)
+                total[i] += last[i]
+                recent[i] = fading * recent[i] + last[i]
+        count = counts[owner // goals]
+        factor, summary[-1] = terms[min(count, len(terms)) - 1]
+        on_total, on_recent = factor / count, (1 - fading) / (1 - fading**count)
+        for i in range(width):
+            mean[i], recent_mean[i] = on_total * total[i], on_recent * recent[i]
+    return sums, summaries
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #a44244dd
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #753547d9
 class Scorer(Batch):
     """The networks with these `weights`, for the goals with these `vectors`."""
 
@@ -105,7 +63,7 @@ class Scorer(Batch):
     ) -> None:
         self._policy, self._parts, self._vectors = policy, parts, vectors[None]
         self._step, self._trace = layers_of(weights, "step"), layers_of(weights, "trace")
-        self._scaler = np.array([weights["centre"], 1 / weights["spread"].astype(float)])
+        self._centre, self._gain = weights["centre"].astype(float), 1 / weights["spread"].astype(float)
         self._terms = np.column_stack(length_terms(np.arange(1, LONGEST + 1)))
         self._fading = recall(policy)
         self._any_action = from_unit(policy.domain, np.zeros((1, unit_width(policy.domain))))
@@ -117,30 +75,34 @@ class Scorer(Batch):
             "sums": np.zeros((self._vectors.shape[1], 2, self._step[-1].shape[1])),
         }
 
-    def absorb(
-        self, sums: Array, states: Array, previous: Array, follows: Array, actions: Array | None
-    ) -> Array:
-        """Add steps to `sums` in place, all to one actor's or one to each actor's. Returns the last vectors."""
+    def take(
+        self,
+        sums: Array,
+        counts: Array,
+        states: Array,
+        previous: Array,
+        follows: Array,
+        actions: Array | None,
+    ) -> tuple[Array, Array]:
+        """The `sums` and the scores after more steps, all of one actor or one of each, which bring them to `counts`."""
         count, acted = len(states), actions is not None
         actions = self._any_action.repeat(count, axis=0) if actions is None else actions
-        steps = Steps(states, previous, follows, actions, np.array([acted]).repeat(count))
+        steps = Steps(states, previous, follows, actions, np.array([acted] * count))
         features = describe(self._policy, steps, self._vectors.repeat(count, axis=0), self._parts)
-        return _absorb(self._step, self._scaler, self._fading, features.reshape(-1, features.shape[2]), sums)
-
-    def scores(self, sums: Array, lasts: Array, counts: Array) -> Array:
-        """Log-likelihood ratios by actor and goal, after `counts` steps."""
-        return _conclude(self._trace, self._terms, self._fading, sums, lasts, counts)
+        outputs = perceptron(self._step, _standardized(features, self._centre, self._gain), False)
+        sums, summaries = _absorb(outputs, sums, counts, self._terms, self._fading)
+        return sums, perceptron(self._trace, summaries, False)[:, 0]
 
     def advance(self, rows: Rows, states: Array | None, actions: Array | None) -> tuple[Rows, Array]:
-        states, follows = need_states("bayes", states), rows["count"] > 0
-        previous = np.where(follows[:, None], rows["previous"], states)
-        sums = rows["sums"].reshape(-1, *rows["sums"].shape[2:])
-        lasts = self.absorb(sums, states, previous, follows, actions)
-        rows |= {"count": rows["count"] + 1, "previous": states}
-        return rows, self.scores(sums, lasts, rows["count"])
+        states, counts, shape = need_states("bayes", states), rows["count"] + 1, rows["sums"].shape
+        previous = np.where(counts[:, None] > 1, rows["previous"], states)
+        sums, scores = self.take(
+            rows["sums"].reshape(-1, *shape[2:]), counts, states, previous, counts > 1, actions
+        )
+        return {"count": counts, "previous": states, "sums": sums.reshape(shape)}, scores.reshape(shape[:2])
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #73e8ba62
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #7403621e
 class Summary(Tally):
     """One trace. `unlisted` is the prior probability of a goal that is not listed."""
 
@@ -150,14 +112,16 @@ class Summary(Tally):
         self._previous: Array | None = None
 
     def add(self, states: Array | None, actions: Array | None) -> None:
-        states, sums, count = need_states("bayes", states), self._sums.copy(), self._count
-        previous = np.concatenate([states[:1] if self._previous is None else self._previous, states[:-1]])
-        follows = np.arange(count, count + len(states)) > 0
-        self._lasts = self._scorer.absorb(sums, states, previous, follows, actions)
-        self._sums, self._previous, self._count = sums, states[-1:], count + len(states)
+        states = need_states("bayes", states)
+        previous = states[:1] if self._previous is None else self._previous
+        previous = np.concatenate([previous, states[:-1]]) if len(states) > 1 else previous
+        count, follows = self._count + len(states), np.array([self._count > 0] + [True] * (len(states) - 1))
+        self._sums, self._scores = self._scorer.take(
+            self._sums, np.array([count]), states, previous, follows, actions
+        )
+        self._previous, self._count = states[-1:], count
 
     def scores(self) -> Array:
-        self._scores = np.asarray(self._scorer.scores(self._sums, self._lasts, np.array([self._count]))[0])
         return self._scores
 
     def none_of_these(self, log_priors: Array) -> float:
