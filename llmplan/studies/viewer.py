@@ -46,7 +46,7 @@ def _allowed(source: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
 
 
-# %% ../../nbs/llmplan/studies/viewer.ipynb #ebb1f8f0
+# %% ../../nbs/llmplan/studies/viewer.ipynb #33295189
 def page_of(
     turns: Sequence[Turn], others: Sequence[Turn | None], names: Sequence[str], note: str = ""
 ) -> str:
@@ -60,7 +60,8 @@ def page_of(
             packed.append(rest)
             bar.update()
     style, script = package_text("viewer/style.css"), _script(rules)
-    return jinja2.Template(package_text("viewer/page.html"), autoescape=True).render(
+    template = jinja2.Environment(autoescape=True).from_string(package_text("viewer/page.html"))
+    return template.render(
         policy=f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}",
         style=style,
         script=script,

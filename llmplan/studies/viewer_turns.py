@@ -69,7 +69,7 @@ def _positions(board: Position, lines: set[Line]) -> list[dict[str, Any]]:
     return table
 
 
-# %% ../../nbs/llmplan/studies/viewer_turns.ipynb #ea76186e
+# %% ../../nbs/llmplan/studies/viewer_turns.ipynb #b988d481
 def _lines(tree: Tree | None) -> set[Line]:
     return set(tree.lines()) if tree else set()
 
@@ -100,7 +100,7 @@ def pack(turn: Turn, other: Turn | None = None, is_scripted: bool = True) -> tup
     turn = extracted if turn.tree is None else turn
     other = extracted if other is not None and other.tree is None else other
     original = turn.correction.original if turn.correction else None
-    lines = _lines(turn.tree) | _lines(other and other.tree) | _lines(original)
+    lines = _lines(turn.tree) | _lines(other.tree if other else None) | _lines(original)
     record = replace(turn, messages=None).to_record()
     rest = {
         "record": record,

@@ -20,7 +20,7 @@ Table = NDArray[np.float64]
 FEATURES = ("centre", "connected", "unconnected", "three", "four")
 
 
-# %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #7f23057f
+# %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #881b163d
 class Windows(Grid):
     """A grid that counts what its windows hold."""
 
@@ -28,8 +28,8 @@ class Windows(Grid):
     def centre(self) -> Table:
         """What each cell adds to the feature `centre`."""
         row, column = np.divmod(np.arange(self.size), self.columns)
-        distance: Table = np.hypot(row - (self.rows - 1) / 2, column - (self.columns - 1) / 2)
-        return 1 / distance.clip(min=0.5)
+        distance = np.hypot(row - (self.rows - 1) / 2, column - (self.columns - 1) / 2)
+        return np.asarray(1 / distance.clip(min=0.5))
 
     @cached_property
     def window_indices(self) -> NDArray[np.int64]:
