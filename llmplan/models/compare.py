@@ -25,6 +25,7 @@ from llmplan.models.choices import MODELS, describe_skipped, nothing_to_fit, pre
 from llmplan.models.controlled import LEAST_USE, MIN_TURNS, MOST_TURNS, controlled_test
 from llmplan.models.fit import Fit, fit_likelihood
 from llmplan.models.inference import (
+    RESAMPLES,
     draw_folds,
     gamma_interval,
     gamma_test,
@@ -36,7 +37,6 @@ from llmplan.models.inference import (
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
 
-RESAMPLES = 2000
 FOLD_DRAWS = 10  # the most draws of the folds
 REDRAWN_TURNS = 1200  # about the most turns in all further draws
 NOTES = {
@@ -174,7 +174,7 @@ def _turn_rows(job: _Job, scores: dict[str, Array]) -> pd.DataFrame:
     return rows
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #51479901
+# %% ../../nbs/llmplan/models/compare.ipynb #bfb4dcf8
 def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
     turns, rng = job.turns, seeded("compare", job.group, job.seed)
     arrays = prepare_all(turns, (*MODELS, "controlled"), job.basis)
@@ -198,7 +198,7 @@ def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
     scores["chance"] = np.array([[np.log(options)], [1 / options]])
     fits["chance"] = Fit("chance", len(turns), np.log(options).mean(), (1 / options).mean(), {}, (), {})
 
-    test = controlled_test(controlled, units, job.draws, seeded("controlled", job.seed))
+    test = controlled_test(controlled, units, job.seed)
     row = job.label | {"with_lookahead": test["with_lookahead"]}
     for name, rival in (("depth_harm", "full-tree"), ("candidate_gain", "no-tree")):
         row[name] = fits[rival].nll - fits["myopic"].nll
@@ -300,7 +300,7 @@ def compare_models(
         conventions: How trees are read: "paper" or "strict".
         pool: Fit all LLMs together, and not each alone from 20 turns up.
         starts: Starting points of each of the paper's fits.
-        draws: Refits for the tests and intervals of gamma. With more, the folds are also drawn more often.
+        draws: Refits for the test and the interval of the paper's gamma. With more, the folds are also drawn more often.
         seed: Of the starts, folds and resamples.
         n_jobs: Processes; -1 is one a core.
         scheduler: A Dask scheduler's address, in place of the local cores.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/models/controlled.ipynb #8b8b03cb
+# %% ../../nbs/llmplan/models/controlled.ipynb #cba1edb4
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,9 +14,9 @@ from scipy.special import chdtrc, chdtri
 
 from llmplan.core.arrays import Array
 from llmplan.core.parallel import seeded
-from llmplan.models.choices import nothing_to_fit, prepare, usable
-from llmplan.models.fit import optimise, starting_points
-from llmplan.models.inference import PRIOR, resamples, units_of
+from llmplan.models.choices import Choices, nothing_to_fit, prepare, usable
+from llmplan.models.fit import curvature_units, optimise, starting_points
+from llmplan.models.inference import PRIOR, RESAMPLES, resamples, units_of
 from llmplan.models.likelihood import Likelihood
 from llmplan.models.weights import CONTROLS
 from llmplan.trees.turn import Turn
@@ -34,19 +34,21 @@ MOST_TURNS = 100_000
 Row = dict[str, Any]
 
 
-# %% ../../nbs/llmplan/models/controlled.ipynb #732f3ab3
-def gamma_profile(likelihood: Likelihood) -> tuple[Array, float, Array]:
-    """The best parameters, their loss per move, and the deviance at each of `GAMMAS`."""
+# %% ../../nbs/llmplan/models/controlled.ipynb #ac6bf73c
+def gamma_profile(likelihood: Likelihood) -> tuple[Array, float, Array, Array]:
+    """The best parameters and their loss per move; and at each of `GAMMAS`, the parameters and the deviance."""
     (typical,) = starting_points(likelihood, 1, np.random.default_rng(0))
+    rough, _ = optimise(likelihood.holding(gamma=MYOPIC_BELOW), [typical / 2], prior=PRIOR)
+    scales = curvature_units(likelihood, rough)
     thetas, losses = np.empty((len(GAMMAS), len(typical))), np.full(len(GAMMAS), np.inf)
     for sweep in (range(len(GAMMAS)), range(len(GAMMAS))[::-1]):
         theta = typical / 2
         for n in sweep:
-            theta, loss = optimise(likelihood.holding(gamma=GAMMAS[n]), [theta], prior=PRIOR)
+            theta, loss = optimise(likelihood.holding(gamma=GAMMAS[n]), [theta], prior=PRIOR, units=scales)
             if loss < losses[n]:
                 thetas[n], losses[n] = theta, loss
-    theta, loss = optimise(likelihood, [thetas[losses.argmin()]], prior=PRIOR)
-    return theta, loss, np.maximum(0, 2 * likelihood.n * (losses - loss))
+    theta, loss = optimise(likelihood, [thetas[losses.argmin()]], prior=PRIOR, units=scales)
+    return theta, loss, thetas, np.maximum(0, 2 * likelihood.n * (losses - loss))
 
 
 def profile_interval(gamma: float, deviances: Array) -> tuple[float, float]:
@@ -56,6 +58,14 @@ def profile_interval(gamma: float, deviances: Array) -> tuple[float, float]:
     roots = np.interp(fine, np.insert(GAMMAS, at, gamma), np.insert(np.sqrt(deviances), at, 0))
     inside = np.append(fine[roots**2 <= CRITICAL], gamma)
     return float(inside.min()), float(inside.max())
+
+
+# %% ../../nbs/llmplan/models/controlled.ipynb #23925f03
+def design_effect(excess: Array, units: Array, draws: Array) -> float:
+    """`excess` is each turn's NLL above that of the best fit, and `draws` are resamples of the `units`."""
+    count, centred = units.max() + 1, excess - excess.mean()
+    by_unit = np.var(draws @ np.bincount(units, centred)) * count / max(count - 1, 1)
+    return float(max(1, by_unit / max(centred @ centred, 1e-12)))
 
 
 # %% ../../nbs/llmplan/models/controlled.ipynb #b6cf23c2
@@ -82,27 +92,32 @@ def turns_to_settle(row: Row, deviances: Array, values: float, weights: int) -> 
     return min(float(f"{row['n'] * growth:.1g}"), MOST_TURNS)
 
 
-# %% ../../nbs/llmplan/models/controlled.ipynb #7feec9a7
-def controlled_test(likelihood: Likelihood, units: Array, draws: int, rng: np.random.Generator) -> Row:
-    """The controlled columns of a verdict. `units` numbers each turn's game, and `draws` counts the resamples."""
-    choices = likelihood.choices
-    theta, loss, deviances = gamma_profile(likelihood)
-    refits = [
-        optimise(likelihood, [theta], draw[units], PRIOR)[0][-1] for draw in resamples(units, draws, rng)
-    ]
-    ends = [*profile_interval(theta[-1], deviances), *np.quantile(refits, [0.025, 0.975])]
+# %% ../../nbs/llmplan/models/controlled.ipynb #57d7b834
+def _expansion(choices: Choices) -> Row:
+    """In the turns with any lookahead: how often the played move has some, and how often any candidate does."""
+    expanded, firsts = choices.controls[:, 0], np.cumsum(choices.options) - choices.options
+    share = np.add.reduceat(expanded, firsts) / choices.options
+    looks = share > 0
+    return {
+        "with_lookahead": int(looks.sum()),
+        "played_expanded": expanded[firsts + choices.chosen][looks].mean() if looks.any() else np.nan,
+        "expanded_by_chance": share[looks].mean() if looks.any() else np.nan,
+    }
+
+
+def controlled_test(likelihood: Likelihood, units: Array, seed: int = 0) -> Row:
+    """The controlled columns of a verdict. `units` numbers each turn's game, and `seed` is of their resamples."""
+    theta, loss, thetas, deviances = gamma_profile(likelihood)
+    best, draws = likelihood.scores(theta)[0], resamples(units, RESAMPLES, seeded("controlled", seed))
+    deviances /= [design_effect(likelihood.scores(held)[0] - best, units, draws) for held in thetas]
+    low, high = profile_interval(theta[-1], deviances)
     evaluation = {name: 0.0 for name in likelihood.names if name not in CONTROLS}
     _, blind = optimise(likelihood.holding(**evaluation), [np.zeros(len(theta))], prior=PRIOR)
     values = max(0.0, 2 * likelihood.n * (blind - loss))
 
-    expanded, firsts = choices.controls[:, 0], np.cumsum(choices.options) - choices.options
-    share = np.add.reduceat(expanded, firsts) / choices.options
-    looks = share > 0
-    row: Row = {"n": likelihood.n, "with_lookahead": int(looks.sum())}
-    row["played_expanded"] = expanded[firsts + choices.chosen][looks].mean() if looks.any() else np.nan
-    row["expanded_by_chance"] = share[looks].mean() if looks.any() else np.nan
-    row["controlled_gamma"] = theta[-1] if looks.any() else np.nan
-    row |= {"controlled_gamma_low": min(ends), "controlled_gamma_high": max(ends)}
+    row = {"n": likelihood.n} | _expansion(likelihood.choices)
+    row["controlled_gamma"] = theta[-1] if row["with_lookahead"] else np.nan
+    row |= {"controlled_gamma_low": low, "controlled_gamma_high": high}
     row |= {"controlled_statistic": deviances[0], "controlled_gamma_p": chdtrc(1, deviances[0])}
     row["values_p"] = chdtrc(len(evaluation), values)
     row["verdict"] = verdict_of(row)
@@ -112,10 +127,10 @@ def controlled_test(likelihood: Likelihood, units: Array, draws: int, rng: np.ra
     }
 
 
-# %% ../../nbs/llmplan/models/controlled.ipynb #832a755c
-def controlled_verdict(turns: Iterable[Turn], basis: str = "patterns", draws: int = 99, seed: int = 0) -> Row:
+# %% ../../nbs/llmplan/models/controlled.ipynb #5f5ef607
+def controlled_verdict(turns: Iterable[Turn], basis: str = "patterns", seed: int = 0) -> Row:
     kept, skipped = usable(turns)
     if not kept:
         raise nothing_to_fit(skipped)
     likelihood = Likelihood("controlled", basis, prepare(kept, "controlled", basis))
-    return controlled_test(likelihood, units_of(kept, 10)[1], draws, seeded("controlled", seed))
+    return controlled_test(likelihood, units_of(kept, 10)[1], seed)

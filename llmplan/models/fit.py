@@ -21,7 +21,7 @@ from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/models/fit.ipynb #5291ba21
+# %% ../../nbs/llmplan/models/fit.ipynb #0ed5caac
 def starting_points(likelihood: Likelihood, starts: int, rng: np.random.Generator) -> list[Array]:
     if starts < 1:
         raise InputError(f"a fit needs at least one start, not {starts}")
@@ -35,14 +35,36 @@ def starting_points(likelihood: Likelihood, starts: int, rng: np.random.Generato
     return points
 
 
+# %% ../../nbs/llmplan/models/fit.ipynb #83db5c27
+PATTERN_UNITS = {"three": 3.0, "four": 15.0}
+LARGEST_UNIT = 30.0
+REFIT_TOLERANCE = 1e-7  # of the loss: a thousandth of a point of deviance in 5,000 turns
+
+
+def curvature_units(likelihood: Likelihood, theta: Array, step: float = 0.1) -> Array:
+    """A unit for each parameter, in which the loss has a curvature of about 1 near `theta`."""
+    changes = [likelihood(theta + d)[1] - likelihood(theta - d)[1] for d in step * np.eye(len(theta))]
+    curvature = np.abs(np.diagonal(changes)) / (2 * step)
+    units: Array = 1 / np.sqrt(curvature + LARGEST_UNIT**-2)
+    return units
+
+
 def optimise(
-    likelihood: Likelihood, points: Iterable[Array], counts: Array | None = None, prior: float = np.inf
+    likelihood: Likelihood,
+    points: Iterable[Array],
+    counts: Array | None = None,
+    prior: float = np.inf,
+    units: Array | None = None,
 ) -> tuple[Array, float]:
-    """The best of the descents from `points`, and its loss. `prior` is the SD of a normal prior on the weights."""
+    """The best of the descents from `points`, and its loss.
+
+    `counts` weighs the turns, `prior` is the SD of a normal prior on the weights, and `units` are `curvature_units`.
+    """
     counts = np.ones(likelihood.n) if counts is None else counts
     ridge = ~np.isin(likelihood.names, ("C", "gamma")) / (prior**2 * counts.sum())
-    # Rare patterns have large weights and flat slopes. In these units the descent takes far fewer steps.
-    units = np.array([{"three": 3.0, "four": 15.0}.get(name, 1.0) for name in likelihood.names])
+    options = {} if units is None else {"ftol": REFIT_TOLERANCE}
+    if units is None:
+        units = np.array([PATTERN_UNITS.get(name, 1.0) for name in likelihood.names])
 
     def loss(x: Array) -> tuple[float, Array]:
         theta = x * units
@@ -50,7 +72,10 @@ def optimise(
         return nll + ridge @ theta**2 / 2, (gradient + ridge * theta) * units
 
     bounds = likelihood.bounds / units[:, None]
-    descents = [minimize(loss, point / units, jac=True, method="L-BFGS-B", bounds=bounds) for point in points]
+    descents = [
+        minimize(loss, point / units, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        for point in points
+    ]
     best = min(descents, key=lambda descent: descent.fun)
     return best.x * units, float(best.fun)
 

@@ -5,7 +5,7 @@ r"""Cross-validation, bootstrap intervals, and a test of $\gamma = 0$."""
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/models/inference.ipynb #07419309
+# %% ../../nbs/llmplan/models/inference.ipynb #9fa12e31
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,7 +15,9 @@ from llmplan.models.fit import optimise, starting_points
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
 
-PRIOR, FOLDS = 5.0, 5
+PRIOR = 5.0  # the SD of each weight
+FOLDS = 5
+RESAMPLES = 2000
 
 
 # %% ../../nbs/llmplan/models/inference.ipynb #2927a7ba

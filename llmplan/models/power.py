@@ -18,8 +18,8 @@ from llmplan.players.simulated import SimulatedPlayer, simulate_turns
 VERDICTS = ("deep", "partly deep", "myopic")  # the firm ones
 
 
-# %% ../../nbs/llmplan/models/power.ipynb #6779fbf8
-def _trials(sizes: Sequence[int], draws: int, job: tuple[SimulatedPlayer, int]) -> list[Row]:
+# %% ../../nbs/llmplan/models/power.ipynb #9dc42835
+def _trials(sizes: Sequence[int], job: tuple[SimulatedPlayer, int]) -> list[Row]:
     writer, seed = job
     turns = simulate_turns(writer, max(sizes), seed)
     label = {
@@ -28,17 +28,16 @@ def _trials(sizes: Sequence[int], draws: int, job: tuple[SimulatedPlayer, int]) 
         "expands_others": writer.expands_others,
     }
     return [
-        controlled_verdict(turns[:size], draws=draws, seed=seed) | label | {"turns": size, "seed": seed}
-        for size in sizes
+        controlled_verdict(turns[:size], seed=seed) | label | {"turns": size, "seed": seed} for size in sizes
     ]
 
 
 def power_trials(
-    writers: Iterable[SimulatedPlayer], sizes: Sequence[int], seeds: int, draws: int = 19, n_jobs: int = -1
+    writers: Iterable[SimulatedPlayer], sizes: Sequence[int], seeds: int, n_jobs: int = -1
 ) -> pd.DataFrame:
     """The controlled test's row for each writer, seed and number of turns played."""
     jobs = [(writer, seed) for writer in writers for seed in range(seeds)]
-    done = run_jobs(partial(_trials, sizes, draws), jobs, "testing", n_jobs)
+    done = run_jobs(partial(_trials, sizes), jobs, "testing", n_jobs)
     return pd.DataFrame([row for rows in done for row in rows])
 
 

@@ -47,7 +47,7 @@ def test_a_player_keeps_the_rules_and_every_model_fits(game):
 @pytest.mark.parametrize("truth", ["deep", "myopic"])
 def test_selective_writers_of_connect_four_get_their_verdicts(truth):
     turns = simulate_turns(f"selective-{truth}", 400, game="connect-four")
-    assert controlled_verdict(turns, draws=9)["verdict"] == truth
+    assert controlled_verdict(turns)["verdict"] == truth
 
 
 def test_a_game_of_ones_own_names_the_weights():

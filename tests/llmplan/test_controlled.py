@@ -18,7 +18,7 @@ def controlled(turns, basis="patterns"):
 
 
 def judged(turns):
-    return controlled_test(controlled(turns), units_of(usable(turns)[0], 10)[1], 9, np.random.default_rng(0))
+    return controlled_test(controlled(turns), units_of(usable(turns)[0], 10)[1])
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +61,13 @@ def test_the_public_turns_and_their_fifths_are_undecided(data):
 
 def test_an_undecided_verdict_says_how_many_turns_would_settle_it(deep):
     assert "turns like these would settle it" in str(compare_models(deep[:45], starts=1, draws=1))
+
+
+def test_copies_of_a_turn_within_its_game_add_no_evidence(deep):
+    once = [replace(turn, game=str(number)) for number, turn in enumerate(deep[:150])]
+    assert judged(once * 4)["controlled_statistic"] == pytest.approx(
+        judged(once)["controlled_statistic"], rel=0.3
+    )
 
 
 def test_the_interval_of_a_quadratic_profile():
