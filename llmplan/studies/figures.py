@@ -90,7 +90,7 @@ def plot_weights(table: pd.DataFrame, title: str) -> Figure:
     return _legend_and_title(figure, title)
 
 
-# %% ../../nbs/llmplan/studies/figures.ipynb #8d512712
+# %% ../../nbs/llmplan/studies/figures.ipynb #b49d27f5
 def forest(
     ax: Axes,
     series: Sequence[tuple[pd.DataFrame, str, dict[str, Any]]],
@@ -119,7 +119,7 @@ def forest(
         )
 
 
-def _by_measure(ax: Axes, turns: pd.DataFrame, rival: str, measure: str) -> None:
+def _by_measure(ax: Axes, turns: pd.DataFrame, rival: str, name: str, measure: str) -> None:
     """The held-out NLL of `rival` minus that of `myopic`, by a measure of the tree. Bars treat turns as independent."""
     for number, (group, rows) in enumerate(turns.groupby("group", sort=False)):
         excess = (
@@ -133,11 +133,11 @@ def _by_measure(ax: Axes, turns: pd.DataFrame, rival: str, measure: str) -> None
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.set(
         xlabel=f"{measure} of the tree (with {LEAST_IN_BIN} turns or more)",
-        ylabel=f"held-out NLL, {rival} - myopic",
+        ylabel=f"{name}:\n{rival} - myopic, NLL",
     )
 
 
-# %% ../../nbs/llmplan/studies/figures.ipynb #db5dd6ff
+# %% ../../nbs/llmplan/studies/figures.ipynb #285f4ac6
 def plot_comparison(comparison: Comparison, title: str) -> Figure:
     verdicts, models = comparison.verdicts, comparison.models
     figure, axes = panels(6, 2, size=(5.8, max(2.6, 0.6 * len(verdicts))))
@@ -162,8 +162,8 @@ def plot_comparison(comparison: Comparison, title: str) -> Figure:
             ax, [(models[models["model"] == model], column, style(model)) for model in SAME_CHOICES], labels
         )
         ax.set_xlabel(f"held-out {measure} minus myopic's, with no controls")
-    _by_measure(by_depth, comparison.turns, "full-tree", "depth")
-    _by_measure(by_breadth, comparison.turns, "no-tree", "breadth")
+    _by_measure(by_depth, comparison.turns, "full-tree", "depth harm", "depth")
+    _by_measure(by_breadth, comparison.turns, "no-tree", "candidate gain", "breadth")
     figure.legend(
         *by_depth.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False, fontsize=8
     )

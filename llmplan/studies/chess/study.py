@@ -99,7 +99,7 @@ def _jobs(trees: dict[str, list[Turn]], variants: Sequence[Variant]) -> list[Job
     return jobs
 
 
-# %% ../../../nbs/llmplan/studies/chess/study.ipynb #45608be7
+# %% ../../../nbs/llmplan/studies/chess/study.ipynb #84ba1364
 def _overview(losses: pd.DataFrame, texts: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(
         {"model": model, "games": own["game"].nunique(), "turns": len(own)}
@@ -126,9 +126,10 @@ class ChessStudy:
 
     comparison: Comparison
     tables: dict[str, pd.DataFrame]
+    reused: int  # turns whose trees came from the cache
 
 
-# %% ../../../nbs/llmplan/studies/chess/study.ipynb #075feef7
+# %% ../../../nbs/llmplan/studies/chess/study.ipynb #c5bfe487
 def chess_study(
     turns: Sequence[Turn],
     *,
@@ -161,4 +162,4 @@ def chess_study(
         "refutations": pd.DataFrame(refutations),
         "lines": pd.DataFrame(lines).merge(_legality(texts), how="left", on="model"),
     }
-    return ChessStudy(comparison, tables)
+    return ChessStudy(comparison, tables, int(texts["reused"].sum()))

@@ -56,7 +56,7 @@ def count_runs(text: str, board: Position, readings: Iterable[Reading]) -> tuple
     return len(runs), sum(_is_legal(board, line, run) for line, run in runs)
 
 
-# %% ../../../nbs/llmplan/studies/chess/trees.ipynb #ccb05d10
+# %% ../../../nbs/llmplan/studies/chess/trees.ipynb #9b398a49
 def _record(turn: Turn) -> Record:
     readings = read_moves(turn.trace or "", turn.board, turn.notation)
     kept = {name: select(readings, turn.move, grades) for name, grades in GRADES.items()}
@@ -68,7 +68,7 @@ def _record(turn: Turn) -> Record:
 @cache
 def _reader_hash() -> str:
     package = Path(str(resources.files("llmplan")))
-    patterns = ("extraction/**/*.py", "games/**/*.py", "studies/chess/trees.py")
+    patterns = ("extraction/**/*.py", "games/**/*.py", "data/reader_weights.csv", "studies/chess/trees.py")
     files = sorted(file for pattern in patterns for file in package.glob(pattern))
     return digest([metadata.version("chess"), *map(file_hash, files)])
 
