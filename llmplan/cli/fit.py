@@ -66,7 +66,7 @@ def _print(comparison: "Comparison", rates: "pd.DataFrame | None", as_json: bool
         )
 
 
-# %% ../../nbs/llmplan/cli/fit.ipynb #4b4ecc37
+# %% ../../nbs/llmplan/cli/fit.ipynb #6761d86c
 def fit(
     file: Annotated[
         Path | None,
@@ -90,7 +90,7 @@ def fit(
     ] = False,
     recovery: Annotated[int, Option(min=0, help="Also check model recovery, with this many seeds.")] = 0,
     starts: Annotated[int, Option(min=1, help="Starting points of each fit.")] = 20,
-    draws: Annotated[int, Option(min=1, help="Refits for gamma's test and interval.")] = 99,
+    draws: Annotated[int, Option(min=1, help="Refits for the paper's gamma: its test and interval.")] = 99,
     seed: Annotated[int, Option(help="Of the starts, folds and resamples.")] = 0,
     out: Annotated[Path | None, Option(help="Write tables and figures to OUT/llmplan.")] = None,
     allow_pickle: inputs.AllowPickle = False,
