@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #aa9bccef
+# %% ../../nbs/llmplan/extraction/cues.ipynb #f7a47153
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import chain, pairwise
+from typing import NamedTuple
 
 from llmplan.extraction.prose import split_sentences
 from llmplan.extraction.runs import Run, find_runs
@@ -40,13 +41,13 @@ _STEP = re.compile(r"^\W{0,4}(\d{1,2})[.)] ")
 _ITEM_MARK = re.compile(rf"{_STEP.pattern}|^[a-z]\) ")
 
 
+@lru_cache(maxsize=2)  # a clause is often all of its sentence so far
 def _tokens(plain: str) -> list[str]:
     return _TOKEN.findall(_ASIDE.sub("", _ITEM_MARK.sub("", plain)))
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #39ee65cc
-@dataclass(frozen=True, slots=True)
-class Cue:
+# %% ../../nbs/llmplan/extraction/cues.ipynb #a983d4a5
+class Cue(NamedTuple):
     """How a run of coordinates is spoken of."""
 
     run: Run
@@ -244,7 +245,7 @@ def _act(tokens: list[str], after: str, run: Run, heading: str | None) -> str:
     return "name" if word in NAME or topic or words in (["maybe"], ["perhaps"]) else "none"
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #47558553
+# %% ../../nbs/llmplan/extraction/cues.ipynb #d7deb76f
 _BULLET = re.compile(r"[-*•+] |\**\w{1,2}[.)]\** ")
 _ITEM = re.compile(r"[-*•+(] |\(\d|\w{1,2}[.)] |\*\*\(|`?m \d|row ?\d", re.IGNORECASE)
 
@@ -256,8 +257,8 @@ def _headings(text: str, sentences: list[Span], spelling: Spelling) -> list[str]
         if text[start - 1 : start] == "\n" and not _ITEM.match(text, start):
             heading = ""
         headings.append(heading)
-        words = _plain(text[max(start, end - REACH) : end])
-        if words.endswith(":") or text[start] == "#":
+        if text[max(start, end - 5) : end].rstrip("*`").endswith(":") or text[start] == "#":
+            words = _plain(text[max(start, end - REACH) : end])
             heading = "" if next(spelling.find(words), None) else words
     return headings
 
@@ -327,16 +328,15 @@ def _mover(text: str, start: int, run: Run, tokens: list[str], heading: str, col
     return own
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #cf5c8c3a
-def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
+# %% ../../nbs/llmplan/extraction/cues.ipynb #b92c9572
+def _linked(cue: Cue, whole: str, clause: str, tokens: list[str], after: str) -> Cue:
     """`cue` with its links. `whole` is its sentence so far, and `clause` the part since the last coordinate."""
-    tokens = _tokens(clause)
-    lead = " ".join(tokens[: max(_governor(tokens), 0)]) + " "
+    at = max(_governor(tokens), 0)
+    lead = " ".join(tokens[:at]) + " "
     step = int(match[1]) if (match := _STEP.match(clause)) else 0
     later = bool(_LATER_BEFORE.search(clause) or _LATER.match(after))
     sequel = later or bool(_SEQUEL.search(clause))
-    return replace(
-        cue,
+    return cue._replace(
         act="reply" if cue.act == "play" and _TO_BLOCK.match(after) else cue.act,
         conditional=bool(_CONDITION.search(clause)),
         sequel=sequel,
@@ -350,15 +350,11 @@ def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
         fresh=bool(_FRESH.search(clause) or (_DECISIVE.search(clause) and not sequel)),
         negated=bool(_NEGATION.search(lead)) and "why" not in tokens,
         unanswered=bool(_UNANSWERED.search(whole)),
-        threat=bool(
-            _THREAT.search(lead)
-            or _WINS.match(after)
-            or tokens[max(_governor(tokens), 0) :][:1] in (["win"], ["wins"])
-        ),
+        threat=bool(_THREAT.search(lead) or _WINS.match(after) or tokens[at : at + 1] in (["win"], ["wins"])),
     )
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #fd765584
+# %% ../../nbs/llmplan/extraction/cues.ipynb #aaad1153
 _PRONOUN = re.compile(
     r"\b(?:(?P<verb>play|place|put|go|block)(?:s|ing)? (?:(?:a|piece|stone|w|b) ){0,3}there\b"
     r"|(?P<block>block)s? (?:it|that)\b(?! \w{4})"
@@ -379,10 +375,11 @@ def _pronoun(cue: Cue, ahead: str, colour: str) -> Cue | None:
     if cue.act not in ("none", "plan") and own == (cue.own is not False):
         return None  # the same move again
     pointed = Cue(cue.run, cue.sentence, "reply" if match[verb] == "block" else "play", own)
-    return _linked(pointed, lead + "play ", lead + "play ", ahead[match.end() :])
+    clause = lead + "play "
+    return _linked(pointed, clause, clause, _tokens(clause), ahead[match.end() :])
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #e5d98a84
+# %% ../../nbs/llmplan/extraction/cues.ipynb #60681e1c
 def _in_context(act: str, run: Run, text: str, tokens: list[str], after: str, last: Cue | None) -> str:
     """The act, where the notation or `last`, the cue before it in the sentence, changes it."""
     if run.shape == "line":
@@ -393,9 +390,10 @@ def _in_context(act: str, run: Run, text: str, tokens: list[str], after: str, la
     ):  # the notation of a move, unless the notation is being explained
         explains = _CORNER.match(after)
         return "none" if explains else "name" if act == "none" else act
-    verb = text[run.start : run.end].lower().partition(" ")[0]
-    if act == "none" and verb in PLAY and not AGENTS.isdisjoint(tokens[-3:]):  # the move's name is "take 2"
-        return "play"
+    if (
+        act == "none" and text[run.start : run.end].lower().partition(" ")[0] in PLAY
+    ):  # the move's name is "take 2"
+        return "none" if AGENTS.isdisjoint(tokens[-3:]) else "play"
     if act in ("none", "name") and run.shape == "one":  # "W (1,3), B (1,2)"
         begins = not COLOURS.isdisjoint(tokens[-2:]) and tokens[-1] != "at" and _SERIES.match(after)
         goes_on = 1 < len(tokens) < 4 and tokens[0] in ARROWS and tokens[1] in COLOURS
@@ -412,7 +410,7 @@ def _unnamed_move(text: str, sentence: Span, run: Run, last: Cue | None, colour:
     return Cue(run, sentence, "play", False) if theirs else None
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #9668a084
+# %% ../../nbs/llmplan/extraction/cues.ipynb #57ddbc66
 def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
     """The cues of a trace, in order."""
     colour, sentences = spelling.board.to_move.lower(), split_sentences(text)
@@ -434,7 +432,7 @@ def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
         if act == "echo" and not inside and index:
             recent = _unnamed_move(text, sentences[index - 1], run, recent, colour) or recent
         if act == "echo" and (source := inside or recent):
-            last = replace(source, run=run, sentence=(start, end), otherwise=True, echo=True)
+            last = source._replace(run=run, sentence=(start, end), otherwise=True, echo=True)
         elif act == "none":
             last = Cue(run, (start, end), act)
         else:
@@ -443,7 +441,7 @@ def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
             own = _mover(text, begin, run, tokens, heading, colour)
             item = not inside and bool(_BULLET.match(text, start))
             cue = Cue(run, (start, end), "name" if act == "echo" else act, own, item=item)
-            last = _linked(cue, _plain(text[reach : run.start]), clause, after)
+            last = _linked(cue, _plain(text[reach : run.start]), clause, tokens, after)
         yield last
         last_move = last_move if last.act == "none" else last
         ahead = text[run.end : min(following.start if following else len(text), run.end + REACH // 2)]

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #7c97c11f
+# %% ../../nbs/llmplan/extraction/lines.ipynb #3eef4129
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from llmplan.extraction.cues import Cue, read_cues
 from llmplan.extraction.readings import CLEAR as CLEAR
@@ -46,9 +47,8 @@ _THEIR_TURN = {
 }
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #ff2fe1d1
-@dataclass(frozen=True, slots=True)
-class _Gap:
+# %% ../../nbs/llmplan/extraction/lines.ipynb #556862c9
+class _Gap(NamedTuple):
     """The text since the line in mind was last spoken of, up to `end`."""
 
     end: int = 0
@@ -58,7 +58,7 @@ class _Gap:
     goes_on: bool = False
     their_turn: bool = False
     redrawn: bool = False
-    quiet: bool = True  # no other move has been spoken of
+    moves: int = 0  # how many have been spoken of, the one at `end` included
 
     @property
     def near(self) -> bool:
@@ -75,12 +75,12 @@ class _Gap:
             self.goes_on or bool(_GOES_ON.search(more)),
             self.their_turn or bool(_THEIR_TURN[colour].search(more)),
             self.redrawn or len(more) - prose > DRAWN,
-            self.quiet,
+            self.moves + 1,
         )
 
     def bridged_by(self, cue: Cue, line: Line) -> bool:
         """Whether `cue` takes up `line` again, however long the aside."""
-        if not self.quiet or self.turns_away or self.prose > FARTHEST or (cue.fresh and cue.own is not False):
+        if self.moves > 1 or self.turns_away or self.prose > FARTHEST or (cue.fresh and cue.own is not False):
             return False
         if cue.sequel and not cue.later:
             return True
@@ -270,7 +270,7 @@ def _grade_deeper(mind: _Mind, cue: Cue, above: Line, move: Move) -> int:
     return LIKELY if close or (answers and force == 2) or (len(above) % 2 == 0 and gap.goes_on) else WEAK
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #7b870db7
+# %% ../../nbs/llmplan/extraction/lines.ipynb #7590aaf5
 def _read(mind: _Mind, cue: Cue) -> list[Reading]:
     """The moves of one cue. The line in mind becomes the first of them."""
     free = [(written, move) for written in cue.run.moves if (move := mind.meant(written)) is not None]
@@ -303,11 +303,11 @@ def _read(mind: _Mind, cue: Cue) -> list[Reading]:
         mind.line = ()  # the writer has turned to what the opponent threatens
     if not own and not mind.line and (cue.conditional or cue.act != "plan"):
         goes_on = mind.aside and mind.aside.conditional and cue.run.start - mind.aside.run.end < NEAR
-        mind.aside = replace(cue, conditional=True) if goes_on else cue
+        mind.aside = cue._replace(conditional=True) if goes_on else cue
     return moves
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #8b33ed6f
+# %% ../../nbs/llmplan/extraction/lines.ipynb #7ae1865e
 def follow_lines(text: str, board: Position) -> Iterator[Reading]:
     """Every move of `text` that may be a node, in order."""
     text, spelling = typewritten(text), board.rules.spelling(board)
@@ -318,9 +318,7 @@ def follow_lines(text: str, board: Position) -> Iterator[Reading]:
         if mind.line:
             mind.gap = mind.gap.extended(text, cue.run.start, board.to_move)
             if not mind.gap.near and mind.gap.bridged_by(cue, mind.line):
-                mind.gap = _Gap(mind.gap.end, goes_on=mind.gap.goes_on)
-            mind.gap = replace(mind.gap, quiet=False)
-            won = len(mind.line) == 1 and spelling.wins(mind.line)
-            if won or mind.gap.prose > FAR:
+                mind.gap = _Gap(mind.gap.end, goes_on=mind.gap.goes_on, moves=1)
+            if mind.gap.prose > FAR or (len(mind.line) == 1 and spelling.wins(mind.line)):
                 mind.line = ()
         yield from _read(mind, cue)

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #e4d10d68
+# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #f099fe83
 import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import cast
+from typing import Any, cast
 
 from llmplan.games.mnk.board import MNK, Board, Cell
 from llmplan.games.notation import CELLS, Edit
@@ -100,22 +100,21 @@ def _windows_through(game: MNK) -> dict[Cell, list[int]]:
     return through
 
 
-# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #35306727
+# %% ../../../nbs/llmplan/games/mnk/notation.ipynb #58bac730
 class CellSpelling(Spelling):
     """The cells of an m,n,k game. Lines may go on past a win, as they do in real traces."""
 
     board: Board
     cells = CELLS
 
-    def after(self, line: Line) -> Board:
-        return cast(Board, super().after(line))
-
     def find(self, text: str) -> Iterator[Written]:
         return find_cells(text, self.board.rules.gravity)
 
-    def resolve(self, line: Line, key: Hashable) -> Resolved | None:
-        board, (row, column) = self.after(line), cast(tuple[int | None, int], key)
-        rows = range(board.rules.rows) if row is None else [row]
+    def resolve(self, line: Line, key: Any) -> Resolved | None:
+        if not self.board.rules.gravity:  # the same answer as below, without building a board
+            return Resolved(key) if key not in line and self.board.is_legal(key) else None
+        board, (row, column) = self.after(line), key
+        rows = range(self.board.rules.rows) if row is None else [row]
         return next((Resolved((row, column)) for row in rows if board.is_legal((row, column))), None)
 
     def names(self, key: Hashable, move: Cell) -> bool:
@@ -134,11 +133,11 @@ class CellSpelling(Spelling):
         return beyond > max(1, BEYOND_PER_ZERO * sum(0 in key for key in keys))
 
     def wins(self, line: Line) -> bool:
-        pieces = self.after(line).other
+        pieces = cast(Board, self.after(line)).other
         return any(pieces & window == window for window in _windows_through(self.board.rules)[line[-1]])
 
     def pressure(self, line: Line, move: Cell) -> int:
-        board, game = self.after(line), self.board.rules
+        board, game = cast(Board, self.after(line)), self.board.rules
         bit, mover, waiting = 1 << game.index_of(move), board.other, board.own
         windows = (each for each in _windows_through(game)[line[-1]] if each & bit and not each & waiting)
         return max((4 - game.k + (window & mover).bit_count() for window in windows), default=0)
