@@ -13,8 +13,6 @@ from .games.mnk.board import Board as Board
 from .games.notation import Notation as Notation
 from .llm.client import Client as Client
 from .llm.judge import Judge as Judge
-from .llm.replies import Reply as Reply
-from .llm.replies import parse_reply as parse_reply
 from .llm.service import Service as Service
 from .llm.service import ServiceError as ServiceError
 from .models.compare import Comparison as Comparison
@@ -26,9 +24,13 @@ from .players.sampling import best_first_nll as best_first_nll
 from .players.simulated import SimulatedPlayer as SimulatedPlayer
 from .players.simulated import simulate_turns as simulate_turns
 from .readers.humans import read_human_moves as read_human_moves
+from .readers.replies import Reply as Reply
+from .readers.replies import parse_reply as parse_reply
 from .readers.turns import read_turns as read_turns
 from .solver.solver import Solution as Solution
 from .solver.solver import solve as solve
+from .studies.interventions.planted import plant_refutations as plant_refutations
+from .studies.interventions.traps import run_traps as run_traps
 from .studies.pruning.changes import change_rates as change_rates
 from .studies.pruning.changes import paired_tests as paired_tests
 from .studies.pruning.run import prune_turns as prune_turns

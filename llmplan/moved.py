@@ -13,7 +13,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
-# %% ../nbs/llmplan/moved.ipynb #94ca3daf
+# %% ../nbs/llmplan/moved.ipynb #ea05d7c1
 MOVED = {  # (old package, new package): modules. `old>new` was also renamed
     ("game", "games.mnk"): "board features",
     ("game", "games"): "drawing",
@@ -22,6 +22,7 @@ MOVED = {  # (old package, new package): modules. `old>new` was also renamed
     ("trees", "extraction"): "cues lines extract paragraphs complete agreement",
     ("trees", "readers"): "readers>turns rows records logs humans",
     ("trees", "studies"): "viewer",
+    ("llm", "readers"): "replies",
     ("models", "players"): "players>simulated narration bestfirst sampling",
     ("studies", "readers"): "datasets>downloads",
     ("studies", "studies.pruning"): "pruning>run edits changes simulated_readers pruning_plots>plots",

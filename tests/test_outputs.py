@@ -83,6 +83,8 @@ READ_ONLY = {
     "odgr plot --results",
     "llmplan solve",
     "llmplan score",
+    "llmplan traps --out",  # these two need no input: see test_interventions.py
+    "llmplan plant --out",
     "llmplan fetch --out",  # leaves every present file alone: see test_fetch.py
 }
 each_writer = pytest.mark.parametrize("writer", WRITERS.values(), ids=WRITERS)

@@ -49,9 +49,9 @@ def fen(data: bytes) -> None:
 def tree(data: bytes) -> None:
     """The nested format, and a judge's answers."""
     with contextlib.suppress(llmplan.InputError):
-        read_tree(text(data), (1, 3))
+        read_tree(text(data), Board(), (1, 3))
     with contextlib.suppress(llmplan.InputError):
-        read_labels(text(data), [(0, 5)])
+        read_labels(text(data), [(0, 5)], Board())
     found = Tree.from_nested(text(data))
     assert Tree.from_nested(found.to_nested()) == found
 

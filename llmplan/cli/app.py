@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/app.ipynb #423ede84
+# %% ../../nbs/llmplan/cli/app.ipynb #d1cd6db1
 import copy
 import importlib
 import io
@@ -19,7 +19,7 @@ from typer.core import TyperCommand
 from llmplan.cli.guard import guarded
 from llmplan.core.errors import LlmplanError
 
-COMMANDS = ("play", "extract", "fit", "prune", "solve", "view", "score", "fetch")
+COMMANDS = ("play", "extract", "fit", "prune", "traps", "plant", "solve", "view", "score", "fetch")
 
 
 # %% ../../nbs/llmplan/cli/app.ipynb #e42b06e3

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/cli/extract.ipynb #a42a6ee6
+# %% ../../nbs/llmplan/cli/extract.ipynb #a421b943
 def _row(turn: "Turn") -> dict[str, Any]:
     record = turn.to_record()
     row = {
@@ -66,6 +66,8 @@ def extract(
     corrections: inputs.Corrections = None,
     notation: inputs.Cells = None,
     players: inputs.Players = None,
+    think_marks: options.ThinkMarks = None,
+    no_stream: options.NoStream = False,
 ) -> None:
     """Extract a search tree from each trace. Turns without text keep the tree that they came with.
 
@@ -84,7 +86,15 @@ def extract(
         from llmplan.llm.client import Client
         from llmplan.llm.judge import Judge
 
-        service = options.service(base_url, judge, key_env=key_env, max_tokens=max_tokens, extra=extra)
+        service = options.service(
+            base_url,
+            judge,
+            key_env=key_env,
+            max_tokens=max_tokens,
+            extra=extra,
+            think_marks=think_marks,
+            stream=not no_stream,
+        )
         with Client(
             record,
             concurrency=concurrency,

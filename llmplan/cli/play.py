@@ -5,22 +5,24 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/play.ipynb #c5c4c558
+# %% ../../nbs/llmplan/cli/play.ipynb #b5d89af6
 import json
+import sys
 import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from llmplan.cli import options
+from llmplan.cli import inputs, options
 from llmplan.core.errors import InputError
 
 if TYPE_CHECKING:
     from llmplan.llm.service import Service
+    from llmplan.studies.tournament import Plan, Tournament
 
 
-# %% ../../nbs/llmplan/cli/play.ipynb #ce423d95
+# %% ../../nbs/llmplan/cli/play.ipynb #7c03fdcb
 def _given(**values: Any) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value is not None}
 
@@ -35,23 +37,92 @@ def _read(file: Path | None) -> dict[str, Any]:
         raise InputError(f"{file} is not valid TOML: {error}") from None
 
 
-def _player(settings: dict[str, Any], defaults: dict[str, Any], where: str) -> "Service | str":
+# %% ../../nbs/llmplan/cli/play.ipynb #1d4378db
+def _address(url: object) -> str | None:
+    return None if url is None else str(url).strip().rstrip("/")
+
+
+def _key_env(settings: dict[str, Any], plan: "Plan", flags: dict[str, Any], where: str) -> object:
+    """The key's variable for a player with these `settings` of its own."""
+    address = _address((plan.defaults | flags | settings).get("base_url"))
+    home = {_address(each["base_url"]) for each in [plan.defaults] if "base_url" in each}
+    home = home or {_address(each["base_url"]) for each in plan.players.values() if "base_url" in each}
+    offers = [  # each key, and the addresses that it was named with
+        (settings.get("key_env"), {_address((plan.defaults | settings).get("base_url"))}),
+        (flags.get("key_env"), {_address(flags["base_url"])} if "base_url" in flags else home),
+        (plan.defaults.get("key_env"), home),
+    ]
+    for name, addresses in offers:
+        if name is not None and len(addresses) > 1:
+            raise InputError("a default key_env would go to several addresses; give each player its own")
+        if name is not None and addresses == {address}:
+            return name
+    if "base_url" in flags and "base_url" not in settings and "key_env" in plan.defaults | settings:
+        print(
+            f"{where} gets no key: the file's is not for --base-url. Name one with --key-env", file=sys.stderr
+        )
+    return None
+
+
+def _player(
+    settings: dict[str, Any], name: str, plan: "Plan", flags: dict[str, Any], where: str
+) -> "Service | str":
     from llmplan.llm.service import Service
 
-    if "simulated" not in settings:
-        if "base_url" not in defaults | settings:
-            raise InputError(f"{where} needs a base_url (--base-url); there is no default")
-        if settings.get("base_url", defaults.get("base_url")) != defaults.get(
-            "base_url", settings.get("base_url")
-        ):
-            defaults = defaults | {"key_env": None}  # a key belongs to its address
-        return Service.checked(defaults | settings, where)
-    if len(settings) > 1:
-        raise InputError(f"{where}: a simulated player takes no other setting")
-    return str(settings["simulated"])
+    if "simulated" in settings:
+        if len(settings) > 1:
+            raise InputError(f"{where}: a simulated player takes no other setting")
+        return str(settings["simulated"])
+    merged = {"model": name} | plan.defaults | flags | settings
+    if "base_url" not in merged:
+        raise InputError(f"{where} needs a base_url (--base-url); there is no default")
+    return Service.checked(merged | {"key_env": _key_env(settings, plan, flags, where)}, where)
 
 
-# %% ../../nbs/llmplan/cli/play.ipynb #3bb9d75a
+# %% ../../nbs/llmplan/cli/play.ipynb #3a228e71
+def _players(
+    plan: "Plan", file: Path | None, models: list[str], simulated: list[str], flags: dict[str, Any]
+) -> "dict[str, Service | str]":
+    listed = [(name, settings, f"{file}: player {name}") for name, settings in plan.players.items()]
+    listed += [(name, {"model": name}, name) for name in models]
+    listed += [(name, {"simulated": name}, name) for name in simulated]
+    players: dict[str, Service | str] = {}
+    for name, settings, where in listed:
+        copies = (name if n == 1 else f"{name} {n}" for n in range(1, len(listed) + 1))  # for self-play
+        players[next(copy for copy in copies if copy not in players)] = _player(
+            settings, name, plan, flags, where
+        )
+    if len(players) < 2:
+        raise InputError("name two players or more, with --model, --simulated or a TOML file")
+    return players
+
+
+def _report(result: "Tournament", out: Path, as_json: bool, spent: dict[str, int]) -> None:
+    from llmplan.core.files import csv_text, write_atomically
+    from llmplan.studies.ratings import rate_players
+    from llmplan.trees.turn import write_turns
+
+    ratings = rate_players(result.games).round(3)
+    write_turns(result.turns, out / "turns.jsonl")
+    write_atomically(out / "games.csv", csv_text(result.games))
+    write_atomically(out / "ratings.csv", csv_text(ratings))
+    if as_json:
+        print(
+            json.dumps(
+                {"ratings": options.rows(ratings), "games": options.rows(result.games), "spent": spent}
+            )
+        )
+        return
+    whole = dict.fromkeys(["rating", "rating_low", "rating_high"], "{:.0f}".format)
+    print(ratings.to_string(index=False, na_rep="-", formatters=whole))
+    print(f"{len(result.turns):,} turns are in {out / 'turns.jsonl'}")
+    if withheld := sorted({turn.model for turn in result.turns if turn.summary}):
+        print(
+            f"The reasoning of {', '.join(withheld)} is withheld: those turns are marked as summaries, and not fitted"
+        )
+
+
+# %% ../../nbs/llmplan/cli/play.ipynb #40b6d3bc
 def play(
     file: Annotated[Path | None, typer.Argument(help="A TOML file of players and settings.")] = None,
     model: Annotated[list[str] | None, typer.Option(help="A model at --base-url. Repeat for more.")] = None,
@@ -79,6 +150,13 @@ def play(
     dry_run: options.DryRun = False,
     offline: options.Offline = False,
     as_json: options.AsJson = False,
+    game: inputs.GameOption = None,
+    max_moves: Annotated[
+        int | None, typer.Option(help="Moves after which a game is drawn. Default: 400.")
+    ] = None,
+    think_marks: options.ThinkMarks = None,
+    summaries: options.Summaries = False,
+    no_stream: options.NoStream = False,
 ) -> None:
     """Play a round robin among LLMs and simulated players. Run it again to resume.
 
@@ -86,55 +164,22 @@ def play(
 
     Example: llmplan play --base-url http://127.0.0.1:8000/v1 --model my-model --simulated myopic
     """
-    from llmplan.core.files import csv_text, write_atomically
-    from llmplan.llm.client import Client
-    from llmplan.llm.service import Service
-    from llmplan.studies.ratings import rate_players
+    from llmplan.games.catalog import known_game, make_game
     from llmplan.studies.tournament import Plan, play_tournament
-    from llmplan.trees.turn import write_turns
 
-    plan = Plan.checked(_read(file) | _given(games=games, attempts=attempts, seed=seed), str(file or "play"))
-    defaults = plan.defaults | _given(base_url=base_url, key_env=key_env, extra=options.fields(extra))
-    defaults |= _given(temperature=temperature, max_tokens=max_tokens, timeout=timeout)
-    listed = [(name, settings, f"{file}: player {name}") for name, settings in plan.players.items()]
-    listed += [(name, {"model": name}, name) for name in model or []]
-    listed += [(name, {"simulated": name}, name) for name in simulated or []]
-    addresses = {str(settings["base_url"]) for _, settings, _ in listed if "base_url" in settings}
-    if "key_env" in defaults and "base_url" not in defaults and len(addresses) > 1:
-        raise InputError("a default key_env would go to several addresses; give each player its own")
-    players: dict[str, Service | str] = {}
-    for name, settings, where in listed:
-        copies = (name if n == 1 else f"{name} {n}" for n in range(1, len(listed) + 1))  # for self-play
-        players[next(copy for copy in copies if copy not in players)] = _player(
-            settings, {"model": name} | defaults, where
-        )
-    if len(players) < 2:
-        raise InputError("name two players or more, with --model, --simulated or a TOML file")
-
-    with Client(
-        out / "replies.jsonl",
-        concurrency=concurrency,
-        retries=retries,
-        max_requests=max_requests,
-        max_total_tokens=max_total_tokens,
-        offline=offline or dry_run,
+    numbers = {"games": games, "attempts": attempts, "seed": seed, "max_moves": max_moves}
+    plan = Plan.checked(_read(file) | _given(**numbers), str(file or "play"))
+    flags = _given(base_url=base_url, key_env=key_env, extra=options.fields(extra), think_marks=think_marks)
+    flags |= _given(temperature=temperature, max_tokens=max_tokens, timeout=timeout)
+    flags |= _given(summaries=summaries or None, stream=False if no_stream else None)
+    players = _players(plan, file, model or [], simulated or [], flags)
+    rules = make_game(game) if game else known_game(plan.game)
+    with options.client(
+        out / "replies.jsonl", concurrency, retries, max_requests, max_total_tokens, offline or dry_run
     ) as client:
-        result = play_tournament(players, client, games=plan.games, attempts=plan.attempts, seed=plan.seed)
+        result = play_tournament(players, client, game=rules, **plan.model_dump(include=set(numbers)))
     if dry_run:
         return options.print_estimate(client, as_json)
-    ratings = rate_players(result.games).round(3)
-    write_turns(result.turns, out / "turns.jsonl")
-    write_atomically(out / "games.csv", csv_text(result.games))
-    write_atomically(out / "ratings.csv", csv_text(ratings))
-    if as_json:
-        print(
-            json.dumps(
-                {"ratings": options.rows(ratings), "games": options.rows(result.games), "spent": client.spent}
-            )
-        )
-    else:
-        whole = dict.fromkeys(["rating", "rating_low", "rating_high"], "{:.0f}".format)
-        print(ratings.to_string(index=False, na_rep="-", formatters=whole))
-        print(f"{len(result.turns):,} turns are in {out / 'turns.jsonl'}")
+    _report(result, out, as_json, client.spent)
     options.print_spent(client)
     options.stop_if_unfinished(result.games["fault"].dropna().tolist(), "games")

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/prune.ipynb #79ddd99a
-import io
+# %% ../../nbs/llmplan/cli/prune.ipynb #71a10032
 import json
 import sys
 from pathlib import Path
@@ -14,40 +13,18 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from llmplan.cli import options
-from llmplan.core.errors import InputError, choose
+from llmplan.cli import inputs, options
+from llmplan.core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from llmplan.trees.turn import Turn
-
 PAPER_TURNS = 241
 
 
-# %% ../../nbs/llmplan/cli/prune.ipynb #26f5b29c
-def _own_turns(file: Path, player: str | None, model: str, limit: int | None, seed: int) -> "list[Turn]":
-    """One player's turns. A larger `limit` keeps those of a smaller one, so that no reply is wasted."""
-    from llmplan.core.files import digest
-    from llmplan.readers.turns import read_turns
-    from llmplan.studies.pruning.run import can_prune
-
-    turns = read_turns(file)
-    names = list(dict.fromkeys(turn.model for turn in turns))
-    live = list(dict.fromkeys(turn.model for turn in turns if not turn.simulated))
-    if player is None and model not in names and len(live) != 1:
-        raise InputError(f"say whose traces to prune with --player; {file} has {', '.join(names)}")
-    player = choose("player", player or (model if model in names else live[0]), names)
-    mine = [turn for turn in turns if turn.model == player]
-    usable = sorted(filter(can_prune, mine), key=lambda turn: digest([seed, turn.trace]))
-    print(
-        f"{len(usable)} of {player}'s {len(mine)} turns have a legal move and full reasoning", file=sys.stderr
-    )
-    return usable[:limit]
-
-
-def _simulated(file: Path | None, limit: int | None, seed: int) -> "pd.DataFrame":
-    from llmplan.readers.turns import read_turns
+# %% ../../nbs/llmplan/cli/prune.ipynb #fddd2ccb
+def _simulated(file: Path | None, limit: int | None, seed: int, game: str | None) -> "pd.DataFrame":
+    from llmplan.games.catalog import DEFAULT_GAME
     from llmplan.studies.pruning.simulated_readers import prune_simulated, simulated_boards
 
     print(
@@ -55,26 +32,27 @@ def _simulated(file: Path | None, limit: int | None, seed: int) -> "pd.DataFrame
         file=sys.stderr,
     )
     if file is None:
-        return prune_simulated(simulated_boards(limit or PAPER_TURNS, seed), seed=seed)
-    if not (boards := [turn.board for turn in read_turns(file) if not turn.board.is_over]):
+        return prune_simulated(simulated_boards(limit or PAPER_TURNS, seed, game or DEFAULT_GAME), seed=seed)
+    if not (
+        boards := [
+            turn.board
+            for turn in inputs.load(file, None, None, False, False, game=game)
+            if not turn.board.is_over
+        ]
+    ):
         raise InputError(f"{file} holds no position with a move left to make")
     return prune_simulated(boards[: limit or PAPER_TURNS], seed=seed)
 
 
 def _report(trials: "pd.DataFrame", out: Path, as_json: bool, spent: dict[str, int]) -> None:
-    import matplotlib.pyplot as plt
-
     from llmplan.core.files import csv_text, write_atomically
-    from llmplan.studies.pruning.changes import APART, change_rates, paired_tests
+    from llmplan.studies.pruning.changes import APART, LEAKS, change_rates, paired_tests
     from llmplan.studies.pruning.plots import plot_changes
 
     rates, tests = change_rates(trials).round(4), paired_tests(trials)
     for name, table in (("trials", trials), ("rates", rates), ("tests", tests)):
         write_atomically(out / f"{name}.csv", csv_text(table))
-    figure, picture = plot_changes(rates, columns=3), io.BytesIO()
-    figure.savefig(picture, format="png", dpi=130)
-    plt.close(figure)
-    write_atomically(out / "pruning.png", picture.getvalue())
+    options.write_figure(plot_changes(rates, columns=3), out / "pruning.png")
     if as_json:
         print(json.dumps({"rates": options.rows(rates), "tests": options.rows(tests), "spent": spent}))
         return
@@ -85,14 +63,14 @@ def _report(trials: "pd.DataFrame", out: Path, as_json: bool, spent: dict[str, i
         "rate",
         "ci_low",
         "ci_high",
-        *(c for c in ["vacuous", *APART] if rates[c].any()),
+        *(c for c in [*APART, *LEAKS] if rates[c].any()),
     ]
     for model, part in rates.groupby("model", sort=False):
         print(model, part[shown].round(3).to_string(index=False, na_rep="-"), "", sep="\n")
     print(f"The trials, rates, paired tests and figure are in {out}")
 
 
-# %% ../../nbs/llmplan/cli/prune.ipynb #1ebebcb9
+# %% ../../nbs/llmplan/cli/prune.ipynb #0cda8374
 def prune(
     file: Annotated[Path | None, typer.Argument(help="Turns with reasoning, such as a tournament's.")] = None,
     model: Annotated[
@@ -100,13 +78,9 @@ def prune(
     ] = None,
     base_url: options.BaseUrl = None,
     key_env: options.KeyEnv = None,
-    player: Annotated[
-        str | None, typer.Option(help="Whose turns to take. Default: those of --model.")
-    ] = None,
-    continuation: Annotated[str | None, typer.Option(help="raw, ollama, prefill or prefix.")] = None,
-    chat_template: Annotated[
-        str | None, typer.Option(help="For raw and ollama: chatml, a model's folder, or its template file.")
-    ] = None,
+    player: options.Player = None,
+    continuation: options.Continuation = None,
+    chat_template: options.ChatTemplate = None,
     judge: options.JudgeModel = None,
     judge_url: Annotated[str | None, typer.Option(help="The judge's address. Default: --base-url.")] = None,
     judge_key_env: Annotated[
@@ -135,29 +109,29 @@ def prune(
     dry_run: options.DryRun = False,
     offline: options.Offline = False,
     as_json: options.AsJson = False,
+    game: inputs.GameOption = None,
+    think_marks: options.ThinkMarks = None,
+    other_model: options.OtherModel = False,
+    answer_now: options.AnswerNow = False,
+    no_stream: options.NoStream = False,
 ) -> None:
     """Remove parts of the reasoning, and see whether the move changes. Run it again to resume.
 
     Example: llmplan prune tournament --base-url http://127.0.0.1:8000/v1 --model my-model --chat-template chatml
     """
-    from llmplan.llm.client import Client
     from llmplan.llm.judge import Judge
     from llmplan.studies.pruning.run import prune_turns
 
-    with Client(
-        out / "replies.jsonl",
-        concurrency=concurrency,
-        retries=retries,
-        max_requests=max_requests,
-        max_total_tokens=max_total_tokens,
-        offline=offline or dry_run,
+    with options.client(
+        out / "replies.jsonl", concurrency, retries, max_requests, max_total_tokens, offline or dry_run
     ) as client:
         if not any([model, base_url, key_env, player, continuation, chat_template, judge, judge_url]):
-            trials = _simulated(file, turns, seed)
+            trials = _simulated(file, turns, seed, game)
         else:
-            way = {"continuation": continuation, "chat_template": chat_template}
+            both = {"timeout": timeout, "stream": not no_stream}
+            way = {"continuation": continuation, "chat_template": chat_template, "think_marks": think_marks}
             service = options.service(
-                base_url, model, extra, key_env=key_env, max_tokens=max_tokens, timeout=timeout, **way
+                base_url, model, extra=extra, key_env=key_env, max_tokens=max_tokens, **both, **way
             )
             if file is None:
                 raise InputError("name the file of turns to prune; `llmplan play` makes one")
@@ -166,10 +140,20 @@ def prune(
                 url, key = (judge_url, judge_key_env) if judge_url else (base_url, judge_key_env or key_env)
                 labeller = Judge(
                     client,
-                    options.service(url, judge, key_env=key, max_tokens=judge_max_tokens, timeout=timeout),
+                    options.service(url, judge, None, key_env=key, max_tokens=judge_max_tokens, **both),
                 )
-            chosen = _own_turns(file, player, service.model, turns, seed)
-            trials = prune_turns(chosen, client, service, judge=labeller, seed=seed)
+            chosen = options.traces_of(
+                inputs.load(file, None, None, False, False, game=game), player, service.model, seed
+            )
+            trials = prune_turns(
+                chosen[:turns],
+                client,
+                service,
+                judge=labeller,
+                seed=seed,
+                other_model=other_model,
+                answer_now=answer_now,
+            )
     if dry_run:
         return options.print_estimate(client, as_json)
     _report(trials, out, as_json, client.spent)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Game"]
 
-# %% ../../nbs/llmplan/games/base.ipynb #7a0c4eab
+# %% ../../nbs/llmplan/games/base.ipynb #5af42510
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -20,6 +20,7 @@ from llmplan.games.diagram import Cell, Diagram
 
 if TYPE_CHECKING:
     from llmplan.games.spelling import Spelling
+    from llmplan.games.wording import Wording
 
 Move: TypeAlias = Any  # a `str` or a `Cell`, as the game decides
 SIDES = {"W": "White", "B": "Black"}
@@ -199,6 +200,7 @@ class Game(Evaluation):
     move_format = "one of the legal moves"  # how a move is written, in words
     wins = "wins"  # what a winning move does, in words
     starts_empty = False  # whether pieces are put, one by one, on an empty board
+    typical_length = 20  # moves of both sides, for a dry run's estimate
     known: ClassVar[dict[str, type["Game"]]] = {}  # every subclass that has a name
 
     def __init_subclass__(cls) -> None:
@@ -244,6 +246,13 @@ class Game(Evaluation):
         from llmplan.games.spelling import Spelling
 
         return Spelling(board)
+
+    @property
+    def wording(self) -> "Wording[Any]":
+        """What prompts say of the game. By default it is built from `description` and `move_format`."""
+        from llmplan.games.wording import Wording
+
+        return Wording(self)
 
     def diagram(self, board: Any) -> Diagram:
         """The picture of `board`. By default it is the position's text."""

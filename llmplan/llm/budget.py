@@ -5,63 +5,115 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/llm/budget.ipynb #df0c0d6d
-import json
+# %% ../../nbs/llmplan/llm/budget.ipynb #a5baf944
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 
 from llmplan.llm.service import ServiceError
+from llmplan.llm.usage import Json, guess_tokens, most_tokens, read_usage
 
 TYPICAL_REPLY = 4000  # tokens; assumed of a reasoning model that has no max_tokens
 
 
-# %% ../../nbs/llmplan/llm/budget.ipynb #b4f59a51
+# %% ../../nbs/llmplan/llm/budget.ipynb #461a344a
+@dataclass
+class Bill:
+    """The cost of one request. It is nothing until `lost` or `answered` says otherwise."""
+
+    request: Json
+    limit: int | None  # of the reply
+    prompt: int = 0
+    reply: int = 0
+    most: int = 0
+    reported: bool = False
+
+    @property
+    def bound(self) -> int:
+        return most_tokens(self.request) + (self.limit or TYPICAL_REPLY)
+
+    def lost(self) -> None:
+        """The service may have done all of the work, and we never learnt how much that was."""
+        self.prompt = guess_tokens(self.request)
+        self.reply = self.limit or TYPICAL_REPLY
+        self.most = self.bound
+
+    def answered(self, response: Json) -> None:
+        usage, seen = read_usage(response), guess_tokens(response["choices"])
+        self.prompt = usage.prompt or guess_tokens(self.request)
+        self.reply = usage.reply or seen
+        self.reported = bool(usage.prompt and usage.reply)
+        most = self.reply + usage.unsure
+        if self.reply < seen / 4:  # the count leaves out thinking that we can see
+            self.reply = most = seen
+            self.reported = False
+        if not self.reported or response["choices"][0].get("finish_reason") == "length":
+            most = max(most, self.limit or 0)
+        self.most = (usage.prompt or most_tokens(self.request)) + most
+
+
+# %% ../../nbs/llmplan/llm/budget.ipynb #91676437
 class CapError(ServiceError):
     """The run has spent what it may."""
-
-
-def guess_tokens(content: object) -> int:
-    """A count without the model's tokenizer. Text about boards has about three characters to a token."""
-    return len(content if isinstance(content, str) else json.dumps(content)) // 3 + 1
 
 
 class Budget:
     """What one run has spent, and may spend."""
 
     def __init__(self, max_requests: int | None = None, max_tokens: int | None = None) -> None:
-        self._max_requests, self._max_tokens = max_requests, max_tokens
-        self._held = 0
+        self._max_requests = max_requests
+        self._cap = max_tokens
+        self._held = self._charged = 0
+        self._excess: dict[object, int] = {}  # by model: the most that a bill has passed its bound
         self._changed = threading.Condition()
         self.spent = Counter(requests=0, prompt_tokens=0, reply_tokens=0, replayed=0)
+        self.unreported = 0  # requests whose tokens are our own estimate
 
-    def add(self, **counts: int) -> None:
+    def replayed(self) -> None:
         with self._changed:
-            self.spent.update(counts)
+            self.spent["replayed"] += 1
 
-    def admit_request(self) -> None:
-        with self._changed:
-            if self._max_requests is not None and self.spent["requests"] >= self._max_requests:
-                raise CapError(f"the cap of {self._max_requests:,} requests is reached")
-            self.spent["requests"] += 1
+    def _admit(self, model: object, bill: Bill, check: Callable[[], None]) -> int:
+        def hold() -> int:
+            return bill.bound + self._excess.get(model, 0)
+
+        def has_room() -> bool:
+            if self._cap is None or not self._held:
+                return True
+            return model in self._excess and self._charged + self._held + hold() <= self._cap
+
+        self._changed.wait_for(has_room)
+        check()
+        if (
+            self._cap is not None
+            and self._charged + hold() - (0 if bill.limit else TYPICAL_REPLY) > self._cap
+        ):
+            raise CapError(f"one more request could pass the cap of {self._cap:,} tokens")
+        if self._max_requests is not None and self.spent["requests"] >= self._max_requests:
+            raise CapError(f"the cap of {self._max_requests:,} requests is reached")
+        return hold()
 
     @contextmanager
-    def holding(self, prompt: int, reply: int | None) -> Iterator[None]:
-        """Wait until there is room for a request of this size, and keep the room while it is under way."""
-        hold = prompt + (reply or TYPICAL_REPLY)
+    def holding(self, model: object, bill: Bill, check: Callable[[], None] = lambda: None) -> Iterator[None]:
+        """Wait until there is room for a request, keep the room while it is under way, and charge its `bill`.
+
+        `check` is called after the wait, and may call the request off by raising.
+        """
         with self._changed:
-            if (cap := self._max_tokens) is not None:
-                self._changed.wait_for(lambda: not self._held or self._tokens() + self._held + hold <= cap)
-                if self._tokens() + prompt + (reply or 0) > cap:
-                    raise CapError(f"one more request could pass the cap of {cap:,} tokens")
+            hold = self._admit(model, bill, check)
             self._held += hold
+            self.spent["requests"] += 1
         try:
             yield
         finally:
             with self._changed:
                 self._held -= hold
+                self._charged += bill.most + (0 if bill.reported or not bill.most else hold - bill.bound)
+                self.spent.update(prompt_tokens=bill.prompt, reply_tokens=bill.reply)
+                self.unreported += bool(bill.most and not bill.reported)
+                if bill.most:
+                    excess = bill.prompt + bill.reply - bill.bound
+                    self._excess[model] = max(self._excess.get(model, 0), excess)
                 self._changed.notify_all()
-
-    def _tokens(self) -> int:
-        return self.spent["prompt_tokens"] + self.spent["reply_tokens"]

@@ -5,43 +5,34 @@
 # %% auto #0
 __all__ = ["Client"]
 
-# %% ../../nbs/llmplan/llm/client.ipynb #f7146a49
-import hashlib
-import json
+# %% ../../nbs/llmplan/llm/client.ipynb #5376eaf0
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Self, TypeVar
 
 from tqdm import tqdm
 
 from llmplan.core.errors import InputError
-from llmplan.llm.budget import TYPICAL_REPLY, Budget, guess_tokens
-from llmplan.llm.record import Record
+from llmplan.llm.budget import TYPICAL_REPLY, Budget
+from llmplan.llm.faults import fault_of
+from llmplan.llm.record import Record, key_of
+from llmplan.llm.sender import Sender
 from llmplan.llm.service import Service, ServiceError
-from llmplan.llm.transport import (
-    CHAT,
-    OLLAMA,
-    Json,
-    PassingError,
-    RefusedError,
-    Transport,
-    UnreachableError,
-    fault_of,
-    tokens,
-)
+from llmplan.llm.transport import CHAT, OLLAMA
+from llmplan.llm.usage import Json, guess_tokens, limit_of, read_usage
+from llmplan.readers.replies import split_choice
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-FIRST_WAIT, LONGEST_WAIT = 0.5, 8.0  # seconds between tries, as in the SDK
 log = logging.getLogger("llmplan")
 
 
-# %% ../../nbs/llmplan/llm/client.ipynb #7a9f1c1b
+# %% ../../nbs/llmplan/llm/client.ipynb #132e38be
 class NotRecordedError(ServiceError):
     """An offline client was asked for a reply that the record lacks."""
 
@@ -61,13 +52,44 @@ def _body(service: Service, path: str, fields: Json) -> Json:
 
 def allowance(service: Service) -> int | None:
     """The most tokens that one reply may have."""
-    limit = service.extra.get("max_completion_tokens", service.max_tokens)
-    return limit if isinstance(limit, int) else None
+    return limit_of(_body(service, CHAT, {}))
 
 
-# %% ../../nbs/llmplan/llm/client.ipynb #b4ba1bd9
+# %% ../../nbs/llmplan/llm/client.ipynb #5ccbb723
+def _fits(entry: Json, limit: int | None) -> bool:
+    had, used = limit_of(entry["request"]), read_usage(entry["response"]).reply
+    within = limit is None or any(count is not None and count <= limit for count in (had, used))
+    return within and split_choice(entry["response"]["choices"][0]).finished
+
+
+def _recorded(record: Record, asked: Json) -> Json | None:
+    """The response to this very request, or else the latest finished one under another limit."""
+    key, limit = key_of(asked), limit_of(asked["request"])
+    entries = record.find(asked)
+    same = sorted((entry for entry in entries if entry["key"] == key), key=lambda entry: "fault" in entry)
+    others = (entry for entry in reversed(entries) if _fits(entry, limit))
+    sound = (
+        each["response"] for each in chain(same, others) if not fault_of(each["request"], each["response"])
+    )
+    return next(sound, None)
+
+
+# %% ../../nbs/llmplan/llm/client.ipynb #e122d509
 class Client:
-    """Replies from the `record` file, or else from a service. The caps count what this client sends."""
+    """Replies from a record, or else from a service. The caps count what this client sends.
+
+    Args:
+        record: the file of replies, which only grows.
+        concurrency: requests under way at once.
+        max_requests: a cap on requests, retries included.
+        max_total_tokens: a cap on tokens billed, thinking and lost replies included. It needs the services' `max_tokens`.
+        retries: further tries after a fault that may pass.
+        offline: send nothing, and count in `estimate` what the record lacks.
+
+    Example:
+        with Client("replies.jsonl", max_total_tokens=50_000) as client:
+            reply = parse_reply(client.chat(service, [{"role": "user", "content": "Your move."}]))
+    """
 
     def __init__(
         self,
@@ -81,14 +103,15 @@ class Client:
     ) -> None:
         if not 1 <= concurrency <= 1000 or min(retries, max_requests or 0, max_total_tokens or 0) < 0:
             raise InputError("concurrency must be 1 to 1,000, and retries and caps may not be negative")
-        self._record, self._budget = Record(Path(record)), Budget(max_requests, max_total_tokens)
-        self._concurrency, self._retries, self._offline = concurrency, retries, offline
-        self._slots = threading.BoundedSemaphore(concurrency)
-        self._lock, self._stopping = threading.Lock(), threading.Event()
+        self._record = Record(Path(record))
+        self._budget = Budget(max_requests, max_total_tokens)
+        self._sender = Sender(self._record, self._budget, concurrency, retries)
+        self._concurrency = concurrency
+        self._offline = offline
+        self._lock = threading.Lock()
         self._asking: dict[str, threading.Lock] = {}
-        self._transports: dict[object, Transport] = {}
-        self._closed_doors: dict[object, ServiceError] = {}  # faults that every later request would meet
         self._missing = Counter(requests=0, prompt_tokens=0, reply_tokens=0)
+        self._history = 0  # of the missing prompt tokens
 
     @property
     def spent(self) -> dict[str, int]:
@@ -104,11 +127,13 @@ class Client:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        while self._transports:
-            self._transports.popitem()[1].close()
+        self._sender.close()
 
     def chat(self, service: Service, messages: Sequence[Json], sample: str = "") -> Json:
-        """One choice, for `parse_reply`."""
+        """The choice that `service` gives for `messages`, with its `usage`, for `parse_reply`.
+
+        Requests that differ only in `sample` are sampled apart. Raises `ServiceError` if no usable reply is had.
+        """
         return self._ask(service, CHAT, {"messages": list(messages)}, sample)
 
     def _ask(self, service: Service, path: str, fields: Json, sample: str = "", send: bool = True) -> Json:
@@ -119,94 +144,46 @@ class Client:
             "sample": sample,
             "request": body,
         }
-        key = hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest()
         with self._lock:
-            turn = self._asking.setdefault(key, threading.Lock())
+            turn = self._asking.setdefault(key_of(asked), threading.Lock())
         with turn:  # a twin of this request waits, and then finds the reply
-            if (response := self._record.find(key)) is not None:
-                self._budget.add(replayed=1)
+            if (response := _recorded(self._record, asked)) is not None:
+                self._budget.replayed()
             elif send and not self._offline:
-                response = self._send(service, {"key": key, **asked})
+                response = self._sender.send(service, asked)
             else:
                 if send:
                     self._expect(service, 1, guess_tokens(body))
                 raise NotRecordedError(
                     f"a reply of {service.model} is not in the record, and the run is offline"
                 )
-        return dict(response["choices"][0])
+        usage = read_usage(response)
+        counts = {"completion_tokens": usage.reply, "reasoning_tokens": usage.thinking}
+        return dict(response["choices"][0]) | {"usage": counts}
 
-    def _expect(self, service: Service, requests: int, prompt_tokens: int) -> None:
+    def _expect(self, service: Service, requests: int, prompt_tokens: int, history: int = 0) -> None:
+        """Add to the estimate. `history` is further prompt tokens: answers yet to come, which will be sent back."""
         replies = requests * (allowance(service) or TYPICAL_REPLY)
         with self._lock:
-            self._missing.update(requests=requests, prompt_tokens=prompt_tokens, reply_tokens=replies)
-
-    def _admit(self) -> None:
-        if self._stopping.is_set():
-            raise ServiceError("the run was stopped")
-        self._budget.admit_request()
+            self._missing.update(
+                requests=requests, prompt_tokens=prompt_tokens + history, reply_tokens=replies
+            )
+            self._history += history
 
     def _prepare(self, service: Service) -> None:
         """Meet a missing key or an unwritable record before any work is paid for."""
         if not self._offline:
-            self._transport(service)
-
-    def _transport(self, service: Service) -> Transport:
-        with self._lock:
-            if (address := (service.base_url, service.key_env, service.timeout)) not in self._transports:
-                self._record.open()
-                self._transports[address] = Transport(service, self._retries, self._admit)
-            return self._transports[address]
-
-    def _send(self, service: Service, entry: Json) -> Json:
-        transport, limit, prompt = (
-            self._transport(service),
-            allowance(service),
-            guess_tokens(entry["request"]),
-        )
-        for attempt in range(self._retries + 1):
-            if attempt:
-                self._stopping.wait(min(FIRST_WAIT * 2 ** min(attempt - 1, 10), LONGEST_WAIT))
-            with self._slots, self._budget.holding(prompt, limit):
-                try:
-                    with _remembering(
-                        self._closed_doors, (service.base_url, service.model, service.key_env, entry["path"])
-                    ):
-                        response = transport.post(entry["path"], entry["request"])
-                except PassingError as error:
-                    fault: str | None = str(error)
-                    continue
-                fault = fault_of(response, limit)
-                self._record.add(entry | {"response": response} | ({"fault": fault} if fault else {}))
-                self._budget.add(
-                    prompt_tokens=tokens(response, "prompt_tokens") or prompt,
-                    reply_tokens=tokens(response, "completion_tokens") or guess_tokens(response["choices"]),
-                )
-            if fault is None:
-                return response
-        raise ServiceError(f"{fault} ({self._retries + 1} tries)")
+            self._sender.transport(service)
 
 
-# %% ../../nbs/llmplan/llm/client.ipynb #46810073
-@contextmanager
-def _remembering(doors: dict[object, ServiceError], door: object) -> Iterator[None]:
-    if door in doors:
-        raise ServiceError(str(doors[door]))
-    try:
-        yield
-    except (RefusedError, UnreachableError) as error:
-        if isinstance(error, UnreachableError) or error.status in (401, 402, 404):
-            doors[door] = error
-        raise
-
-
+# %% ../../nbs/llmplan/llm/client.ipynb #19cf54d8
 def in_threads(
     client: Client | None, work: Callable[[Item], Result], items: Sequence[Item], unit: str
 ) -> list[Result]:
     """`work` on each item, as many at once as the client allows. The results keep the items' order."""
     if client is None:
         return [work(item) for item in tqdm(items, unit=unit, disable=None, leave=False)]
-    client._closed_doors.clear()
-    with ThreadPoolExecutor(client._concurrency) as pool:
+    with client._sender.run() as stop, ThreadPoolExecutor(client._concurrency) as pool:
         try:
             futures = [pool.submit(work, item) for item in items]
             for future in tqdm(
@@ -214,10 +191,9 @@ def in_threads(
             ):
                 future.result()
         except BaseException as error:
-            client._stopping.set()
+            stop("the run was stopped")
             if isinstance(error, KeyboardInterrupt):
                 log.warning("stopping once the replies under way are recorded")
             pool.shutdown(cancel_futures=True)
-            client._stopping.clear()
             raise
     return [future.result() for future in futures]

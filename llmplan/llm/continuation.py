@@ -5,143 +5,98 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/llm/continuation.ipynb #45002ddf
-import json
-import re
-from datetime import date
-from pathlib import Path
-from typing import NoReturn
-
-import jinja2
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+# %% ../../nbs/llmplan/llm/continuation.ipynb #7c87212c
+from dataclasses import replace
 
 from llmplan.core.errors import InputError, excerpt
-from llmplan.core.files import read_text
-from llmplan.games.mnk.board import Board
+from llmplan.games.base import Position
 from llmplan.llm.client import Client, NotRecordedError
-from llmplan.llm.prompts import Message, position, rules
-from llmplan.llm.replies import Reply, parse_reply
+from llmplan.llm.faults import FatalError, RefusedError
+from llmplan.llm.prompts import Message, chat_of
 from llmplan.llm.service import Service, ServiceError
-from llmplan.llm.transport import CHAT, OLLAMA, RAW, Json, RefusedError
+from llmplan.llm.templates import ChatTemplate
+from llmplan.llm.transport import CHAT, OLLAMA, RAW
+from llmplan.llm.usage import Json
+from llmplan.readers.marks import THINK, unknown_mark
+from llmplan.readers.replies import Reply, parse_reply, untagged_move
+from llmplan.trees.turn import Turn
 
-CHATML = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
-THINK = "<think>\n", "\n</think>\n\n"
-# A template that holds the key uses these marks in place of THINK.
-_MARKS = {
-    "<|channel|>": ("<|channel|>analysis<|message|>", "<|end|><|start|>assistant<|channel|>final<|message|>"),
-    "[THINK]": ("[THINK]", "[/THINK]"),
-    "<seed:think>": ("<seed:think>", "</seed:think>"),
-}
 ANSWER_TOKENS, PROBE_TOKENS = 1024, 16
-_OTHER_WAY = "Serve an open model, and use continuation 'raw' with its chat_template"
+TAG = "<next_move>"
 
 
-# %% ../../nbs/llmplan/llm/continuation.ipynb #cdd52cd7
-def _template_source(name: str) -> str:
-    """`chatml`, a Jinja file, a tokenizer_config.json, or a model's folder."""
-    if name == "chatml":
-        return CHATML
-    path = Path(name).expanduser()
-    if path.is_dir():
-        path /= "chat_template.jinja" if (path / "chat_template.jinja").exists() else "tokenizer_config.json"
-    if path.suffix != ".json":
-        return read_text(path)
-    text = read_text(path)
-    try:
-        config = json.loads(text)
-        source = config["chat_template"]
-        if isinstance(source, list):
-            source = {item["name"]: item["template"] for item in source}["default"]
-        if not isinstance(source, str):
-            raise TypeError
-        end = config.get("eos_token") or ""
-        return (
-            f"{{% set eos_token = {json.dumps(end if isinstance(end, str) else end['content'])} %}}" + source
+# %% ../../nbs/llmplan/llm/continuation.ipynb #9c4c3ac4
+def _template(service: Service) -> ChatTemplate | None:
+    """The template, if the service's way to continue needs one."""
+    if not (service.continuation or service.chat_template):
+        raise InputError(
+            f"say how {service.model} continues edited reasoning: a chat_template (--chat-template) for raw completion, "
+            "or continuation (--continuation) 'prefill' or 'prefix'. "
+            "A service that offers neither, such as OpenAI's, cannot be pruned"
         )
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path} holds no chat_template; look for chat_template.jinja beside it") from None
-
-
-def _refuse(message: str) -> NoReturn:
-    raise jinja2.TemplateError(message)
-
-
-class ChatTemplate:
-    """Renders a chat, and then reasoning that has just ended."""
-
-    def __init__(self, name: str) -> None:
-        source = re.sub(r"\{%-?\s*(end)?generation\s*-?%\}", "", _template_source(name))
-        self._open, self._close = next((marks for sign, marks in _MARKS.items() if sign in source), THINK)
-        sandbox = ImmutableSandboxedEnvironment(
-            trim_blocks=True,
-            lstrip_blocks=True,
-            keep_trailing_newline=name == "chatml",
-            extensions=["jinja2.ext.loopcontrols"],
+    if service.continuation in ("prefill", "prefix"):
+        return None
+    if not service.chat_template:
+        raise InputError(
+            f"continuation {service.continuation!r} needs the model's chat_template (--chat-template)"
         )
-        sandbox.globals.update(raise_exception=_refuse, strftime_now=date(2026, 1, 1).strftime, bos_token="")
-        try:
-            self._template = sandbox.from_string(source)
-            if Board().fen not in self.render([rules(Board()), position(Board())], ""):
-                _refuse("it does not show the messages")
-        except (jinja2.TemplateError, TypeError) as error:
-            raise InputError(f"{name} is not a usable chat template: {error}") from None
-
-    def render(self, messages: list[Message], reasoning: str) -> str:
-        chat = self._template.render(
-            messages=messages, add_generation_prompt=True, enable_thinking=True, thinking=True
-        )
-        opened = rf"{re.escape(self._open.strip())}\s*(?:{re.escape(self._close.strip())}\s*)?\Z"
-        return re.sub(opened, "", chat) + self._open + reasoning + self._close
+    return ChatTemplate(service.chat_template, service.extra, service.think_marks)
 
 
-# %% ../../nbs/llmplan/llm/continuation.ipynb #1aeda1d1
+# %% ../../nbs/llmplan/llm/continuation.ipynb #6753e6b9
 class Continuation:
     """A service that is known to continue reasoning. The temperature is 0 unless the service sets another."""
 
-    def __init__(self, client: Client, service: Service) -> None:
-        self._client, self._template = client, None
+    def __init__(self, client: Client, service: Service, answer_now: bool = False) -> None:
+        self._client = client
+        self._answer_now = answer_now
+        self._template = _template(service)
+        self._marks = self._template.marks if self._template else service.think_marks or THINK
         # Without a limit, a raw completion gets 16 tokens.
         self._service = service.model_copy(update={"max_tokens": service.max_tokens or ANSWER_TOKENS})
-        way = service.continuation or ("raw" if service.chat_template else None)
-        if way is None:
-            raise InputError(
-                f"say how {service.model} continues edited reasoning: a chat_template (--chat-template) for raw completion, "
-                "or continuation (--continuation) 'prefill' or 'prefix'. "
-                "A service that offers neither, such as OpenAI's, cannot be pruned"
-            )
-        if way in ("raw", "ollama"):
-            if not service.chat_template:
-                raise InputError(f"continuation {way!r} needs the model's chat_template (--chat-template)")
-            self._template = ChatTemplate(service.chat_template)
-        self._path = {"raw": RAW, "ollama": OLLAMA}.get(way, CHAT)
+        self._way = service.continuation or "raw"
         try:
             self._probe()
         except NotRecordedError:
             pass  # offline: the requests that follow will be missing too, and are counted
         except RefusedError as error:
-            if error.status in (401, 402, 403):
+            if isinstance(error, FatalError) and error.status != 404:
                 raise
-            raise ServiceError(f"{service.model} cannot continue reasoning by {way!r}: {error}") from None
+            raise ServiceError(
+                f"{service.model} cannot continue reasoning by {self._way!r}: {error}"
+            ) from None
 
-    def _ask(self, service: Service, messages: list[Message], reasoning: str, answer: str = "") -> Reply:
-        fields: Json = {"temperature": 0}
+    def _request(self, messages: list[Message], reasoning: str, answer: str) -> tuple[Json, str]:
+        """The request's fields, and the text in them that the model is to go on from."""
         if self._template:
-            fields["prompt"] = given = self._template.render(messages, reasoning) + answer
-        else:
-            given = reasoning.join(THINK) + answer
-            last: Json = {"role": "assistant", "content": given}
-            if self._service.continuation == "prefix":
-                last |= {"prefix": True, "reasoning_content": reasoning, "content": answer}
-            fields["messages"] = [*messages, last]
-        choice = self._client._ask(service, self._path, fields)
-        message = (
-            choice["message"] if isinstance(choice.get("message"), dict) else {"content": choice.get("text")}
-        )
-        if isinstance(
-            content := message.get("content"), str
-        ):  # the reasoning is closed, and some servers repeat it
-            message = message | {"content": "</think>" + content.removeprefix(given)}
-        return parse_reply(choice | {"message": message})
+            given = self._template.render(messages, reasoning) + answer
+            return {"temperature": 0, "prompt": given}, given
+        given = reasoning.join(self._marks) + answer
+        last: Json = {"role": "assistant", "content": given}
+        if self._way == "prefix":
+            last |= {"prefix": True, "reasoning_content": reasoning, "content": answer}
+        return {"temperature": 0, "messages": [*messages, last]}, given
+
+    def _ask(
+        self,
+        service: Service,
+        messages: list[Message],
+        reasoning: str,
+        answer: str,
+        board: Position | None = None,
+    ) -> Reply:
+        fields, given = self._request(messages, reasoning, answer)
+        choice = self._client._ask(service, {"raw": RAW, "ollama": OLLAMA}.get(self._way, CHAT), fields)
+        message = choice.get("message") or {
+            "content": choice.get("text"),
+            "reasoning": choice.get("reasoning"),
+        }
+        if not isinstance(content := message.get("content"), str):
+            return parse_reply(choice, board, self._marks)
+        content = content.removeprefix(given)  # some servers repeat it
+        closed = message | {"content": self._marks[1] + (answer if board else "") + content}
+        reply = parse_reply(choice | {"message": closed}, board, self._marks)
+        return replace(reply, unknown_mark=unknown_mark(reply.answer))
 
     def _probe(self) -> None:
         brief = self._service.model_copy(
@@ -151,12 +106,21 @@ class Continuation:
         reply = self._ask(
             brief, question, "The code words are maple river stone cloud.", "The code words are maple river"
         )
-        if not self._template and not reply.answer.lstrip(" ,").lower().startswith("stone"):
+        if not reply.answer.lstrip(" ,*\"'").lower().startswith("stone"):
+            advice = (
+                "Check that the template is this model's, and that the server takes a raw prompt "
+                "(for Ollama, continuation 'ollama')"
+                if self._template
+                else "Serve an open model, and use continuation 'raw' with its chat_template"
+            )
             raise ServiceError(
                 f"{self._service.model} does not go on from prefilled reasoning: it began anew with "
-                f"{excerpt(reply.answer or reply.reasoning)}. {_OTHER_WAY}"
+                f"{excerpt(reply.answer or reply.reasoning)}. {advice}"
             )
 
-    def __call__(self, board: Board, reasoning: str) -> Reply:
-        """What the model says after `reasoning` about `board`."""
-        return self._ask(self._service, [rules(board), position(board)], reasoning)
+    def __call__(self, turn: Turn, reasoning: str) -> Reply:
+        """What the model says when the messages of `turn` are followed by `reasoning`."""
+        messages = chat_of(turn)
+        tagged = any(TAG in message["content"] for message in messages)
+        reply = self._ask(self._service, messages, reasoning, TAG * (tagged and self._answer_now), turn.board)
+        return reply if tagged or reply.move else replace(reply, move=untagged_move(reply, turn.board))

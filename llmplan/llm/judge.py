@@ -5,55 +5,148 @@
 # %% auto #0
 __all__ = ["Judge"]
 
-# %% ../../nbs/llmplan/llm/judge.ipynb #03d019fc
+# %% ../../nbs/llmplan/llm/judge.ipynb #cc096b2e
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from typing import TypeVar
 
 from llmplan.core.errors import InputError
+from llmplan.extraction.extract import played_move, prepare
 from llmplan.extraction.paragraphs import Paragraph, split_paragraphs
-from llmplan.games.mnk.board import Board, Cell
+from llmplan.games.base import Move, Position
+from llmplan.games.notation import Notation
 from llmplan.llm import judge_forms as forms
 from llmplan.llm.client import Client, NotRecordedError, in_threads
-from llmplan.llm.replies import parse_reply
+from llmplan.llm.faults import FatalError, RefusedError
+from llmplan.llm.prompts import known_marks
 from llmplan.llm.service import Service, ServiceError
-from llmplan.llm.transport import CHAT, Json, RefusedError
+from llmplan.llm.transport import CHAT
+from llmplan.llm.usage import Json
+from llmplan.readers.replies import parse_reply
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
 
 Result = TypeVar("Result")
 
 
-# %% ../../nbs/llmplan/llm/judge.ipynb #f25391cc
+# %% ../../nbs/llmplan/llm/judge.ipynb #dfc9838b
 class JudgeError(ServiceError):
     """The judge answered, but not with what was asked."""
 
 
-# %% ../../nbs/llmplan/llm/judge.ipynb #a6c90a20
-class Judge:
-    """A model as annotator. It has `attempts` tries to give a valid answer."""
+def _standard(text: str, board: Position, notation: Notation | None) -> str:
+    """`text` with its cells and players named as the judge is told that they are."""
+    return prepare(text, board, notation)[0].text if notation else text
+
+
+# %% ../../nbs/llmplan/llm/judge.ipynb #3a93c54e
+class _Asker:
+    """Gets a valid answer out of a model, in the strictest output format that its service takes."""
+
+    def __init__(self, client: Client, service: Service, attempts: int) -> None:
+        self._client, self._service, self._attempts = client, service, attempts
+        self._refused = 0  # how many of the output formats the service is known to refuse
+
+    def _valid(self, task: str, case: str, schema: Json, read: Callable[[str], Result]) -> Result:
+        """A round of tries that lies wholly in the record, and failed, is followed by a new one."""
+        for number in count():
+            messages = [{"role": "system", "content": task}, {"role": "user", "content": case}]
+            paid = False
+            for _ in range(self._attempts):
+                choice, sent = self._structured(messages, schema, f"round {number + 1}" if number else "")
+                paid = paid or sent
+                reply = known_marks(parse_reply(choice, marks=self._service.think_marks), self._service)
+                if not reply.finished:
+                    raise JudgeError("the judge's answer was cut off; raise max_tokens")
+                try:
+                    return read(reply.answer or reply.reasoning)
+                except InputError as error:
+                    fault = str(error)
+                again = f"That cannot be used: {fault}. Answer again, with the JSON only."
+                messages += [
+                    {"role": "assistant", "content": reply.answer},
+                    {"role": "user", "content": again},
+                ]
+            if paid:
+                break
+        raise JudgeError(f"the judge gave no valid answer in {self._attempts} tries: {fault}")
+
+    def _structured(self, messages: list[dict[str, str]], schema: Json, sample: str) -> tuple[Json, bool]:
+        """The choice, and whether it had to be asked for."""
+        strict = {
+            "type": "json_schema",
+            "json_schema": {"name": "annotation", "strict": True, "schema": schema},
+        }
+        formats: list[Json] = [{"response_format": strict}, {"response_format": {"type": "json_object"}}, {}]
+        requests = [{"messages": messages} | output for output in formats]
+        for request in requests:  # an earlier run may have been answered in any of them
+            with suppress(NotRecordedError):
+                return self._client._ask(self._service, CHAT, request, sample, send=False), False
+        level = self._refused
+        while True:
+            try:
+                choice = self._client._ask(self._service, CHAT, requests[level], sample)
+            except RefusedError as error:
+                level += 1
+                if isinstance(error, FatalError) or error.status not in (400, 422) or level == len(requests):
+                    raise
+            else:
+                self._refused = level
+                return choice, True
+
+
+# %% ../../nbs/llmplan/llm/judge.ipynb #147f0715
+class Judge(_Asker):
+    """A model as annotator, of any game's traces.
+
+    Args:
+        client: records the replies, and caps the cost.
+        service: the model.
+        attempts: its tries, in one run, to give a valid answer.
+
+    Example:
+        turns, failures = Judge(client, service).trees(read_turns("traces.jsonl"))
+    """
 
     def __init__(self, client: Client, service: Service, attempts: int = 2) -> None:
         if attempts < 1:
             raise InputError("a judge needs 1 attempt or more")
-        self._client, self._service, self._attempts = client, service, attempts
-        self._refused = 0  # how many of the output formats the service is known to refuse
+        super().__init__(client, service, attempts)
 
-    def tree(self, text: str, board: Board, played: Cell | None = None) -> Tree:
-        """The search tree of one trace."""
-        case = forms.case(text, board, played)
+    def tree(
+        self, text: str, board: Position, played: Move | None = None, notation: Notation | None = None
+    ) -> Tree:
+        """The search tree of one trace; the arguments are `extract_tree`'s. Raises `ServiceError` if none is had."""
+        text, played = _standard(text, board, notation), played_move(played, board)
+
+        def read(answer: str) -> Tree:
+            tree = forms.read_tree(answer, board, played)
+            moves = ((before or board, line[-1]) for line, _, before, _ in tree.walk(board))
+            forms.check_written(moves, text, board, played)
+            return tree
+
         return self._valid(
-            forms.TREE_TASK, case, forms.TREE_SCHEMA, lambda said: forms.read_tree(said, played)
+            forms.tree_task(board.rules), forms.case(text, board, played), forms.TREE_SCHEMA, read
         )
 
-    def paragraphs(self, text: str, board: Board, played: Cell | None = None) -> list[Paragraph]:
-        """A label for each paragraph of one trace."""
-        spans = split_paragraphs(text)
+    def paragraphs(
+        self, text: str, board: Position, played: Move | None = None, notation: Notation | None = None
+    ) -> list[Paragraph]:
+        """A label for each paragraph of one trace, as from `label_paragraphs`. Raises `ServiceError` if none is had."""
+        spans, played = split_paragraphs(text), played_move(played, board)
         numbered = "\n\n".join(f"[{index}] {text[start:end]}" for index, (start, end) in enumerate(spans))
-        case = forms.case(numbered, board, played)
+        numbered = _standard(numbered, board, notation)
+
+        def read(answer: str) -> list[Paragraph]:
+            labels = forms.read_labels(answer, spans, board)
+            moves = ((board, move) for paragraph in labels for move in paragraph.candidates)
+            forms.check_written(moves, _standard(text, board, notation), board, played)
+            return labels
+
         return self._valid(
-            forms.LABEL_TASK, case, forms.LABEL_SCHEMA, lambda said: forms.read_labels(said, spans)
+            forms.label_task(board.rules), forms.case(numbered, board, played), forms.LABEL_SCHEMA, read
         )
 
     def trees(self, turns: Iterable[Turn]) -> tuple[list[Turn], list[str]]:
@@ -63,46 +156,10 @@ class Judge:
             if not turn.trace:
                 return turn, None
             try:
-                return replace(
-                    turn, tree=self.tree(turn.trace, turn.board, turn.move), extractor="judge"
-                ), None
+                tree = self.tree(turn.trace, turn.board, turn.move, turn.notation)
             except ServiceError as error:
                 return replace(turn, tree=None, extractor=None), str(error)
+            return replace(turn, tree=tree, extractor="judge"), None
 
         done = in_threads(self._client, judge, list(turns), "trace")
         return [turn for turn, _ in done], [failure for _, failure in done if failure]
-
-    def _valid(self, task: str, case: str, schema: Json, read: Callable[[str], Result]) -> Result:
-        messages = [{"role": "system", "content": task}, {"role": "user", "content": case}]
-        for _ in range(self._attempts):
-            reply = parse_reply(self._structured(messages, schema))
-            if not reply.finished:
-                raise JudgeError("the judge's answer was cut off; raise max_tokens")
-            try:
-                return read(reply.answer or reply.reasoning)
-            except InputError as error:
-                fault = str(error)
-            again = f"That cannot be used: {fault}. Answer again, with the JSON only."
-            messages += [{"role": "assistant", "content": reply.answer}, {"role": "user", "content": again}]
-        raise JudgeError(f"the judge gave no valid answer in {self._attempts} tries: {fault}")
-
-    def _structured(self, messages: list[dict[str, str]], schema: Json) -> Json:
-        strict = {
-            "type": "json_schema",
-            "json_schema": {"name": "annotation", "strict": True, "schema": schema},
-        }
-        formats: list[Json] = [{"response_format": strict}, {"response_format": {"type": "json_object"}}, {}]
-        requests = [{"messages": messages} | output for output in formats]
-        for request in requests:  # an earlier run may have been answered in any of them
-            with suppress(NotRecordedError):
-                return self._client._ask(self._service, CHAT, request, send=False)
-        level = self._refused
-        while True:
-            try:
-                choice = self._client._ask(self._service, CHAT, requests[level])
-            except RefusedError as error:
-                if error.status not in (400, 422) or (level := level + 1) == len(requests):
-                    raise
-            else:
-                self._refused = level
-                return choice

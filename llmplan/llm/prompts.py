@@ -5,41 +5,69 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/llm/prompts.ipynb #38b1ecae
-from llmplan.games.mnk.board import SIDES, Board, Cell
-from llmplan.llm.replies import Reply
+# %% ../../nbs/llmplan/llm/prompts.ipynb #2b5efe89
+from llmplan.games.base import SIDES, Move, Position
+from llmplan.llm.client import Client
+from llmplan.llm.service import Service, ServiceError
+from llmplan.readers.records import SUMMARISERS
+from llmplan.readers.replies import Reply, parse_reply
+from llmplan.trees.turn import Turn
 
 Message = dict[str, str]
 
-RULES = """You are {side} in a game of four-in-a-row on a grid of 4 rows and 9 columns. White (W) moves first, then Black (B), \
-in turns. A move puts a piece on any empty cell; pieces do not fall. Four of your pieces next to each other in a row, a column \
-or a diagonal win. A full grid without such a line is a draw.
 
-Positions are written in FEN: the rows from top to bottom, separated by "/". W and B are pieces, and a digit is that many \
-empty cells. The empty grid is 9/9/9/9.
-
-Rows are numbered 0 to 3 from the top, and columns 0 to 8 from the left. Think as much as you like, then end with your move \
-in the form <next_move>m ROW COL</next_move>."""
+# %% ../../nbs/llmplan/llm/prompts.ipynb #68753e5c
+def rules(board: Position) -> Message:
+    wording = board.rules.wording
+    ending = f"Think as much as you like, then end with your move in the form <next_move>{wording.form}</next_move>."
+    return {"role": "system", "content": f"{wording.rules(board.to_move)} {ending}"}
 
 
-# %% ../../nbs/llmplan/llm/prompts.ipynb #ed6584ef
-def rules(board: Board) -> Message:
-    return {"role": "system", "content": RULES.format(side=SIDES[board.to_move])}
-
-
-def position(board: Board, complaint: str = "") -> Message:
+def position(board: Position, complaint: str = "") -> Message:
     text = f"{complaint}\nFEN: {board.fen}\nTo move: {SIDES[board.to_move]} ({board.to_move})"
     return {"role": "user", "content": text.strip()}
 
 
-def move_tag(cell: Cell) -> str:
-    return f"<next_move>m {cell[0]} {cell[1]}</next_move>"
+def move_tag(move: Move, board: Position) -> str:
+    return f"<next_move>{board.rules.wording.write(move)}</next_move>"
 
 
-def complaint_about(reply: Reply) -> str:
+def complaint_about(reply: Reply, board: Position) -> str:
     """What a model is told after a failed try."""
     if reply.move is not None:
-        return f"Row {reply.move[0]}, column {reply.move[1]} is taken. Choose an empty cell."
-    if not reply.finished:
-        return ""
-    return "That named no cell of the grid. End with <next_move>m ROW COL</next_move>: ROW is 0-3, COL 0-8."
+        return board.rules.wording.illegal(reply.move, board)
+    return board.rules.wording.missing() if reply.finished else ""
+
+
+# %% ../../nbs/llmplan/llm/prompts.ipynb #b233169f
+def chat_of(turn: Turn) -> list[Message]:
+    """The messages that `turn` answered; for one that has none, our own about its position."""
+    stored = [{"role": role, "content": content} for role, content in turn.messages or ()]
+    return stored or [rules(turn.board), position(turn.board)]
+
+
+def known_marks(reply: Reply, service: Service) -> Reply:
+    if reply.unknown_mark:
+        raise ServiceError(
+            f"{service.model} seems to think behind {reply.unknown_mark}, which is no known mark: "
+            "declare its pair with think_marks (--think-marks OPEN CLOSE)"
+        )
+    return reply
+
+
+def ask_move(
+    client: Client, service: Service, board: Position, messages: list[Message], sample: str = ""
+) -> tuple[Turn, Reply]:
+    """One try at a move."""
+    reply = known_marks(
+        parse_reply(client.chat(service, messages, sample), board, service.think_marks), service
+    )
+    return Turn(
+        board,
+        reply.move,
+        service.model,
+        reply.trace,
+        summary=reply.summary or service.summaries or bool(SUMMARISERS.search(service.model)),
+        messages=tuple((message["role"], message["content"]) for message in messages),
+        model_id=service.model,
+    ), reply

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/llm/record.ipynb #ea4618e3
+# %% ../../nbs/llmplan/llm/record.ipynb #bebe7ef1
+import hashlib
 import json
 import logging
 import os
@@ -19,13 +20,27 @@ from typing import Any, BinaryIO
 from filelock import FileLock
 
 from llmplan.core.errors import InputError
+from llmplan.llm.usage import LIMIT_NAMES, Json
 
 FORMAT = 1
 _START = b'{"format"'
 log = logging.getLogger("llmplan")
 
 
-# %% ../../nbs/llmplan/llm/record.ipynb #63cbc592
+# %% ../../nbs/llmplan/llm/record.ipynb #691e1fa9
+def key_of(asked: Mapping[str, Any]) -> str:
+    decisive = {name: asked[name] for name in ("service", "path", "sample", "request")}
+    return hashlib.sha256(json.dumps(decisive, sort_keys=True).encode()).hexdigest()
+
+
+def _key_without_limit(asked: Mapping[str, Any]) -> str:
+    request = {name: value for name, value in asked["request"].items() if name not in LIMIT_NAMES}
+    if isinstance(options := request.get("options"), dict):  # Ollama's own route
+        request["options"] = options | {"num_predict": None}
+    return key_of({**asked, "request": request})
+
+
+# %% ../../nbs/llmplan/llm/record.ipynb #5bddf988
 @contextmanager
 def _alone(file: BinaryIO) -> Iterator[None]:
     """Keep other writers out. `flock` is used where it exists: a lock file costs a fifth of a request's CPU time."""
@@ -47,7 +62,7 @@ class Record:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._offsets: dict[str, int] = {}
+        self._offsets: dict[str, set[int]] = {}
         self._bytes = self._lines = 0  # read so far
         self._lock = threading.Lock()
         self._catch_up()
@@ -58,9 +73,7 @@ class Record:
         with self.path.open("rb") as file:
             file.seek(self._bytes)
             for line in file:
-                if not line.endswith(
-                    b"\n"
-                ):  # being written, cut by a kill, or saved without its last newline
+                if not line.endswith(b"\n"):  # being written, cut by a kill, or saved so
                     self._index(line, whole=False)
                     return
                 self._index(line, whole=True)
@@ -70,9 +83,9 @@ class Record:
         try:
             entry = json.loads(line)
             newer = entry["format"] > FORMAT
-            if not newer and isinstance(entry["response"], dict) and not entry.get("fault"):
-                self._offsets.setdefault(entry["key"], self._bytes)
-        except (ValueError, KeyError, TypeError, RecursionError) as error:
+            if not newer and entry["key"] and isinstance(entry["response"]["choices"][0], dict):
+                self._offsets.setdefault(_key_without_limit(entry), set()).add(self._bytes)
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             ours = _START.startswith(line.strip()[: len(_START)]) and isinstance(error, ValueError)
             if self._lines == 0 and not ours:
                 raise InputError(f"{self.path} is not a record of replies; name another file") from None
@@ -82,16 +95,18 @@ class Record:
         if newer:
             raise InputError(f"{self.path} has format {entry['format']}: upgrade llmplan to read it")
 
-    def find(self, key: str) -> dict[str, Any] | None:
-        """The first sound response that was recorded under `key`."""
+    def find(self, asked: Mapping[str, Any]) -> list[Json]:
+        """The entries for this request under any token limit, the oldest first."""
+        key = _key_without_limit(asked)
         with self._lock:
-            if key not in self._offsets:
-                self._catch_up()
-            if key not in self._offsets:
-                return None
+            self._catch_up()
+            offsets = sorted(self._offsets.get(key, ()))
+        return [self._read(offset) for offset in offsets]
+
+    def _read(self, offset: int) -> Json:
         with self.path.open("rb") as file:
-            file.seek(self._offsets[key])
-            return dict(json.loads(file.readline())["response"])
+            file.seek(offset)
+            return dict(json.loads(file.readline()))
 
     def open(self) -> None:
         """Fail now, before anything is paid for, if the file cannot be written."""
@@ -100,7 +115,7 @@ class Record:
             pass
 
     def add(self, entry: Mapping[str, Any]) -> None:
-        line = json.dumps({"format": FORMAT, **entry}).encode() + b"\n"
+        line = json.dumps({"format": FORMAT, "key": key_of(entry), **entry}).encode() + b"\n"
         with self.path.open("a+b") as file:
             with _alone(file):
                 if end := file.seek(0, os.SEEK_END):

@@ -44,21 +44,43 @@ class Settings(pydantic.BaseModel):
             raise InputError(": ".join([where, *map(str, fault["loc"][:1]), cause])) from None
 
 
-# %% ../../nbs/llmplan/llm/service.ipynb #90c2bd8b
+# %% ../../nbs/llmplan/llm/service.ipynb #434929b1
 class Service(Settings):
-    """A model behind an OpenAI-compatible address."""
+    """A model behind an OpenAI-compatible address.
+
+    Args:
+        base_url: such as `http://127.0.0.1:8000/v1`.
+        model: the service's name for it.
+        key_env: the name of the environment variable that holds the key.
+        temperature: by default the service's own.
+        max_tokens: of one reply, thinking included. It is sent under the name that the service takes.
+        extra: more fields for each request, such as `reasoning_effort`.
+        timeout: seconds for one reply.
+        summaries: the service withholds the reasoning, and its replies do not show that.
+        record_as: stands for `base_url` in the record, for a server whose address changes.
+        continuation: how it goes on from edited reasoning: `raw`, `ollama`, `prefill` or `prefix`.
+        chat_template: for `raw` and `ollama`: `chatml`, the model's folder, or its template file.
+        think_marks: what opens and closes the model's thinking, if they are not among the known marks.
+        stream: ask for replies in pieces. The record is the same either way.
+
+    Example:
+        >>> Service(base_url="http://127.0.0.1:8000/v1", model="my-model", max_tokens=16000).stream
+        True
+    """
 
     base_url: str
     model: str = Field(min_length=1)
-    key_env: str | None = None  # the name of the environment variable that holds the key
+    key_env: str | None = None
     temperature: float | None = Field(None, ge=0)
-    max_tokens: int | None = Field(None, ge=1)  # of one reply
-    extra: dict[str, JsonValue] = {}  # more fields for each request, such as reasoning_effort
-    timeout: float = Field(1800, gt=0)  # seconds for one reply
-    summaries: bool = False  # the service returns summaries of reasoning without saying so
-    record_as: str | None = None  # stands for base_url in the record, for a server whose address changes
-    continuation: Literal["raw", "ollama", "prefill", "prefix"] | None = None  # see `continuation`
-    chat_template: str | None = None  # for "raw" and "ollama"
+    max_tokens: int | None = Field(None, ge=1)
+    extra: dict[str, JsonValue] = {}
+    timeout: float = Field(1800, gt=0)
+    summaries: bool = False
+    record_as: str | None = None
+    continuation: Literal["raw", "ollama", "prefill", "prefix"] | None = None
+    chat_template: str | None = None
+    think_marks: tuple[str, str] | None = None
+    stream: bool = True
 
     @pydantic.field_validator("base_url")
     @classmethod
@@ -89,6 +111,13 @@ class Service(Settings):
         if taken := extra.keys() & {"model", "messages", "prompt", "stream", "n", "max_tokens", "api_key"}:
             raise ValueError(f"may not set {', '.join(sorted(taken))}")
         return extra
+
+    @pydantic.field_validator("think_marks")
+    @classmethod
+    def _closes(cls, marks: tuple[str, str] | None) -> tuple[str, str] | None:
+        if marks and not marks[1].strip():
+            raise ValueError("the closing mark may not be blank")
+        return marks
 
     def _key(self) -> str:
         key = os.environ.get(self.key_env, "").strip() if self.key_env else ""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/llm/standin.ipynb #73a0808d
+# %% ../../nbs/llmplan/llm/standin.ipynb #3cbcbd7c
 import json
 import re
 import sys
@@ -19,14 +19,16 @@ from typing import Any, Self
 import numpy as np
 
 Json = dict[str, Any]
-Answer = Callable[[Json], str | tuple[int, object]]  # the model's text, or a status and a whole body
+Answer = Callable[[Json], str | tuple[int, Any]]  # the model's text, or a status and a whole body
 FAULTS = ("429", "500", "blank", "embedded 429", "empty", "cut body", "cut text", "starved", "dropped")
 
 
-# %% ../../nbs/llmplan/llm/standin.ipynb #4bb8bf5b
+# %% ../../nbs/llmplan/llm/standin.ipynb #46565f68
 def any_free_cell(request: Json) -> str:
     """Thinks of two free cells of the last position in the request, and plays the second."""
-    text = json.dumps(request, sort_keys=True)
+    text = json.dumps([request.get(name) for name in ("model", "messages", "prompt")])
+    if str(request.get("prompt")).endswith("maple river"):  # the probe of a continuation
+        return " stone cloud."
     fen = re.findall(r"FEN: ([WB\d/]+)", text)[-1].replace("/", "")
     marks = re.sub(r"\d", lambda run: "." * int(run[0]), fen)
     free = [divmod(i, 9) for i, mark in enumerate(marks) if mark == "."]
@@ -44,7 +46,21 @@ def completion(text: str, finish: str = "stop", raw: bool = False) -> Json:
     return {"choices": [{"index": 0, "finish_reason": finish, **said}], "usage": usage}
 
 
-# %% ../../nbs/llmplan/llm/standin.ipynb #decbb8fe
+def as_events(body: Json) -> bytes:
+    """A completion as a stream: each text in two pieces, then the reason, then the usage."""
+    choice = dict(body["choices"][0])
+    fields = choice.pop("message", None) or {"text": choice.pop("text", "")}
+    texts = {name: value for name, value in fields.items() if isinstance(value, str) and name != "role"}
+    halves = [
+        fields | {name: text[:9] for name, text in texts.items()},
+        {name: text[9:] for name, text in texts.items()},
+    ]
+    pieces = [half if "text" in half else {"delta": half} for half in halves]
+    chunks = [*({"choices": [piece]} for piece in (*pieces, choice)), body | {"choices": []}]
+    return "".join(f"data: {data}\n\n" for data in [*map(json.dumps, chunks), "[DONE]"]).encode()
+
+
+# %% ../../nbs/llmplan/llm/standin.ipynb #4aca73eb
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -62,16 +78,17 @@ class _Handler(BaseHTTPRequestHandler):
         self.close_connection = fault in ("dropped", "cut body")
         if fault == "dropped":
             return
-        content = b"\n" if fault == "blank" else json.dumps(body).encode()
+        streams = request.get("stream") and isinstance(body, dict) and body.get("choices")
+        content = b"\n" if fault == "blank" else as_events(body) if streams else json.dumps(body).encode()
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", "text/event-stream" if streams else "application/json")
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content[: len(content) // 2] if fault == "cut body" else content)
+        self.wfile.write(content[: len(content) // 3] if fault == "cut body" else content)
 
-    def _respond(self, request: Json, fault: str | None) -> tuple[int, object]:
+    def _respond(self, request: Json, fault: str | None) -> tuple[int, Any]:
         error = {"message": f"Slow down, {self.headers['Authorization']}", "code": 429}
-        spoilt: dict[str | None, tuple[int, object]] = {
+        spoilt: dict[str | None, tuple[int, Any]] = {
             "429": (429, {"error": error}),
             "500": (500, {"error": "Out of order"}),
             "embedded 429": (200, {"error": error}),

@@ -176,6 +176,7 @@ def _own_fields(record: Mapping[str, Any], board: Position) -> dict[str, Any]:
             and {board.rules.parse_move(move, board): float(value) for move, value in values.items()},
             "messages": messages and tuple((str(role), str(content)) for role, content in messages),
             "checked": _flag(fields, "checked"),
+            "model_id": None if is_blank(record.get("model_id")) else _text(record, "model_id"),
             "notation": Notation(**_unpacked(fields["notation"])) if "notation" in fields else None,
         }
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:

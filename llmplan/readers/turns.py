@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["read_turns"]
 
-# %% ../../nbs/llmplan/readers/turns.ipynb #01409412
+# %% ../../nbs/llmplan/readers/turns.ipynb #6bbaf63c
 import json
 import logging
 import os
@@ -19,7 +19,7 @@ from llmplan.core.errors import InputError
 from llmplan.core.files import read_text
 from llmplan.games.base import Game
 from llmplan.games.catalog import make_game
-from llmplan.readers import arena
+from llmplan.readers import arena, inspect_logs
 from llmplan.readers.logs import Skip, frame_rows, game_logs, log_rows
 from llmplan.readers.records import NewerFormatError, turn_of
 from llmplan.readers.rows import csv_rows, is_json, json_rows
@@ -34,7 +34,7 @@ MAX_UNPACKED = 1_000_000_000  # bytes
 log = logging.getLogger("llmplan")
 
 
-# %% ../../nbs/llmplan/readers/turns.ipynb #e9334d95
+# %% ../../nbs/llmplan/readers/turns.ipynb #0898be11
 class Turns(list[Turn]):
     """A list of turns. `skipped` counts those left out, by reason."""
 
@@ -43,7 +43,18 @@ class Turns(list[Turn]):
         self.skipped: Counter[str] = Counter()
 
 
-def _text_rows(path: Path, game: str, encoding: str | None, explanations: bool) -> Located:
+def _inspect_rows(path: Path, log: Any, rules: Game | None) -> Located:
+    return (
+        (f"{path}, sample {name}", turn) for name, turn in inspect_logs.inspect_rows(log, path.stem, rules)
+    )
+
+
+def _text_rows(
+    path: Path, game: str, encoding: str | None, explanations: bool, rules: Game | None
+) -> Located:
+    if path.suffix.lower() == ".eval":
+        yield from _inspect_rows(path, inspect_logs.read_eval(path), rules)
+        return
     text = read_text(path, encoding)
     if not text.strip():
         raise InputError("the file is empty")
@@ -52,6 +63,8 @@ def _text_rows(path: Path, game: str, encoding: str | None, explanations: bool) 
         if isinstance(row, dict) and "events" in row and "players" in row:
             name = game if place == "line 1" else f"{game}:{place.split()[1]}"
             yield from ((f"{path}, event {number}", turn) for number, turn in log_rows(row, name))
+        elif inspect_logs.is_inspect_log(row):
+            yield from _inspect_rows(path, row, rules)
         elif arena.is_arena_game(row):
             name = re.sub(r"(_results)?(\.json)?$", "", game) + (
                 "" if place == "line 1" else f":{place.split()[1]}"
@@ -65,6 +78,7 @@ def _text_rows(path: Path, game: str, encoding: str | None, explanations: bool) 
             yield f"{path}, {place}", row
 
 
+# %% ../../nbs/llmplan/readers/turns.ipynb #da0a162a
 def _pickled_rows(path: Path, allow_pickle: bool) -> Located:
     if not allow_pickle:
         raise InputError(
@@ -88,14 +102,18 @@ def _files(folder: Path) -> list[Path]:
             str(file).removesuffix(".gz"): file for pattern in arena.FILES for file in folder.rglob(pattern)
         }
         files = sorted(games.values())
+    files = files or sorted(file for pattern in inspect_logs.FILES for file in folder.rglob(pattern))
     if not files:
         raise InputError(
-            f"{folder} holds no game_log.json, no turns.jsonl and no ChessArena games (*_results.json): name a file of turns"
+            f"{folder} holds no game_log.json, no turns.jsonl, no Inspect log "
+            "and no ChessArena games (*_results.json): name a file of turns"
         )
     return files
 
 
-def _path_rows(path: Path, allow_pickle: bool, encoding: str | None, explanations: bool) -> Located:
+def _path_rows(
+    path: Path, allow_pickle: bool, encoding: str | None, explanations: bool, rules: Game | None
+) -> Located:
     if not path.exists():
         raise InputError(f"cannot read {path}: there is no such file or folder")
     for file in _files(path) if path.is_dir() else [path]:
@@ -105,13 +123,13 @@ def _path_rows(path: Path, allow_pickle: bool, encoding: str | None, explanation
             yield from (
                 _pickled_rows(file, allow_pickle)
                 if is_pickle
-                else _text_rows(file, game, encoding, explanations)
+                else _text_rows(file, game, encoding, explanations, rules)
             )
         except InputError as error:
             yield "" if str(file) in str(error) else str(file), error
 
 
-# %% ../../nbs/llmplan/readers/turns.ipynb #187cdd60
+# %% ../../nbs/llmplan/readers/turns.ipynb #413670f7
 def read_turns(
     source: "str | os.PathLike[str] | pd.DataFrame",
     *,
@@ -124,8 +142,8 @@ def read_turns(
     """Read turns.
 
     Args:
-        source: a JSON Lines, JSON or CSV file, gzipped or not; a folder of game logs or of ChessArena's games;
-            a DataFrame or its pickle.
+        source: a JSON Lines, JSON or CSV file, gzipped or not; an Inspect log; a folder of game logs,
+            of Inspect logs or of ChessArena's games; a DataFrame or its pickle.
         allow_pickle: read a pickle, which can run any code.
         skip_bad: count broken records and go on, instead of stopping at the first.
         encoding: of the text, if it is not Unicode or Windows-1252.
@@ -143,7 +161,10 @@ def read_turns(
     """
     rules = None if game is None else make_game(game)
     if isinstance(source, str | os.PathLike):
-        name, rows = str(source), _path_rows(Path(source).expanduser(), allow_pickle, encoding, explanations)
+        name, rows = (
+            str(source),
+            _path_rows(Path(source).expanduser(), allow_pickle, encoding, explanations, rules),
+        )
     elif hasattr(source, "columns"):
         name, rows = "the DataFrame", ((f"row {number}", row) for number, row in frame_rows(source))
     else:

@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ["Tournament", "play_tournament"]
 
-# %% ../../nbs/llmplan/studies/tournament.ipynb #52cd872b
+# %% ../../nbs/llmplan/studies/tournament.ipynb #52fe38da
 import itertools
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -18,106 +17,118 @@ from pydantic import Field
 
 from llmplan.core.errors import InputError, choose
 from llmplan.core.files import digest
-from llmplan.games.mnk.board import Board
-from llmplan.llm.budget import guess_tokens
-from llmplan.llm.client import Client, NotRecordedError, in_threads
-from llmplan.llm.prompts import Message, complaint_about, move_tag, position, rules
-from llmplan.llm.replies import parse_reply
+from llmplan.games.base import Game, Position
+from llmplan.games.catalog import DEFAULT_GAME, make_game
+from llmplan.llm.budget import TYPICAL_REPLY
+from llmplan.llm.client import Client, NotRecordedError, allowance, in_threads
+from llmplan.llm.prompts import Message, ask_move, complaint_about, move_tag, position, rules
 from llmplan.llm.service import Service, ServiceError, Settings
+from llmplan.llm.usage import guess_tokens
 from llmplan.players.simulated import PLAYERS, SimulatedPlayer
-from llmplan.trees.turn import MAX_CHARACTERS, Turn
+from llmplan.trees.turn import Turn
 
 Player = Service | SimulatedPlayer
-TYPICAL_GAME = 20  # moves; assumed by a dry run
+MAX_MOVES = 400
 
 
-# %% ../../nbs/llmplan/studies/tournament.ipynb #8108d350
+# %% ../../nbs/llmplan/studies/tournament.ipynb #06c7609f
 class _Seat:
     """One model's side of one game."""
 
-    def __init__(self, client: Client, service: Service, game: str, attempts: int) -> None:
-        self.client, self.service, self.game, self.attempts = client, service, game, attempts
+    def __init__(self, client: Client, service: Service, sample: str, attempts: int) -> None:
+        self.client, self.service, self.sample, self.attempts = client, service, sample, attempts
         self.chat: list[Message] = []
 
-    def move(self, board: Board, tries: list[Turn]) -> None:
+    def move(self, board: Position, ply: int, tries: list[Turn]) -> None:
         """Add turns to `tries` until one is legal, or none is left."""
         asked = [position(board)]
         for attempt in range(self.attempts):
-            choice = self.client.chat(
-                self.service, [rules(board), *self.chat, *asked], f"{self.game}/{attempt}"
-            )
-            reply = parse_reply(choice)
-            # A model without a reasoning channel thinks aloud.
-            trace = reply.reasoning or re.sub(r"<next_move>[^<]*</next_move>\s*\Z", "", reply.answer).strip()
-            summary = bool(reply.reasoning) and (reply.summary or self.service.summaries)
-            tries.append(Turn(board, reply.move, trace=trace[:MAX_CHARACTERS] or None, summary=summary))
+            messages = [rules(board), *self.chat, *asked]
+            turn, reply = ask_move(self.client, self.service, board, messages, f"{self.sample}/{attempt}")
+            tries.append(replace(turn, ply=ply))
             said = {
                 "role": "assistant",
-                "content": reply.answer or (move_tag(reply.move) if reply.move else "..."),
+                "content": reply.answer or (move_tag(reply.move, board) if reply.move else "..."),
             }
-            if tries[-1].is_legal:
+            if turn.is_legal:
                 self.chat += [position(board), said]
                 return
-            if complaint := complaint_about(reply):
+            if complaint := complaint_about(reply, board):
                 asked += [said, position(board, complaint)]
 
-    def expect_rest(self, board: Board) -> None:
-        """Tell an offline client what this side would still ask after the move that is missing."""
-        plies = range(board.pieces + 1, TYPICAL_GAME)
-        mine = [ply for ply in plies if self.game.endswith("WB"[ply % 2])]
-        start, exchange = guess_tokens([rules(board), position(board)]), 2 * guess_tokens(position(board))
-        self.client._expect(self.service, len(mine), sum(start + ply // 2 * exchange for ply in mine))
-
-
-# %% ../../nbs/llmplan/studies/tournament.ipynb #d4dc2f9b
-def _play_game(
-    players: Mapping[str, Player],
-    names: dict[str, str],
-    number: int,
-    client: Client | None,
-    attempts: int,
-    seed: int,
-) -> tuple[dict[str, object], list[Turn]]:
-    game, name = digest([seed, names, number]), f"{names['W']} v {names['B']} #{number + 1}"
-    rng, board = np.random.default_rng(int(game, 16)), Board()
-    seats = {
-        side: _Seat(client, player, f"{game}/{side}", attempts)
-        for side in "WB"
-        if client and isinstance(player := players[names[side]], Service)
-    }
-    turns: list[Turn] = []
-    score: float | None = None  # White's
-    ending, fault = "unfinished", None
-    try:
-        while score is None:
-            if isinstance(player := players[names[board.to_move]], SimulatedPlayer):
-                turns.append(player.turn(board, rng))
-            else:
-                seats[board.to_move].move(board, turns)
-            if (move := turns[-1].move) is None or not turns[-1].is_legal:
-                ending, score = "forfeit", float(board.to_move == "B")
-            elif (board := board.play(move)).is_over:
-                ending, score = ("four", float(board.winner == "W")) if board.winner else ("draw", 0.5)
-    except ServiceError as error:
-        fault = f"{names[board.to_move]}: {error}"
-        if isinstance(error, NotRecordedError):
-            for seat in seats.values():
-                seat.expect_rest(board)
-    outcomes = {"W": score, "B": None if score is None else 1 - score}
-    row = {"game": name, "white": names["W"], "black": names["B"], "white_score": score, "ending": ending}
-    return row | {"moves": board.pieces, "fen": board.fen, "fault": fault}, [
-        replace(
-            turn,
-            model=names[turn.board.to_move],
-            game=name,
-            key=f"{name}/{i}",
-            outcome=outcomes[turn.board.to_move],
+    def expect(self, board: Position, moves: int, first: int) -> None:
+        """Tell an offline client about this side's next `moves`. If `first` is 1, the one before them is counted already."""
+        answers = [guess_tokens(message) for message in self.chat[1::2]]
+        answer = sum(answers) // len(answers) if answers else allowance(self.service) or TYPICAL_REPLY
+        exchanges = sum(range(first, first + moves))
+        known = moves * guess_tokens([rules(board), *self.chat, position(board)])
+        self.client._expect(
+            self.service, moves, known + exchanges * guess_tokens(position(board)), exchanges * answer
         )
-        for i, turn in enumerate(turns)
-    ]
 
 
-# %% ../../nbs/llmplan/studies/tournament.ipynb #5aaf7c59
+# %% ../../nbs/llmplan/studies/tournament.ipynb #71b80a0b
+@dataclass(frozen=True)
+class _Referee:
+    """Plays the games of one tournament."""
+
+    game: Game
+    players: Mapping[str, Player]
+    client: Client | None
+    attempts: int
+    seed: int
+    max_moves: int
+
+    def _play_out(self, names: dict[str, str], match: str, turns: list[Turn]) -> dict[str, Any]:
+        rng, board = np.random.default_rng(int(match, 16)), self.game.board()
+        seats = {
+            side: _Seat(self.client, player, f"{match}/{side}", self.attempts)
+            for side in "WB"
+            if self.client and isinstance(player := self.players[names[side]], Service)
+        }
+        ply, score, ending, fault = 0, None, "unfinished", None  # the score is White's
+        try:
+            while score is None:
+                if isinstance(player := self.players[names[board.to_move]], SimulatedPlayer):
+                    turns.append(replace(player.turn(board, rng), ply=ply))
+                else:
+                    seats[board.to_move].move(board, ply, turns)
+                if not turns[-1].is_legal:
+                    ending, score = "forfeit", float(board.to_move == "B")
+                    break
+                board, ply = board.play(turns[-1].move), ply + 1
+                if board.winner:
+                    ending, score = self.game.wording.ending, float(board.winner == "W")
+                elif board.is_over or ply == self.max_moves:
+                    ending, score = "draw" if board.is_over else "move limit", 0.5
+        except ServiceError as error:
+            fault = f"{names[board.to_move]}: {error}"
+            left = max(min(self.game.typical_length, self.max_moves) - ply - 1, 0)
+            for side, seat in seats.items() if isinstance(error, NotRecordedError) else ():
+                waits = side != board.to_move
+                seat.expect(board, (left + waits) // 2, first=int(not waits))
+        return {"white_score": score, "ending": ending, "moves": ply, "fen": board.fen, "fault": fault}
+
+    def play(self, fixture: tuple[int, tuple[str, str]]) -> tuple[dict[str, Any], list[Turn]]:
+        number, pair = fixture
+        names = {"W": pair[number % 2], "B": pair[1 - number % 2]}
+        name, turns = f"{names['W']} v {names['B']} #{number + 1}", list[Turn]()
+        row = self._play_out(names, digest([self.seed, names, number]), turns)
+        score = row["white_score"]
+        outcomes = {"W": score, "B": None if score is None else 1 - score}
+        return {"game": name, "white": names["W"], "black": names["B"]} | row, [
+            replace(
+                turn,
+                model=names[turn.board.to_move],
+                game=name,
+                key=f"{name}/{i}",
+                outcome=outcomes[turn.board.to_move],
+            )
+            for i, turn in enumerate(turns)
+        ]
+
+
+# %% ../../nbs/llmplan/studies/tournament.ipynb #07d5fc53
 @dataclass(frozen=True)
 class Tournament:
     """A row for each game, and every turn. An unfinished game has a `fault` and no `white_score`."""
@@ -126,6 +137,7 @@ class Tournament:
     turns: list[Turn]
 
 
+# %% ../../nbs/llmplan/studies/tournament.ipynb #e758b513
 def play_tournament(
     players: Mapping[str, Service | SimulatedPlayer | str],
     client: Client | None = None,
@@ -133,8 +145,30 @@ def play_tournament(
     games: int = 4,
     attempts: int = 3,
     seed: int = 0,
+    game: str | Game = DEFAULT_GAME,
+    max_moves: int = MAX_MOVES,
 ) -> Tournament:
-    """A round robin. A player is a service, a simulated player or the name of one; services need a `client`."""
+    """A round robin.
+
+    Args:
+        players: by name, a service, a simulated player or the name of one.
+        client: services need one.
+        games: for each pair.
+        attempts: a model's tries at a move, before it forfeits.
+        seed: another one plays new games.
+        game: what is played, as for `make_game`.
+        max_moves: of both sides; the game is then drawn.
+
+    Returns:
+        The games and their turns. What a service left unfinished is in the column `fault`, and raises nothing.
+
+    Raises:
+        InputError: a setting is wrong, or a key's variable is not set.
+
+    Example:
+        >>> len(play_tournament({"a": "myopic", "b": "deep"}, games=2, game="tic-tac-toe").games)
+        2
+    """
     entrants: dict[str, Player] = {}
     for name, given in players.items():
         player = PLAYERS[choose("simulated player", given, PLAYERS)] if isinstance(given, str) else given
@@ -142,26 +176,21 @@ def play_tournament(
         entrants[name if marked else f"{name} (simulated)"] = player
     if len(entrants) < max(len(players), 2):
         raise InputError("a tournament needs two players or more, with different names")
-    if games < 1 or attempts < 1:
-        raise InputError("games and attempts must be 1 or more")
+    if min(games, attempts, max_moves) < 1:
+        raise InputError("games, attempts and max_moves must be 1 or more")
     for player in entrants.values():
         if isinstance(player, Service):
             if client is None:
                 raise InputError(f"{player.model} needs a Client, which names the record of its replies")
             client._prepare(player)
-
-    def play(fixture: tuple[int, tuple[str, str]]) -> tuple[dict[str, object], list[Turn]]:
-        number, pair = fixture
-        names = {"W": pair[number % 2], "B": pair[1 - number % 2]}
-        return _play_game(entrants, names, number, client, attempts, seed)
-
+    referee = _Referee(make_game(game), entrants, client, attempts, seed, max_moves)
     fixtures = list(itertools.product(range(games), itertools.combinations(sorted(entrants), 2)))
-    played = in_threads(client, play, fixtures, "game")
+    played = in_threads(client, referee.play, fixtures, "game")
     table = pd.DataFrame([row for row, _ in played]).astype({"white_score": float})
     return Tournament(table, [turn for _, turns in played for turn in turns])
 
 
-# %% ../../nbs/llmplan/studies/tournament.ipynb #32b20fdd
+# %% ../../nbs/llmplan/studies/tournament.ipynb #ead92300
 class Plan(Settings):
     """A tournament's file."""
 
@@ -169,5 +198,7 @@ class Plan(Settings):
     games: int = Field(4, ge=1)
     attempts: int = Field(3, ge=1)
     seed: int = 0
+    game: str = DEFAULT_GAME  # by name: a file never makes code run
+    max_moves: int = Field(MAX_MOVES, ge=1)
     defaults: dict[str, Any] = Field(default_factory=dict)
     players: dict[str, dict[str, Any]] = Field(default_factory=dict)

@@ -24,7 +24,7 @@ FORMAT = 2
 MAX_CHARACTERS = 2_000_000
 
 
-# %% ../../nbs/llmplan/trees/turn.ipynb #bb9f462a
+# %% ../../nbs/llmplan/trees/turn.ipynb #533b0515
 @dataclass(frozen=True, slots=True)
 class Turn:
     """One decision. Change a field with `dataclasses.replace`.
@@ -47,6 +47,7 @@ class Turn:
         checked: somebody compared the tree with the trace, and found it right.
         notation: how the trace names cells and players, if not as the game's own prompt does.
         correction: who corrected or checked the tree, and the tree as it was before.
+        model_id: the service's own name of the model, where it is known.
 
     Example:
         >>> Turn(Board.from_fen("9/4W4/4B4/9"), "1,3", trace="(1,3) makes a pair.").is_legal
@@ -70,6 +71,7 @@ class Turn:
     checked: bool = False
     notation: Notation | None = None
     correction: Correction | None = None
+    model_id: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.board, Position) or not isinstance(self.tree, Tree | None):

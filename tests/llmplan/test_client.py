@@ -11,9 +11,9 @@ import pytest
 
 from llmplan import InputError
 from llmplan.llm.client import Client, in_threads
-from llmplan.llm.replies import parse_reply
 from llmplan.llm.service import Service, ServiceError
 from llmplan.llm.standin import FAULTS, StandIn, completion
+from llmplan.readers.replies import parse_reply
 
 ASK = [{"role": "user", "content": "FEN: 9/4W4/9/9"}]
 KEY = "sk-test/0123456789abcdef"
@@ -21,8 +21,7 @@ KEY = "sk-test/0123456789abcdef"
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("llmplan.llm.client.FIRST_WAIT", 0.001)
-    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
+    monkeypatch.setattr("llmplan.llm.sender.FIRST_WAIT", 0.001)
 
 
 @pytest.fixture
@@ -103,7 +102,7 @@ def test_twins_are_paid_for_once_and_any_other_change_is_a_new_request(record):
         assert len(server.seen) == 1
         for change in (
             {"temperature": 0},
-            {"max_tokens": 99},
+            {"max_tokens": 9},
             {"extra": {"top_p": 0.5}},
             {"record_as": "mine"},
         ):

@@ -13,12 +13,13 @@ from hypothesis import strategies as st
 import llmplan
 from llmplan.cli.app import main
 from llmplan.extraction.paragraphs import LABELS, Mention, Paragraph, split_paragraphs
-from llmplan.llm.continuation import ChatTemplate, Continuation
+from llmplan.llm.continuation import Continuation
 from llmplan.llm.prompts import move_tag
-from llmplan.llm.replies import Reply
 from llmplan.llm.standin import StandIn, completion
+from llmplan.llm.templates import ChatTemplate
 from llmplan.players.simulated import simulate_turns
-from llmplan.studies.pruning.edits import CONDITIONS, FINAL, RANDOM, SPARED, removals, without
+from llmplan.readers.replies import Reply
+from llmplan.studies.pruning.edits import CONDITIONS, FINAL, NO_VERDICT, RANDOM, SPARED, Editor, removals
 from llmplan.studies.pruning.run import prune_turn, trial_table
 from llmplan.studies.pruning.simulated_readers import READERS, prune_simulated, simulated_boards
 from llmplan.trees.tree import parse_cell
@@ -45,7 +46,10 @@ def labelled(items):
 def test_edits_nest_and_cut_whole_paragraphs(items):
     text, paragraphs = labelled(items)
     cuts = removals(paragraphs, (1, 3), np.random.default_rng(0))
-    assert tuple(cuts) == CONDITIONS and without(text, paragraphs, cuts["unedited", "none"]) == text
+    assert tuple(cuts) == CONDITIONS
+    assert not (cuts["branch", "control"] or set()) & (cuts["branch", "chosen"] or set()) - cuts[FINAL]
+    edits = Editor(llmplan.Turn(BOARD, (1, 3), trace=text), paragraphs).edits(np.random.default_rng(0))
+    assert edits["unedited", "none"].text == text and edits["empty", "none"].text == ""
     for target in ("chosen", "control"):
         whole, shallow, both, no_verdict = (cuts[edit, target] for edit in SPARED)
         assert whole is None or cuts[FINAL] <= both <= shallow <= no_verdict <= whole
@@ -55,10 +59,9 @@ def test_edits_nest_and_cut_whole_paragraphs(items):
             sum(len(items[i][0]) for i in cuts[c] - cuts[FINAL]) for c in (RANDOM, ("branch", "chosen"))
         )
         assert abs(drawn - branch) <= 0.2 * branch
-    for cut in filter(None, cuts.values()):
-        assert without(text, paragraphs, cut).split() == [
-            w for i, (w, *_) in enumerate(items) if i not in cut
-        ]
+    for condition, cut in cuts.items():
+        kept = [words for i, (words, *_) in enumerate(items) if i not in (cut or ())]
+        assert cut is None or edits[condition].text == "\n\n".join(kept)
 
 
 def test_the_authors_labelled_trace(data):
@@ -77,7 +80,8 @@ def test_the_authors_labelled_trace(data):
     assert cuts["branch", "chosen"] - cuts[FINAL] == {2, 5, 7} and cuts["branch", "control"] - cuts[
         FINAL
     ] == {3, 4}
-    assert "<next_move> m 3 4" not in without(record["original_reasoning"], paragraphs, cuts[FINAL])
+    editor = Editor(llmplan.Turn(llmplan.Board(), (3, 4), trace=record["original_reasoning"]), paragraphs)
+    assert "<next_move> m 3 4" not in editor.edits(np.random.default_rng(0))[FINAL].text
 
 
 def test_special_cases_are_reported_apart():
@@ -107,6 +111,10 @@ def test_only_the_added_edit_exposes_a_deep_reader_of_verdicts():
     assert deep[keep] > 0.1 and verdict[no_verdict] > 0.1
 
 
+def probed(answer):
+    return lambda request: " stone" if request["prompt"].endswith("river") else answer(request)
+
+
 def reader(request):
     """The deep simulated reader, behind any of the four ways to continue."""
     last = request.get("messages", [{}])[-1]
@@ -114,16 +122,19 @@ def reader(request):
     if text.endswith("maple river"):
         said = " stone cloud."
     else:
-        thought = last.get("reasoning_content") or re.search(r"<think>\n(.*)\n</think>\n\n\Z", text, re.S)[1]
-        said = move_tag(
-            READERS["deep"](llmplan.Board.from_fen(re.findall(r"FEN: (\S+/\S+)", text)[-1]), thought).move
+        thought = (
+            last["reasoning_content"]
+            if last.get("prefix")
+            else re.search(r"<think>\n(.*)\n</think>\n\n\Z", text, re.S)[1]
         )
+        board = llmplan.Board.from_fen(re.findall(r"FEN: (\S+/\S+)", text)[-1])
+        said = move_tag(READERS["deep"](llmplan.Turn(board, None), thought).move, board)
     return (200, {"response": said, "done": True, "done_reason": "stop"}) if request.get("raw") else said
 
 
 @pytest.fixture(scope="module")
 def turns():
-    return simulate_turns(READERS["deep"].player, 7)[4:]
+    return [replace(turn, model_id="m") for turn in simulate_turns(READERS["deep"].player, 7)[4:]]
 
 
 @pytest.mark.parametrize(
@@ -153,6 +164,7 @@ def test_each_way_to_continue(way, path, turns, tmp_path):
         ({"chat_template": "chatml"}, (404, {}), "cannot continue reasoning by 'raw'"),
         ({"continuation": "prefill"}, (400, {"error": "No prefill"}), "No prefill"),
         ({"continuation": "prefill"}, "The code words are maple river stone cloud.", "does not go on"),
+        ({"chat_template": "chatml"}, "Sure! Here are four.", "takes a raw prompt"),
         ({"continuation": "prefill"}, " apple house.", "does not go on"),  # the reasoning was stripped
     ],
 )
@@ -165,10 +177,10 @@ def test_refusals_come_before_the_study(settings, answer, cause, turns, tmp_path
 
 
 def test_a_move_is_read_though_the_model_runs_on(tmp_path):
-    answer = 200, completion(move_tag((1, 3)) + " because" * 20, "length", raw=True)
-    with StandIn(lambda _: answer) as server, llmplan.Client(tmp_path / "r") as client:
+    answer = 200, completion(move_tag((1, 3), BOARD) + " because" * 20, "length", raw=True)
+    with StandIn(probed(lambda _: answer)) as server, llmplan.Client(tmp_path / "r") as client:
         service = llmplan.Service(base_url=server.url, model="m", chat_template="chatml", max_tokens=40)
-        assert Continuation(client, service)(BOARD, "Hm.").move == (1, 3)
+        assert Continuation(client, service)(llmplan.Turn(BOARD, None), "Hm.").move == (1, 3)
 
 
 @pytest.mark.parametrize(
@@ -208,11 +220,144 @@ def test_the_command_with_a_judge_estimates_stops_and_resumes(turns, tmp_path, c
 
     llmplan.write_turns(turns, tmp_path / "turns.jsonl")
     with StandIn(answer) as server:
-        flags = f"--base-url {server.url} --model simulated-deep --judge j --chat-template chatml --turns 2 --json"
+        flags = f"--base-url {server.url} --model m --judge j --chat-template chatml --turns 2 --json"
         flags = [tmp_path, *flags.split(), "--out", tmp_path / "p"]
         assert prune(*flags, "--dry-run") == 0 and not server.seen
-        assert 7 <= json.loads(capsys.readouterr().out)["estimate"]["requests"] <= 1 + 2 * 12
+        assert 7 <= json.loads(capsys.readouterr().out)["estimate"]["requests"] <= 1 + 2 * 13
         assert prune(*flags, "--max-requests", 4) == 2
         assert prune(*flags) == 0
-    assert len(server.seen) == 1 + 2 * 3  # the probe; and each turn's labels, rerun and one edit
-    assert pd.read_csv(tmp_path / "p/rates.csv")["n"].tolist() == [2, 2] + [0] * 9
+    assert len(server.seen) == 1 + 2 * 4  # the probe; and each turn's labels, rerun, one edit and empty trace
+    assert pd.read_csv(tmp_path / "p/rates.csv")["n"].tolist() == [2, 2] + [0] * 9 + [2]
+
+
+def edits_of(trace):
+    turn = llmplan.Turn(BOARD, (1, 3), trace=trace)
+    return Editor(turn, llmplan.label_paragraphs(trace, BOARD, (1, 3))).edits(np.random.default_rng(0))
+
+
+@pytest.mark.parametrize(
+    "decision",
+    [
+        "So I should block at (1,3).",
+        "The best move is row 1, column 3.",
+        "In the required form that would be: m 1 3",
+        "**My move:**\n(1, 3)",
+        "After weighing everything, I'll play (1,3).",
+        "White must take (1,3) now.",
+        "Therefore, placing at (1,3).",
+    ],
+)
+def test_a_decision_goes_wherever_it_stands(decision):
+    edits = edits_of(
+        f"What if I play (1,3)? It makes a pair. {decision}\nThe edge is far.\n\nWhat if I play (0,4)?"
+    )
+    assert not any(
+        decision.split("\n")[-1] in e.text for (edit, _), e in edits.items() if e and edit != "unedited"
+    )
+
+
+def test_the_verdict_goes_and_the_candidate_stays():
+    edits = edits_of(
+        "What if I play (1,3)? It makes a pair. That is strong.\n\nWhat if I play (0,4)? It is weak."
+    )
+    assert (
+        edits[NO_VERDICT, "chosen"].text
+        == "What if I play (1,3)? It makes a pair.\n\nWhat if I play (0,4)? It is weak."
+    )
+    assert edits[NO_VERDICT, "control"].text.endswith("That is strong.\n\nWhat if I play (0,4)?")
+
+
+@pytest.mark.parametrize(
+    ("said", "outcome"),
+    [
+        ("I take the pair. <next_move>m 1 3</next_move>", "same"),
+        ("<next_move>m 0 0</next_move>", "changed"),
+        ("<next_move>m 1 4</next_move>", "illegal"),
+        ("<think>Hm.</think><next_move>m 1 3</next_move>", "rethought"),
+        ("Once more.</think><next_move>m 1 3</next_move>", "rethought"),
+        ("Wait, is it safe? Yes. <next_move>m 1 3</next_move>", "rethought"),
+        ("If (0,4), they take (1,5). <next_move>m 1 3</next_move>", "rethought"),
+        ("I resign.", "unreadable"),
+    ],
+)
+def test_outcomes_and_the_warning_about_reruns(said, outcome, tmp_path, caplog):
+    turn = llmplan.Turn(BOARD, (1, 3), trace="What if I play (1,3)?\n\nWhat if I play (0,4)?")
+    with StandIn(probed(lambda _: said)) as server, llmplan.Client(tmp_path / "r") as client:
+        service = llmplan.Service(base_url=server.url, model="m", chat_template="chatml")
+        trials = llmplan.prune_turns([turn], client, service).set_index(["edit", "target"], drop=False)
+    assert trials["outcome"][[("unedited", "none"), FINAL, ("empty", "none")]].tolist() == [
+        outcome,
+        "vacuous",
+        outcome,
+    ]
+    assert ("1 of 1 unedited reruns differ" in caplog.text) == (outcome != "same")
+    assert llmplan.change_rates(trials.reset_index(drop=True))["n"][:2].tolist() == [
+        outcome in ("same", "changed"),
+        0,
+    ]
+
+
+def test_answer_now_and_a_prompt_that_asks_for_another_form(tmp_path):
+    own = llmplan.Turn(BOARD, (1, 3), trace="Hm.")
+    theirs = replace(own, messages=(("user", "Put your move in a code block."),))
+
+    def answer(request):
+        return "m 1 3</next_move>" if request["prompt"].endswith("<next_move>") else "```\n1,3\n```"
+
+    with StandIn(probed(answer)) as server, llmplan.Client(tmp_path / "r") as client:
+        read = Continuation(
+            client, llmplan.Service(base_url=server.url, model="m", chat_template="chatml"), True
+        )
+        assert read(own, "Hm.").move == read(theirs, "Hm.").move == (1, 3)
+
+
+def test_another_models_trace_is_refused_unless_asked(turns, tmp_path, capsys):
+    llmplan.write_turns(
+        [replace(turns[0], simulated=False, model="mine", model_id="org/Big-1")], tmp_path / "turns.jsonl"
+    )
+    with StandIn(reader) as server:
+        flags = [tmp_path, "--base-url", server.url, "--chat-template", "chatml", "--dry-run", "--model"]
+        assert prune(*flags, "small") == prune(*flags, "small", "--player", "mine") == 2
+        assert "would continue the reasoning of org/Big-1" in capsys.readouterr().err
+        assert prune(*flags, "big-1") == prune(*flags, "small", "--other-model") == 0
+
+
+def test_turns_of_one_game_are_one_piece_of_evidence():
+    rows = [
+        {"model": "m", "turn": turn, "edit": "branch", "target": target, "outcome": outcome, "vacuous": False}
+        for turn in range(12)
+        for target, outcome in (("chosen", "changed"), ("control", "same"))
+    ]
+    apart = pd.DataFrame(rows)
+    together = apart.assign(game=apart["turn"] % 3)
+    assert [llmplan.paired_tests(trials)["p"][1] for trials in (apart, together)] == [2 / 2**12, 2 / 2**3]
+
+
+@pytest.mark.parametrize(("adds_it", "first"), [(False, "<s>"), (True, "")])
+def test_a_template_gets_its_tokens_and_options(adds_it, first, tmp_path):
+    source = "{{ bos_token }}{{ reasoning_effort }} {{ mode }} {{ messages[-1].content }}{{ pad_token }}{{ eos_token }}<think>"
+    tokens = {
+        "bos_token": "<s>",
+        "eos_token": {"content": "</s>"},
+        "pad_token": "<p>",
+        "add_bos_token": adds_it,
+    }
+    (tmp_path / "chat_template.jinja").write_text(source)
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(tokens))
+    template = ChatTemplate(
+        str(tmp_path), {"reasoning_effort": "high", "chat_template_kwargs": {"mode": "calm"}}
+    )
+    assert template.render([{"role": "user", "content": "Go"}], "").startswith(
+        f"{first}high calm Go<p></s><think>"
+    )
+
+
+@pytest.mark.parametrize("sign", ["{{ m.reasoning_content }}{% endfor %}A:", "{% endfor %}A:<|muse|>"])
+def test_a_templates_unknown_marks_must_be_declared(sign, tmp_path):
+    (path := tmp_path / "t.jinja").write_text(
+        "{% for m in messages %}{{ m.role[0] | upper }}:{{ m.content }}" + sign
+    )
+    with pytest.raises(llmplan.InputError, match="--think-marks"):
+        ChatTemplate(str(path))
+    template = ChatTemplate(str(path), marks=("<|muse|>", "<|done|>"))
+    assert template.render([{"role": "user", "content": "Go"}], "Hm.") == "U:GoA:<|muse|>Hm.<|done|>"

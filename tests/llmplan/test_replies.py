@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import llmplan
+from llmplan.readers.marks import KNOWN
 
 MOVE, DRAFT = "<next_move>m 1 5</next_move>", "<next_move>m 0 0</next_move>"
 IDEA = f"Perhaps {DRAFT}, or not."
@@ -126,3 +127,58 @@ def test_any_message_gives_a_reply_that_can_be_saved(message, finish):
     reply = parse(message, finish)
     assert reply.move in (None, (1, 5), (0, 0))
     assert (reply.reasoning + reply.answer).encode() is not None
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        *(
+            {
+                "reasoning": "In short.",
+                "reasoning_details": [{"type": "reasoning.text", "text": "In short.", "format": f}],
+            }
+            for f in ("anthropic-claude-v1", "google-gemini-v1", "openai-responses-v1")
+        ),
+        {
+            "reasoning_content": "In short.",
+            "thinking_blocks": [{"type": "thinking", "thinking": "In short.", "signature": "E1"}],
+        },
+        {"reasoning_details": [{"type": "reasoning.encrypted", "data": "x"}]},
+        {"thinking_blocks": [{"type": "redacted_thinking", "data": "x"}]},
+        {"content": f"<thought>In short.</thought>{MOVE}", "extra_content": {"google": {"thought": True}}},
+        {"content": [{"text": "In short.", "thought": True}, {"text": MOVE}]},
+    ],
+)
+def test_withheld_reasoning_is_known_by_its_format(message):
+    reply = parse({"content": MOVE} | message)
+    assert reply.summary and reply.move == (1, 5)
+
+
+@pytest.mark.parametrize(
+    ("reasoning", "usage", "withheld"),
+    [
+        ("", {"reasoning_tokens": 64}, True),
+        ("", {"completion_tokens": 3000}, True),
+        ("In short.", {"completion_tokens": 3000, "reasoning_tokens": 2990}, True),
+        ("(1,2) " * 600, {"completion_tokens": 3000, "reasoning_tokens": 2990}, False),
+        ("", {"completion_tokens": 12, "reasoning_tokens": 2}, False),
+    ],
+)
+def test_withheld_reasoning_is_known_by_the_bill(reasoning, usage, withheld):
+    assert parse({"content": MOVE, "reasoning": reasoning}, usage=usage).summary == withheld
+
+
+@pytest.mark.parametrize("marks", KNOWN.values())
+def test_every_known_pair_of_marks(marks):
+    for text in (IDEA.join(marks), IDEA + marks[1]):
+        reply = parse(text + MOVE)
+        assert (reply.reasoning, reply.answer, reply.move) == (IDEA, MOVE, (1, 5))
+
+
+@pytest.mark.parametrize("marks", [("<|muse|>", "<|/muse|>"), ("<plan>", "</plan>"), ("[MULL]", "[/MULL]")])
+def test_unknown_marks_give_no_move_until_they_are_declared(marks):
+    choice = {"text": f"{IDEA.join(marks)}I resign."}
+    reply = llmplan.parse_reply(choice)
+    assert reply.unknown_mark == marks[0]
+    assert reply.move is None
+    assert llmplan.parse_reply(choice, marks=marks) == llmplan.Reply(IDEA, "I resign.", None, True, False)

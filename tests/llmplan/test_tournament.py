@@ -19,9 +19,9 @@ from llmplan.studies.ratings import ELO
 KEY = "sk-test-0123456789abcdef"
 # The real command, but with short waits between tries.
 COMMAND = """
-import openai._base_client as sdk, llmplan.llm.client as client, llmplan.cli.app as app, signal
+import llmplan.llm.sender as sender, llmplan.cli.app as app, signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
-sdk.INITIAL_RETRY_DELAY = client.FIRST_WAIT = 0.001
+sender.FIRST_WAIT = 0.001
 app.main()
 """
 
@@ -56,8 +56,7 @@ def stop_after(server, count, action):
 
 def test_faults_and_a_kill_leave_the_same_games(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("MY_KEY", KEY)
-    monkeypatch.setattr("llmplan.llm.client.FIRST_WAIT", 0.001)
-    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 0.001)
+    monkeypatch.setattr("llmplan.llm.sender.FIRST_WAIT", 0.001)
     clean, rough = tmp_path / "clean", tmp_path / "rough"
     with StandIn() as server:
         flags = f"--base-url {server.url} --key-env MY_KEY --model a --model b --simulated myopic --games 2"
@@ -75,8 +74,9 @@ def test_faults_and_a_kill_leave_the_same_games(tmp_path, monkeypatch, capsys):
         assert set(server.injected) == set(FAULTS)
         # Only what was under way at the kill, and so not yet recorded, was answered twice.
         assert len(recorded(rough)) == needed and len(server.answered) <= 2 * needed + 6
+        answered = [{name: request[name] for name in before[0]} for request in server.answered]
         for request in before:
-            assert server.answered.count(request) == 2 * recorded(clean).count(request)
+            assert answered.count(request) == 2 * recorded(clean).count(request)
         sent = len(server.seen)
         assert play(*flags, rough) == 0 and len(server.seen) == sent
     monkeypatch.delenv("MY_KEY")
@@ -215,3 +215,64 @@ def test_a_perfect_score_has_a_finite_rating():
     )
     assert table["player"].tolist() == ["b", "a"] and table["forfeits"].tolist() == [0, 4]
     assert 0 < table["rating"][0] < table["rating_high"][0] < 1000
+
+
+class Counters(llmplan.Game):
+    name, start, description = "counters", "5", "Take one or two counters. Whoever takes the last wins."
+
+    def legal_moves(self, board):
+        return ["one", "two"][: int(board.fen)]
+
+    def after(self, board, move):
+        return str(int(board.fen) - (1 if move == "one" else 2))
+
+    def winner(self, board):
+        return {"W": "B", "B": "W"}[board.to_move] if board.fen == "0" else None
+
+
+@pytest.mark.parametrize(
+    ("game", "answers", "ending"),
+    [
+        ("chess", ["f3", "e7e5", "e2e5", "**g4**", "Qh4#"], "win"),
+        ("connect-four", ["m 5 0", "m 5 1", "m 0 0", "m 4 0", "m 4 1", "m 3 0", "m 3 1", "m 2 0"], "four"),
+        ("counters", ["two", "two", "two", "one"], "win"),
+    ],
+)
+def test_any_game_is_played_and_its_turns_are_pruned(game, answers, ending, tmp_path):
+    said = (f"<think>What if I play {m}? It helps.\n\nHm.</think><next_move>{m}</next_move>" for m in answers)
+    with StandIn(lambda _: next(said)) as server:
+        live = ["--base-url", server.url, "--model", "m"]
+        assert play(*live, "--model", "m", "--game", game, "--games", 1, "--out", tmp_path) == 0
+        turns = llmplan.read_turns(tmp_path)
+        assert [turn.is_legal for turn in turns] == [number != 2 for number in range(len(answers))]
+        assert pd.read_csv(tmp_path / "games.csv").loc[0, ["ending", "moves"]].tolist() == [
+            ending,
+            len(answers) - 1,
+        ]
+        assert game in server.answered[0]["messages"][0]["content"]
+
+        server.answer = lambda r: (
+            " stone" if r["prompt"].endswith("river") else f"<next_move>{answers[-1]}</next_move>"
+        )
+        service = llmplan.Service(base_url=server.url, model="m", chat_template="chatml")
+        with llmplan.Client(tmp_path / "p") as client:
+            assert llmplan.prune_turns(turns[-1:], client, service)["outcome"][0] == "same"
+    assert all(content in server.answered[-1]["prompt"] for _, content in turns[-1].messages)
+    assert len(turns[-1].messages) > 2
+
+
+def test_withheld_reasoning_is_marked_and_unknown_marks_are_not_scored(tmp_path, capsys):
+    def muse(request):
+        return any_free_cell(request).replace("think>", "|muse|>" if request["model"] == "muse" else "think>")
+
+    with StandIn(muse) as server:
+        flags = [
+            *f"--base-url {server.url} --model claude-x --model muse --games 1 --max-moves 2 --out".split(),
+            tmp_path,
+        ]
+        assert play(*flags) == 2 and "--think-marks" in capsys.readouterr().err
+        assert play(*flags, "--think-marks", "<|muse|>", "</|muse|>") == 0 and len(server.seen) == 2
+    assert [(turn.summary, turn.trace[:7]) for turn in llmplan.read_turns(tmp_path)] == [
+        (True, "What if"),
+        (False, "What if"),
+    ]

@@ -84,6 +84,7 @@ class Chess(ChessFeatures, Game):
     start = chess.STARTING_FEN
     description = "The game is chess, under its standard rules. Positions are written in FEN."
     move_format = "it in UCI, as in 'g1f3', 'e1g1' (castling) or 'e7e8q'"
+    typical_length = 80
 
     def board(self, text: str | None = None, to_move: str | None = None) -> ChessBoard:
         return ChessBoard(_read_fen(self.start if text is None else text, to_move))

@@ -25,6 +25,7 @@ from llmplan.games.mnk.patterns import Patterns
 
 if TYPE_CHECKING:
     from llmplan.games.spelling import Spelling
+    from llmplan.games.wording import Wording
 
 MAX_SIDE = 50
 NAMED = {  # rows, columns, k, gravity
@@ -104,6 +105,7 @@ class MNK(Patterns, Game):
         self.example = "9/4W4/4B4/9" if self.start == "9/9/9/9" and not gravity else self.start
         self.description = _describe(self)
         self.wins = "makes four in a row" if k == 4 else "wins"
+        self.typical_length = min(self.size, max(Game.typical_length, self.size // 5))
 
     @cached_property
     def spec(self) -> str:
@@ -153,6 +155,12 @@ class MNK(Patterns, Game):
 
         return CellSpelling(board)
 
+    @cached_property
+    def wording(self) -> "Wording[MNK]":
+        from llmplan.games.mnk.wording import GridWording
+
+        return GridWording(self)
+
     def diagram(self, board: "Board") -> Diagram:
         numbers = tuple(map(str, range(MAX_SIDE)))
         return Diagram(board.row_texts(), numbers[: self.rows], numbers[: self.columns])
@@ -166,14 +174,19 @@ class MNK(Patterns, Game):
         return f"({package_text('rules/mnk.js')})({json.dumps(shape)})" if is_plain else None
 
 
+def in_words(k: int) -> str:
+    return dict(enumerate(("two", "three", "four", "five", "six"), 2)).get(k, str(k))
+
+
 def _describe(game: MNK) -> str:
+    """These words are in every prompt: change them, and no recorded reply is found."""
     where = "the lowest empty cell of a column" if game.gravity else "any empty cell; pieces do not fall"
     return (
-        f"The grid has {game.rows} rows and {game.columns} columns. White (W) moves first, then Black (B), in turns. "
-        f"A move puts a piece on {where}. {game.k} of your pieces next to each other in a row, a column or a diagonal win. "
+        f"White (W) moves first, then Black (B), in turns. A move puts a piece on {where}. "
+        f"{in_words(game.k).capitalize()} of your pieces next to each other in a row, a column or a diagonal win. "
         "A full grid without such a line is a draw.\n\n"
-        'Positions are written in FEN: the rows from top to bottom, separated by "/". W and B are pieces, and a number is '
-        f"that many empty cells. The empty grid is {game.start}.\n\n"
+        'Positions are written in FEN: the rows from top to bottom, separated by "/". W and B are pieces, and a '
+        f"{'digit' if game.columns < 10 else 'number'} is that many empty cells. The empty grid is {game.start}.\n\n"
         f"Rows are numbered 0 to {game.rows - 1} from the top, and columns 0 to {game.columns - 1} from the left."
     )
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/studies/pruning/plots.ipynb #55deb04f
+# %% ../../../nbs/llmplan/studies/pruning/plots.ipynb #c618f2d1
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
@@ -22,6 +22,7 @@ EDITS = {
     "branch_keep_depth_1_and_deep": "+ the branch, but depth 1 and\ndeep-only paragraphs stay",
     "branch_keep_depth_1_no_verdict": "+ the branch and its verdict,\nbut other depth 1 stays *",
     "length_matched": "+ as much other text, at random *",
+    "empty": "everything *",
 }
 TARGETS = {
     "chosen": ("chosen branch", PALETTE[1], -0.2),

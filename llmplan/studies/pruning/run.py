@@ -5,105 +5,136 @@
 # %% auto #0
 __all__ = ["prune_turns"]
 
-# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #7153f0f3
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache
+# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #4def10e4
+import logging
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 
 import pandas as pd
 
 from llmplan.core.errors import InputError
 from llmplan.core.parallel import seeded
 from llmplan.extraction.paragraphs import Paragraph, label_paragraphs
-from llmplan.games.mnk.board import Board, Cell
+from llmplan.games.base import move_text
 from llmplan.llm.client import Client, NotRecordedError, in_threads
 from llmplan.llm.continuation import Continuation
 from llmplan.llm.judge import Judge
-from llmplan.llm.replies import Reply
 from llmplan.llm.service import Service, ServiceError
-from llmplan.studies.pruning.edits import CONDITIONS, FINAL, UNEDITED, removals, without
+from llmplan.studies.pruning.answers import Reader, Row, can_continue, check_author, outcome_of
+from llmplan.studies.pruning.edits import CONDITIONS, EMPTY, FINAL, UNEDITED, Editor
 from llmplan.trees.turn import Turn
 
-Row = dict[str, object]
-Reader = Callable[[Board, str], Reply]
 MOST_REMOVED = 0.85
-COLUMNS = [
-    "model",
-    "turn",
-    "key",
-    "edit",
-    "target",
-    "outcome",
-    "played",
-    "move",
-    "removed",
-    "vacuous",
-    "fault",
-]
+COLUMNS = "model turn key edit target outcome played move removed vacuous fault game verdict_left named_last"
+log = logging.getLogger("llmplan")
 
 
-# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #33598f00
-def can_prune(turn: Turn) -> bool:
-    """It needs a legal move, and the model's own reasoning."""
-    return turn.is_legal and bool(turn.trace and turn.trace.strip()) and not turn.summary
-
-
-def _name(cell: Cell | None) -> str | None:
-    return f"{cell[0]},{cell[1]}" if cell else None
+# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #3909d649
+def _unfinished(fault: object) -> list[Row]:
+    return [
+        {"edit": edit, "target": target, "outcome": "unfinished", "fault": str(fault)}
+        for edit, target in CONDITIONS
+    ]
 
 
 def prune_turn(turn: Turn, paragraphs: Sequence[Paragraph], read: Reader, seed: int) -> list[Row]:
     """A row for each condition. Edits that leave the same text share one reading."""
-    text, played = turn.trace, turn.move
-    assert text and played
-
-    @cache
-    def verdict(edited: str) -> Row:
-        try:
-            reply = read(turn.board, edited)
-        except ServiceError as error:
-            return {"outcome": "unfinished", "fault": str(error)}
-        if reply.move is None or reply.reasoning:
-            return {"outcome": "rethought" if reply.move else "unreadable", "move": _name(reply.move)}
-        return {"outcome": "same" if reply.move == played else "changed", "move": _name(reply.move)}
-
-    rows, cuts = [], removals(paragraphs, played, seeded(seed, text))
-    for condition, cut in cuts.items():
+    assert turn.trace
+    outcome = cache(partial(outcome_of, turn, read=read))
+    if (rerun := outcome(turn.trace))["outcome"] == "unfinished" and not rerun["offline"]:
+        return _unfinished(rerun["fault"])
+    edits = Editor(turn, paragraphs).edits(seeded(seed, turn.trace))
+    texts = {condition: edited.text.strip() for condition, edited in edits.items() if edited}
+    rows = []
+    for condition, edited in edits.items():
         row: Row = {
             "edit": condition[0],
             "target": condition[1],
-            "played": _name(played),
+            "played": move_text(turn.move),
             "outcome": "no_target",
         }
-        if cut is not None:
-            edited = without(text, paragraphs, cut)
-            share = 1 - len(edited) / len(text)
-            vacuous = condition != UNEDITED and cut == cuts[UNEDITED if condition == FINAL else FINAL]
-            row |= {"removed": round(share, 4), "vacuous": vacuous}
-            row |= {"outcome": "too_much"} if share > MOST_REMOVED else verdict(edited)
+        if edited:
+            share = max(1 - len(edited.text) / len(turn.trace), 0)
+            milder = UNEDITED if condition in (FINAL, EMPTY) else FINAL
+            row["vacuous"] = condition != UNEDITED and texts[condition] == texts[milder]
+            row |= {
+                "removed": round(share, 4),
+                "verdict_left": edited.verdict_left,
+                "named_last": edited.named_last,
+            }
+            row |= (
+                {"outcome": "too_much"}
+                if share > MOST_REMOVED and condition != EMPTY
+                else outcome(edited.text)
+            )
+            if row["vacuous"] and row["outcome"] not in ("too_much", "unfinished"):
+                row["outcome"] = "vacuous"
         rows.append(row)
     return rows
 
 
 def trial_table(turns: Sequence[Turn], results: Sequence[list[Row]]) -> pd.DataFrame:
     rows = [
-        {"model": turn.model, "turn": number, "key": turn.key, "vacuous": False} | row
+        {"model": turn.model, "turn": number, "key": turn.key, "game": turn.game, "vacuous": False} | row
         for number, (turn, found) in enumerate(zip(turns, results, strict=True))
         for row in found
     ]
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=COLUMNS.split())
 
 
-# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #9fdccaa9
+# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #19e8887a
+def _warn(trials: pd.DataFrame) -> None:
+    reruns = trials.loc[(trials["edit"] == UNEDITED[0]) & (trials["outcome"] != "unfinished"), "outcome"]
+    if differing := int((reruns != "same").sum()):
+        kinds = ", ".join(
+            f"{count} {kind}" for kind, count in reruns[reruns != "same"].value_counts().items()
+        )
+        log.warning(
+            "%d of %d unedited reruns differ from the turn (%s). Read every rate against that; if it is high, check "
+            "the model, its template and the temperature%s",
+            *(differing, len(reruns), kinds, ", or add --answer-now" if "rethought" in kinds else ""),
+        )
+
+
+# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #5787e183
 def prune_turns(
-    turns: Iterable[Turn], client: Client, service: Service, *, judge: Judge | None = None, seed: int = 0
+    turns: Iterable[Turn],
+    client: Client,
+    service: Service,
+    *,
+    judge: Judge | None = None,
+    seed: int = 0,
+    other_model: bool = False,
+    answer_now: bool = False,
 ) -> pd.DataFrame:
-    """Every edit of each turn that has a legal move and full reasoning. Without a `judge`, offline rules label the paragraphs."""
-    if not (usable := [turn for turn in turns if can_prune(turn)]):
+    """Every edit of each turn that has a legal move and full reasoning, in any game.
+
+    Args:
+        turns: of the model that `service` serves.
+        client: records the replies, and caps the cost.
+        service: with a `continuation` or a `chat_template`.
+        judge: labels the paragraphs. Without one, offline rules do.
+        seed: of the random control.
+        other_model: go on although the turns name another model.
+        answer_now: begin the answer with the move's tag, so that the model cannot think again.
+
+    Returns:
+        A row for each turn and condition, for `change_rates` and `paired_tests`.
+
+    Raises:
+        InputError: no turn can be pruned, the turns are another model's, or the template's thinking marks are unknown.
+        ServiceError: the service does not go on from given reasoning.
+
+    Example:
+        trials = prune_turns(tournament.turns, client, Service(base_url=url, model="my-model", chat_template=folder))
+    """
+    if not (usable := [turn for turn in turns if can_continue(turn)]):
         raise InputError("no turn has both a legal move and full reasoning; a summary cannot be pruned")
-    read = Continuation(client, service)
+    check_author(usable, service, other_model)
+    read = Continuation(client, service, answer_now)
 
     def work(turn: Turn) -> list[Row]:
-        case = turn.trace or "", turn.board, turn.move
+        case = turn.trace or "", turn.board, turn.move, turn.notation
         try:
             return prune_turn(turn, judge.paragraphs(*case) if judge else label_paragraphs(*case), read, seed)
         except ServiceError as error:
@@ -111,8 +142,8 @@ def prune_turns(
                 isinstance(error, NotRecordedError) and client._offline
             ):  # so that the estimate counts these too
                 prune_turn(turn, label_paragraphs(*case), read, seed)
-            return [
-                {"edit": e, "target": t, "outcome": "unfinished", "fault": str(error)} for e, t in CONDITIONS
-            ]
+            return _unfinished(error)
 
-    return trial_table(usable, in_threads(client, work, usable, "turn"))
+    trials = trial_table(usable, in_threads(client, work, usable, "turn"))
+    _warn(trials)
+    return trials

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #b4046dff
+# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #5d53942a
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,16 +15,27 @@ import pandas as pd
 from llmplan.core.errors import choose
 from llmplan.core.parallel import seeded
 from llmplan.extraction.paragraphs import Mention, Paragraph, label_paragraphs, split_paragraphs
-from llmplan.games.mnk.board import Board, Cell
+from llmplan.games.base import Game, Move, Position
+from llmplan.games.catalog import DEFAULT_GAME
 from llmplan.llm.client import in_threads
-from llmplan.llm.replies import Reply
 from llmplan.players.simulated import PLAYERS, SimulatedPlayer, Thought, simulate_turns
-from llmplan.studies.pruning.run import Row, prune_turn, trial_table
+from llmplan.readers.replies import Reply
+from llmplan.studies.pruning.answers import Row
+from llmplan.studies.pruning.run import prune_turn, trial_table
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
 
 
-# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #c8d72ca2
+# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #23979c89
+def _moves(words: str, board: Position, in_turn: bool) -> list[Move]:
+    """The legal moves that a paragraph names: all on `board`, or each `in_turn` after the last."""
+    spelling, moves = board.rules.spelling(board), list[Move]()
+    for written in spelling.find(re.sub(r"I rate it \S+", "", words)):
+        if found := spelling.resolve(tuple(moves) if in_turn else (), written.key):
+            moves.append(found.move)
+    return moves
+
+
 @dataclass(frozen=True)
 class SimulatedReader:
     """Reads the prose of `llmplan.players.narration`."""
@@ -32,26 +43,27 @@ class SimulatedReader:
     player: SimulatedPlayer
     trusts_verdicts: bool = False
 
-    def _decide(self, board: Board, text: str) -> Cell | None:
-        lines: list[list[Cell]] = []
-        ratings: dict[Cell, float] = {}
+    def _decide(self, board: Position, text: str) -> Move | None:
+        lines: list[list[Move]] = []
+        ratings: dict[Move, float] = {}
         for start, end in split_paragraphs(text):
             words = text[start:end]
-            cells = [(int(row), int(col)) for row, col in re.findall(r"\((\d),(\d)\)", words)]
+            compares = words.startswith("Comparing")
+            if words.startswith("The position is") or not (moves := _moves(words, board, not compares)):
+                continue
             if words.startswith("I will play"):
-                return cells[0]
-            if not words.startswith("The position is"):
-                lines += [[cell] for cell in cells] if words.startswith("Comparing") else [cells]
+                return moves[0]
+            lines += [[move] for move in moves] if compares else [moves]
             if self.trusts_verdicts and (rating := re.search(r"I rate it ([-+]\d+\.\d)", words)):
-                ratings[cells[0]] = float(rating[1])
-        nodes = Tree.from_lines(lines).candidates
+                ratings[moves[0]] = float(rating[1])
+        nodes = Tree.from_lines(lines or [[move] for move in board.legal_moves()]).candidates
         values = {
             n.cell: ratings[n.cell] if n.cell in ratings else self.player._value(board, n) for n in nodes
         }
         return max(values, key=values.__getitem__, default=None)
 
-    def __call__(self, board: Board, text: str) -> Reply:
-        return Reply("", "", self._decide(board, text), finished=True, summary=False)
+    def __call__(self, turn: Turn, text: str) -> Reply:
+        return Reply("", "", self._decide(turn.board, text), finished=True, summary=False)
 
 
 _MYOPIC, _DEEP = (replace(PLAYERS[name], temperature=0.0) for name in ("myopic", "deep"))
@@ -62,7 +74,7 @@ READERS = {
 }
 
 
-# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #f4b39235
+# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #ee2e0293
 def true_labels(thought: Thought) -> list[Paragraph]:
     return [
         Paragraph(*span, p.label, p.candidate, tuple(Mention(line[-1], len(line)) for line in p.lines))
@@ -70,11 +82,11 @@ def true_labels(thought: Thought) -> list[Paragraph]:
     ]
 
 
-def simulated_boards(n: int, seed: int = 0) -> list[Board]:
-    return [turn.board for turn in simulate_turns("deep", n, seed)]
+def simulated_boards(n: int, seed: int = 0, game: str | Game = DEFAULT_GAME) -> list[Position]:
+    return [turn.board for turn in simulate_turns("deep", n, seed, game=game)]
 
 
-def prune_simulated(boards: Sequence[Board], labels: str = "true", seed: int = 0) -> pd.DataFrame:
+def prune_simulated(boards: Sequence[Position], labels: str = "true", seed: int = 0) -> pd.DataFrame:
     """The study on every reader. Paragraphs have their `true` labels, or those of the `offline` rules."""
     offline = choose("labels", labels, ("true", "offline")) == "offline"
 
