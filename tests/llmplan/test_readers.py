@@ -1,6 +1,7 @@
 """Each format reads to the same turns, however it was saved; what is wrong is named with its line."""
 
 import csv
+import gzip
 import io
 import json
 from dataclasses import replace
@@ -206,3 +207,18 @@ def test_the_authors_frame_needs_an_opt_in(tmp_path, outcomes, models):
     assert [(t.model, t.board.pieces, t.outcome) for t in turns] == [("a", 0, 1), ("b", 1, 0), ("a", 2, 0.5)]
     assert turns[1].tree.to_nested() == [["2,4", ["1,3"]]]
     assert turns.skipped == {"no move was given": 1, "the judge's tree is unreadable": 1}
+
+
+@pytest.mark.parametrize("unit", [b'["1,1"],', b"\n", b"words "])
+def test_the_limit_counts_what_a_file_becomes(tmp_path, monkeypatch, unit):
+    (path := tmp_path / "turns.jsonl.gz").write_bytes(gzip.compress(b'{"tree": [' + unit * 10**6))
+    monkeypatch.setenv("LLMPLAN_MEMORY_GIB", "0.01")
+    with pytest.raises(InputError, match=r"limit of 0\.01 GiB"):
+        read_turns(path)
+
+
+@pytest.mark.parametrize("indent, between", [(None, ""), (0, "\n"), (2, ",\n")])
+def test_records_are_read_however_they_are_spaced(tmp_path, indent, between):
+    records = [json.dumps({"fen": "9/9/9/9", "move": f"1,{n}"}, indent=indent) for n in range(2)]
+    (path := tmp_path / "turns.json").write_text(between.join(records))
+    assert [turn.move for turn in read_turns(path)] == [(1, 0), (1, 1)]

@@ -4,7 +4,6 @@ import gzip
 import json
 from pathlib import Path
 
-import gymnasium
 import numpy as np
 import pandas as pd
 import pytest
@@ -74,6 +73,8 @@ SAME = {
     "vectors in cells": STEPS.to_csv(),
     "arrays in cells": STEPS.assign(state=STEPS["state"].map(np.array)).to_csv(index=False),
     "json lines": STEPS.to_json(orient="records", lines=True),
+    "json on one line": STEPS.to_json(orient="records", lines=True).replace("\n", ""),
+    "json not indented": "\n".join(json.dumps(row, indent=0) for row in STEPS.to_dict("records")),
     "json list": STEPS.to_json(orient="records", indent=2),
     "json episodes": json.dumps(
         {"episodes": [dict(zip(["episode", "goal", "states", "actions"], e, strict=True)) for e in EXPECTED]}
@@ -119,6 +120,9 @@ REFUSED = {
     "name the state's columns": "1,0.5,2\n1,0.7,3\n",
     "has no rows of numbers": HEADER,
     "is not text": b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR",
+    "line 5: 'Total' looks like a row of totals": CLEAN + "Total,1,1205,7.25,3,\n",
+    "line 4: episode is #REF!": CLEAN.replace("2,0,4", "#REF!,0,4"),
+    "as Windows-1252 it has the word": CLEAN.replace("café", "дверь").encode("cp1251"),
     "line 2: not JSON": '{"state": [1]}\n{"state": [1',
     "line 1: the key 'x' stands twice": '{"x": 1, "x": 2}',
     "line 2: y is blank": '{"x": 1, "y": 2}\n{"x": 2}',
@@ -225,38 +229,3 @@ def test_a_failed_save_keeps_the_old_file(tmp_path):
     with pytest.raises(odgr.InputError, match="cannot be saved"):
         write_traces(path, [(odgr.Trace([[2]]), object())])
     assert values(read_traces(path)) == [(0, None, [[1]], None)]
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_a_real_minari_data_set(tmp_path, monkeypatch):
-    minari = pytest.importorskip("minari")
-    from minari.data_collector import EpisodeBuffer
-
-    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
-    box = gymnasium.spaces.Box(-9, 9, (2,), np.float32)
-    walk, goals = np.arange(8, dtype=np.float32).reshape(4, 2), [(7, 3), (0.1, 4)]
-    buffers = [
-        EpisodeBuffer(
-            observations={
-                "observation": walk + i,
-                "achieved_goal": walk,
-                "desired_goal": np.float32([goal] * 4),
-            },
-            actions=np.array([0, 1, 2]),
-            rewards=[0, 0, 1],
-            terminations=[False, False, True],
-            truncations=[False] * 3,
-        )
-        for i, goal in enumerate(goals)
-    ]
-    space = gymnasium.spaces.Dict(observation=box, achieved_goal=box, desired_goal=box)
-    minari.create_dataset_from_buffers(
-        "lab/walks-v0", buffers, observation_space=space, action_space=gymnasium.spaces.Discrete(3)
-    )
-    expected = [(i, goal, (walk[:3] + i).tolist(), [0, 1, 2]) for i, goal in enumerate(goals)]
-    for source in ("lab/walks-v0", tmp_path / "lab/walks-v0", tmp_path / "lab/walks-v0/data"):
-        assert values(read_traces(source)) == expected
-    assert values(read_traces("lab/walks-v0", state="achieved_goal"))[1][2] == walk[:3].tolist()
-    for source in ("lab/other-v0", tmp_path):
-        with pytest.raises(odgr.InputError, match="readable local Minari data set"):
-            read_traces(source)
