@@ -222,3 +222,11 @@ def test_records_are_read_however_they_are_spaced(tmp_path, indent, between):
     records = [json.dumps({"fen": "9/9/9/9", "move": f"1,{n}"}, indent=indent) for n in range(2)]
     (path := tmp_path / "turns.json").write_text(between.join(records))
     assert [turn.move for turn in read_turns(path)] == [(1, 0), (1, 1)]
+
+
+def test_a_move_saved_as_floats(tmp_path):
+    (path := tmp_path / "turns.csv").write_text("fen,row,col\n9/4W4/4B4/9,1.0,3.0\n")
+    assert read_turns(path)[0].move == read_turns(pd.read_csv(path))[0].move == (1, 3)
+    path.write_text("fen,row,col\n9/4W4/4B4/9,1.5,3.0\n")
+    with pytest.raises(InputError, match="line 2"):
+        read_turns(path)

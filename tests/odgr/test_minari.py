@@ -40,7 +40,7 @@ def collect(tmp_path, monkeypatch):
             rewards=[0.0] * 3,
             terminations=[False, False, True],
             truncations=[False] * 3,
-            infos={"time": np.arange(4)[::-1]},
+            infos={"time": [3, 2, 1, 0]},
         )
         settings = {"observation_space": space, "action_space": spaces.Discrete(3), "data_format": storage}
         minari.create_dataset_from_buffers("lab/walks-v0", [episode] * 2, **settings)
