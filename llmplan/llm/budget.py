@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/llm/budget.ipynb #a5baf944
+# %% ../../nbs/llmplan/llm/budget.ipynb #ac463b3b
+import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -14,11 +15,12 @@ from dataclasses import dataclass
 
 from llmplan.llm.service import ServiceError
 from llmplan.llm.usage import Json, guess_tokens, most_tokens, read_usage
+from llmplan.readers.replies import split_choice
 
 TYPICAL_REPLY = 4000  # tokens; assumed of a reasoning model that has no max_tokens
 
 
-# %% ../../nbs/llmplan/llm/budget.ipynb #461a344a
+# %% ../../nbs/llmplan/llm/budget.ipynb #5b8dff00
 @dataclass
 class Bill:
     """The cost of one request. It is nothing until `lost` or `answered` says otherwise."""
@@ -41,7 +43,10 @@ class Bill:
         self.most = self.bound
 
     def answered(self, response: Json) -> None:
-        usage, seen = read_usage(response), guess_tokens(response["choices"])
+        usage, said = read_usage(response), split_choice(response["choices"][0])
+        seen = min(
+            guess_tokens(said.reasoning + said.answer), self.limit or sys.maxsize
+        )  # a prefill may be repeated
         self.prompt = usage.prompt or guess_tokens(self.request)
         self.reply = usage.reply or seen
         self.reported = bool(usage.prompt and usage.reply)

@@ -43,7 +43,7 @@ def _template(service: Service) -> ChatTemplate | None:
     return ChatTemplate(service.chat_template, service.extra, service.think_marks)
 
 
-# %% ../../nbs/llmplan/llm/continuation.ipynb #6753e6b9
+# %% ../../nbs/llmplan/llm/continuation.ipynb #c92d985d
 class Continuation:
     """A service that is known to continue reasoning. The temperature is 0 unless the service sets another."""
 
@@ -96,7 +96,8 @@ class Continuation:
         content = content.removeprefix(given)  # some servers repeat it
         closed = message | {"content": self._marks[1] + (answer if board else "") + content}
         reply = parse_reply(choice | {"message": closed}, board, self._marks)
-        return replace(reply, unknown_mark=unknown_mark(reply.answer))
+        anew = "" if reply.reasoning == reasoning.strip() else reply.reasoning
+        return replace(reply, reasoning=anew, unknown_mark=unknown_mark(reply.answer))
 
     def _probe(self) -> None:
         brief = self._service.model_copy(
