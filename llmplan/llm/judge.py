@@ -8,7 +8,6 @@ __all__ = ["Judge"]
 # %% ../../nbs/llmplan/llm/judge.ipynb #cc096b2e
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from typing import TypeVar
 
@@ -97,7 +96,7 @@ class _Asker:
                 return choice, True
 
 
-# %% ../../nbs/llmplan/llm/judge.ipynb #147f0715
+# %% ../../nbs/llmplan/llm/judge.ipynb #d210ea94
 class Judge(_Asker):
     """A model as annotator, of any game's traces.
 
@@ -158,8 +157,8 @@ class Judge(_Asker):
             try:
                 tree = self.tree(turn.trace, turn.board, turn.move, turn.notation)
             except ServiceError as error:
-                return replace(turn, tree=None, extractor=None), str(error)
-            return replace(turn, tree=tree, extractor="judge"), None
+                return turn.with_tree(None, None), str(error)
+            return turn.with_tree(tree, "judge"), None
 
         done = in_threads(self._client, judge, list(turns), "trace")
         return [turn for turn, _ in done], [failure for _, failure in done if failure]

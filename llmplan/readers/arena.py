@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/readers/arena.ipynb #4d9c3d82
+# %% ../../nbs/llmplan/readers/arena.ipynb #40a52248
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -14,12 +14,12 @@ from llmplan.core.errors import InputError
 from llmplan.games.base import Move, Position, side_of
 from llmplan.games.catalog import known_game
 from llmplan.readers.logs import Skip
+from llmplan.readers.records import SUMMARISERS
 from llmplan.trees.turn import Turn
 
 MIN_CHARACTERS = 200  # less is an answer with no reasoning
 FILES = ("*_results.json", "*_results.json.gz")
 _MODE = re.compile(r"_(?:standard|blitz|bullet|blindfold(?:_multiTurn)?)(?:_True|_False)?$")
-_HIDES_REASONING = re.compile(r"gemini|claude|grok|gpt-[45]|^o\d", re.IGNORECASE)
 _UCI = re.compile(r"(?<![a-z0-9])[a-h][1-8][a-h][1-8][qrbn]?(?![a-z0-9])", re.IGNORECASE)
 _WHITE_SCORES = {"1-0": 1.0, "0-1": 0.0, "1/2-1/2": 0.5}
 
@@ -31,13 +31,13 @@ def _answer(content: str, board: Position) -> Move | None:
     return board.rules.as_move(last_line, board) or (named[-1].lower() if named else None)
 
 
-# %% ../../nbs/llmplan/readers/arena.ipynb #f1b72d55
+# %% ../../nbs/llmplan/readers/arena.ipynb #e89d3a3e
 def _values(ply: Mapping[str, Any]) -> dict[Move, float] | None:
     rated = [*(ply.get("top_moves") or ()), (ply.get("move"), ply.get("move_win_rate"))]
-    return {move: percent / 100 for move, percent in rated if move and percent is not None} or None
+    return {move: float(percent) / 100 for move, percent in rated if move and percent is not None} or None
 
 
-# %% ../../nbs/llmplan/readers/arena.ipynb #7e1ea4f6
+# %% ../../nbs/llmplan/readers/arena.ipynb #82823143
 def _turn(match: Mapping[str, Any], number: int, name: str, explanations: bool) -> Turn | Skip:
     ply = match["move_details"][number]
     colour = ply["color"].lower()
@@ -54,7 +54,7 @@ def _turn(match: Mapping[str, Any], number: int, name: str, explanations: bool) 
     trace = f"{thought}\n\n{content}" if thought else content
     if len(trace) < MIN_CHARACTERS:
         return Skip(f"the text has under {MIN_CHARACTERS} characters")
-    explains = bool(_HIDES_REASONING.search(model)) or (mode == "blitz" and not thought)
+    explains = bool(SUMMARISERS.search(model)) or (mode == "blitz" and not thought)
     if explains and not explanations:
         return Skip("the text is an explanation in the answer, not a chain of thought")
     board = known_game("chess").board(ply["fen_before"], side_of(colour))

@@ -24,7 +24,7 @@ FORMAT = 2
 MAX_CHARACTERS = 2_000_000
 
 
-# %% ../../nbs/llmplan/trees/turn.ipynb #533b0515
+# %% ../../nbs/llmplan/trees/turn.ipynb #1785313e
 @dataclass(frozen=True, slots=True)
 class Turn:
     """One decision. Change a field with `dataclasses.replace`.
@@ -84,6 +84,8 @@ class Turn:
             raise InputError(f"the trace has {len(self.trace):,} characters; the limit is {MAX_CHARACTERS:,}")
         if self.outcome not in (None, 0, 0.5, 1):
             raise InputError(f"an outcome is 1 (won), 0.5 (drawn) or 0 (lost), not {excerpt(self.outcome)}")
+        if self.values and not all(0 <= value <= 1 for value in self.values.values()):
+            raise InputError(f"a move's value is a chance of winning, from 0 to 1: {excerpt(self.values)}")
 
     @property
     def rules(self) -> Game:

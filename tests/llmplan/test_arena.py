@@ -61,6 +61,7 @@ def test_each_ply_gives_a_turn_or_a_reason(tmp_path):
     ("change", "cause"),
     [
         ({"fen_before": "8/8/8/8/8/8/8/8 w - - 0 1"}, "illegal in chess"),
+        ({"move_win_rate": float("nan")}, "a chance of winning"),
         ({"chat_history": [3]}, "not in ChessArena's"),
     ],
 )
