@@ -179,8 +179,48 @@ class Evaluation(Rules):
         return self.feature_table([self.play_legal(board, move) for move in self.legal_moves(board)], basis)
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #1da26c95
-class Game(Evaluation):
+# %% ../../nbs/llmplan/games/base.ipynb #3f04b04d
+class Writing(Rules):
+    """The part of a `Game` that reads and writes moves, and draws positions."""
+
+    move_format = "one of the legal moves"  # how a move is written, in words
+
+    def as_move(self, value: object, board: Any = None) -> Move | None:
+        """The move, legal or not, that `value` spells, or None. Some spellings need the `board`."""
+        is_word = isinstance(value, str | int) and not isinstance(value, bool)
+        return " ".join(str(value).split()) or None if is_word else None
+
+    def parse_move(self, value: object, board: Any = None) -> Move:
+        """As `as_move`, but raises `InputError` where `value` spells no move."""
+        if (move := self.as_move(value, board)) is None:
+            raise InputError(f"{excerpt(value)} is not a move; write {self.move_format}")
+        return move
+
+    def label(self, board: Any, move: Move) -> str:
+        """`move` as people write it on `board`."""
+        return move_text(move)
+
+    def spelling(self, board: Any) -> "Spelling":
+        """What finds the moves in a trace about `board`. By default they are written as `label` writes them."""
+        from llmplan.games.spelling import Spelling
+
+        return Spelling(board)
+
+    def diagram(self, board: Any) -> Diagram:
+        """The picture of `board`. By default it is the position's text."""
+        return Diagram((board.fen.replace(" ", "."),))
+
+    def cells(self, move: Move) -> tuple[Cell, ...]:
+        """The squares of the diagram that `move` touches, its destination last."""
+        return ()
+
+    def script(self) -> str | None:
+        """The rules in JavaScript, for the viewer. Without them it knows only the positions in a turn's trees."""
+        return None
+
+
+# %% ../../nbs/llmplan/games/base.ipynb #ed8893de
+class Game(Evaluation, Writing):
     """The base class of games. A subclass sets `name` and `start`, and defines `legal_moves`, `after` and `winner`.
 
     Defining the subclass makes its name known to `make_game` and to the readers of turn files.
@@ -197,7 +237,6 @@ class Game(Evaluation):
     """
 
     description = ""  # the rules, and how a position is written, in words
-    move_format = "one of the legal moves"  # how a move is written, in words
     wins = "wins"  # what a winning move does, in words
     starts_empty = False  # whether pieces are put, one by one, on an empty board
     typical_length = 20  # moves of both sides, for a dry run's estimate
@@ -226,45 +265,12 @@ class Game(Evaluation):
             ) from None
         return board
 
-    def as_move(self, value: object, board: Any = None) -> Move | None:
-        """The move, legal or not, that `value` spells, or None. Some spellings need the `board`."""
-        is_word = isinstance(value, str | int) and not isinstance(value, bool)
-        return " ".join(str(value).split()) or None if is_word else None
-
-    def parse_move(self, value: object, board: Any = None) -> Move:
-        """As `as_move`, but raises `InputError` where `value` spells no move."""
-        if (move := self.as_move(value, board)) is None:
-            raise InputError(f"{excerpt(value)} is not a move; write {self.move_format}")
-        return move
-
-    def label(self, board: Any, move: Move) -> str:
-        """`move` as people write it on `board`."""
-        return move_text(move)
-
-    def spelling(self, board: Any) -> "Spelling":
-        """What finds the moves in a trace about `board`. By default they are written as `label` writes them."""
-        from llmplan.games.spelling import Spelling
-
-        return Spelling(board)
-
     @property
     def wording(self) -> "Wording[Any]":
         """What prompts say of the game. By default it is built from `description` and `move_format`."""
         from llmplan.games.wording import Wording
 
         return Wording(self)
-
-    def diagram(self, board: Any) -> Diagram:
-        """The picture of `board`. By default it is the position's text."""
-        return Diagram((board.fen.replace(" ", "."),))
-
-    def cells(self, move: Move) -> tuple[Cell, ...]:
-        """The squares of the diagram that `move` touches, its destination last."""
-        return ()
-
-    def script(self) -> str | None:
-        """The rules in JavaScript, for the viewer. Without them it knows only the positions in a turn's trees."""
-        return None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Game) and self.spec == other.spec

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/chess/game.ipynb #a44fadba
+# %% ../../../nbs/llmplan/games/chess/game.ipynb #6164ab6c
 import re
 from functools import cached_property, lru_cache
 
@@ -13,7 +13,7 @@ import chess
 
 from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import package_text
-from llmplan.games.base import Game, Position, side_of
+from llmplan.games.base import Game, Position, Rules, side_of
 from llmplan.games.chess.features import ChessFeatures
 from llmplan.games.diagram import Cell, Diagram
 from llmplan.games.spelling import Spelling
@@ -76,18 +76,9 @@ def _read_fen(text: object, to_move: str | None) -> chess.Board:
     return native
 
 
-# %% ../../../nbs/llmplan/games/chess/game.ipynb #e2891306
-class Chess(ChessFeatures, Game):
-    """Chess. A game also ends by stalemate, by insufficient material, and by the 75-move rule."""
-
-    name = "chess"
-    start = chess.STARTING_FEN
-    description = "The game is chess, under its standard rules. Positions are written in FEN."
-    move_format = "it in UCI, as in 'g1f3', 'e1g1' (castling) or 'e7e8q'"
-    typical_length = 80
-
-    def board(self, text: str | None = None, to_move: str | None = None) -> ChessBoard:
-        return ChessBoard(_read_fen(self.start if text is None else text, to_move))
+# %% ../../../nbs/llmplan/games/chess/game.ipynb #e784c578
+class ChessRules(Rules):
+    """A game also ends by stalemate, by insufficient material, and by the 75-move rule."""
 
     def legal_moves(self, board: ChessBoard) -> list[str]:
         return [move.uci() for move in board.native.legal_moves]
@@ -117,6 +108,20 @@ class Chess(ChessFeatures, Game):
             or native.is_insufficient_material()
             or native.is_seventyfive_moves()
         )
+
+
+# %% ../../../nbs/llmplan/games/chess/game.ipynb #258dd092
+class Chess(ChessRules, ChessFeatures, Game):
+    """Chess, on python-chess."""
+
+    name = "chess"
+    start = chess.STARTING_FEN
+    description = "The game is chess, under its standard rules. Positions are written in FEN."
+    move_format = "it in UCI, as in 'g1f3', 'e1g1' (castling) or 'e7e8q'"
+    typical_length = 80
+
+    def board(self, text: str | None = None, to_move: str | None = None) -> ChessBoard:
+        return ChessBoard(_read_fen(self.start if text is None else text, to_move))
 
     def as_move(self, value: object, board: ChessBoard | None = None) -> str | None:
         """UCI; with a `board`, also a legal move in SAN."""

@@ -83,8 +83,57 @@ def _read_fen(fen: object, to_move: str | None, game: "MNK") -> "Board":
     return Board(white, black, "WB"[lead], game)
 
 
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #b9d04839
-class MNK(Patterns, Game):
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #d0e00f24
+class MNKRules(Patterns):
+    """How an m,n,k game is played."""
+
+    gravity: bool
+
+    def open_cells(self, board: "Board") -> int:
+        """The bitboard of the legal moves."""
+        empty = self.full & ~(board.white | board.black)
+        return empty & ~(empty >> self.columns) if self.gravity else empty
+
+    def legal_moves(self, board: "Board") -> list[Cell]:
+        return self.cells_of(self.open_cells(board))
+
+    def is_legal(self, board: "Board", move: Cell) -> bool:
+        return (
+            not isinstance(move, str)
+            and self.on_board(move)
+            and bool(self.open_cells(board) >> self.index_of(move) & 1)
+        )
+
+    def after(self, board: "Board", move: Cell) -> "Board":
+        return board.play(move)
+
+    def winner(self, board: "Board") -> str | None:
+        return "W" if self.has_line(board.white) else "B" if self.has_line(board.black) else None
+
+    def is_over(self, board: "Board") -> bool:
+        return board.white | board.black == self.full or self.winner(board) is not None
+
+
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #b7595229
+def in_words(k: int) -> str:
+    return dict(enumerate(("two", "three", "four", "five", "six"), 2)).get(k, str(k))
+
+
+def _describe(game: "MNK") -> str:
+    """These words are in every prompt: change them, and no recorded reply is found."""
+    where = "the lowest empty cell of a column" if game.gravity else "any empty cell; pieces do not fall"
+    return (
+        f"White (W) moves first, then Black (B), in turns. A move puts a piece on {where}. "
+        f"{in_words(game.k).capitalize()} of your pieces next to each other in a row, a column or a diagonal win. "
+        "A full grid without such a line is a draw.\n\n"
+        'Positions are written in FEN: the rows from top to bottom, separated by "/". W and B are pieces, and a '
+        f"{'digit' if game.columns < 10 else 'number'} is that many empty cells. The empty grid is {game.start}.\n\n"
+        f"Rows are numbered 0 to {game.rows - 1} from the top, and columns 0 to {game.columns - 1} from the left."
+    )
+
+
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #d1845722
+class MNK(MNKRules, Game):
     """`k` in a line on `rows` by `columns` cells. With `gravity`, pieces fall."""
 
     move_format = "row and column, as in '1,6' or 'm 1 6'"
@@ -115,30 +164,6 @@ class MNK(Patterns, Game):
     def board(self, text: str | None = None, to_move: str | None = None) -> "Board":
         """The side to move follows from the counts, unless `to_move` or a word after the FEN names it."""
         return _read_fen(self.start if text is None else text, to_move, self)
-
-    def open_cells(self, board: "Board") -> int:
-        """The bitboard of the legal moves."""
-        empty = self.full & ~(board.white | board.black)
-        return empty & ~(empty >> self.columns) if self.gravity else empty
-
-    def legal_moves(self, board: "Board") -> list[Cell]:
-        return self.cells_of(self.open_cells(board))
-
-    def is_legal(self, board: "Board", move: Cell) -> bool:
-        return (
-            not isinstance(move, str)
-            and self.on_board(move)
-            and bool(self.open_cells(board) >> self.index_of(move) & 1)
-        )
-
-    def after(self, board: "Board", move: Cell) -> "Board":
-        return board.play(move)
-
-    def winner(self, board: "Board") -> str | None:
-        return "W" if self.has_line(board.white) else "B" if self.has_line(board.black) else None
-
-    def is_over(self, board: "Board") -> bool:
-        return board.white | board.black == self.full or self.winner(board) is not None
 
     def check_reachable(self, board: "Board") -> None:
         if (counted := self.board(board.fen)) != board:
@@ -172,23 +197,6 @@ class MNK(Patterns, Game):
         shape = {"rows": self.rows, "columns": self.columns, "k": self.k, "gravity": self.gravity}
         is_plain = type(self) is MNK  # a subclass may have other rules
         return f"({package_text('rules/mnk.js')})({json.dumps(shape)})" if is_plain else None
-
-
-def in_words(k: int) -> str:
-    return dict(enumerate(("two", "three", "four", "five", "six"), 2)).get(k, str(k))
-
-
-def _describe(game: MNK) -> str:
-    """These words are in every prompt: change them, and no recorded reply is found."""
-    where = "the lowest empty cell of a column" if game.gravity else "any empty cell; pieces do not fall"
-    return (
-        f"White (W) moves first, then Black (B), in turns. A move puts a piece on {where}. "
-        f"{in_words(game.k).capitalize()} of your pieces next to each other in a row, a column or a diagonal win. "
-        "A full grid without such a line is a draw.\n\n"
-        'Positions are written in FEN: the rows from top to bottom, separated by "/". W and B are pieces, and a '
-        f"{'digit' if game.columns < 10 else 'number'} is that many empty cells. The empty grid is {game.start}.\n\n"
-        f"Rows are numbered 0 to {game.rows - 1} from the top, and columns 0 to {game.columns - 1} from the left."
-    )
 
 
 # %% ../../../nbs/llmplan/games/mnk/board.ipynb #020c32d7
