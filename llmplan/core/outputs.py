@@ -53,7 +53,7 @@ class Guard:
 running: ContextVar[Guard | None] = ContextVar("running", default=None)
 
 
-# %% ../../nbs/llmplan/core/outputs.ipynb #1695be7b
+# %% ../../nbs/llmplan/core/outputs.ipynb #22920d38
 def note_input(path: str | Path) -> None:
     """The running command, if there is one, reads `path`, and so must not write it."""
     if guard := running.get():
@@ -68,7 +68,7 @@ def check_outputs(*paths: str | Path, content: bytes = b"") -> None:
             continue
         if not path.is_file():
             raise InputError(f"{given} is a {'folder' if path.is_dir() else 'device'}: name a file to write")
-        if re.match(rb'(\xef\xbb\xbf)?\s*{"format": ?\d+, ?"key":', first_bytes(path)):
+        if re.search(rb'{\s*"format": ?\d+,\s*"key":', first_bytes(path)):  # how each reply begins
             raise InputError(f"this would overwrite {given}, a record of paid replies: name another output")
         if guard and any(each.exists() and each.samefile(path) for each in guard.inputs):
             raise InputError(f"this would overwrite {given}, which the command reads: name another output")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["read_turns"]
 
-# %% ../../nbs/llmplan/readers/turns.ipynb #6bbaf63c
+# %% ../../nbs/llmplan/readers/turns.ipynb #9cc7d47d
 import json
 import logging
 import os
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Located = Iterator[tuple[str, Any]]  # where a record stands, and the record, a Skip or an error
-MAX_UNPACKED = 1_000_000_000  # bytes
 log = logging.getLogger("llmplan")
 
 
