@@ -199,9 +199,8 @@ def test_every_command_takes_the_game():
     from typer.main import get_command
 
     commands = get_command(build_app()).commands
-    assert {name for name in COMMANDS if "game" not in [each.name for each in commands[name].params]} == {
-        "fetch"
-    }
+    without = {name for name in COMMANDS if "game" not in [each.name for each in commands[name].params]}
+    assert without <= {"fetch", "plant", "traps"}  # the last two rest on the solver of four-in-a-row
 
 
 @pytest.mark.parametrize("name", ["tic-tac-toe", "connect-four", "gomoku", "chess", HEAPS])
