@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ["plot_trace", "render_trace"]
 
-# %% ../../nbs/odgr/domains/drawing.ipynb #e69169c2
+# %% ../../nbs/odgr/domains/drawing.ipynb #e6e5574e
 import io
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -27,12 +28,13 @@ from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, checked
 from odgr.runtime.store import write_atomically
 
+Goals = Sequence[object] | Mapping[Any, object]
 BLOCKS = {"wall": ("#555555", "none"), "hazard": ("#E69F00", "none"), "mark": ("#F4F4F4", "#BBBBBB")}
 
 
-# %% ../../nbs/odgr/domains/drawing.ipynb #243a078b
-def draw_map(ax: Axes, domain: Domain, goals: Sequence[object] = ()) -> None:
-    """The domain's map, with a labelled star at each goal."""
+# %% ../../nbs/odgr/domains/drawing.ipynb #4cf74e0f
+def draw_map(ax: Axes, domain: Domain, goals: Goals = ()) -> None:
+    """The domain's map, with a labelled star at each goal. A mapping gives the goals their names."""
     if scene := domain.scene():
         for kind, x, y, width, height in scene.blocks:
             face, edge = BLOCKS[kind]
@@ -51,11 +53,13 @@ def draw_map(ax: Axes, domain: Domain, goals: Sequence[object] = ()) -> None:
     unit = f" ({scene.unit})" if scene and scene.unit else ""
     ax.set(xlabel=f"x{unit}", ylabel=f"y{unit}", aspect="equal", title=domain.name)
     ax.grid(False)
-    for goal in map(domain.parse_goal, goals):
-        x, y = flat(domain, domain.goal_vectors([goal]))[0]
+    for goal, place in (
+        goals.items() if isinstance(goals, Mapping) else [(domain.parse_goal(each), each) for each in goals]
+    ):
+        x, y = flat(domain, domain.goal_vectors([domain.parse_goal(place)]))[0]
         ax.plot(x, y, "*", color="#D55E00", markersize=12, zorder=3)
         label = ax.annotate(str(goal), (x, y), (0, 7), textcoords="offset points", ha="center", fontsize=7)
-        label.set(zorder=5, bbox={"color": "white", "alpha": 0.75, "pad": 0.5})
+        label.set(zorder=5, parse_math=False, bbox={"color": "white", "alpha": 0.75, "pad": 0.5})
 
 
 def flat(domain: Domain, vectors: Array) -> Array:
@@ -77,10 +81,8 @@ def draw_path(ax: Axes, domain: Domain, trace: Trace | ArrayLike) -> PathCollect
     return dots
 
 
-# %% ../../nbs/odgr/domains/drawing.ipynb #a888cd6b
-def plot_trace(
-    domain: Domain, trace: Trace | ArrayLike, goals: Sequence[object] = (), ax: Axes | None = None
-) -> Axes:
+# %% ../../nbs/odgr/domains/drawing.ipynb #00eabf29
+def plot_trace(domain: Domain, trace: Trace | ArrayLike, goals: Goals = (), ax: Axes | None = None) -> Axes:
     """Draw a trace (or its states) and some goals over the domain's map."""
     if ax is None:
         import matplotlib.pyplot as plt
@@ -91,7 +93,7 @@ def plot_trace(
     return ax
 
 
-# %% ../../nbs/odgr/domains/drawing.ipynb #9ceb6eae
+# %% ../../nbs/odgr/domains/drawing.ipynb #1d60db6d
 def pixels(figure: Figure) -> Array:
     """The figure as an RGB array."""
     canvas = FigureCanvasAgg(figure)
@@ -104,9 +106,7 @@ def frame_ends(steps: int) -> Array:
     return np.unique(np.linspace(1, steps, min(steps, 100)).round().astype(int))
 
 
-def _frames(
-    domain: Domain, trace: Trace | ArrayLike, goals: Sequence[object], growing: bool
-) -> Iterator[Array]:
+def _frames(domain: Domain, trace: Trace | ArrayLike, goals: Goals, growing: bool) -> Iterator[Array]:
     figure = Figure(figsize=(5.6, 4.8), dpi=100, layout="constrained")
     ax = figure.subplots()
     draw_map(ax, domain, goals)
@@ -119,7 +119,7 @@ def _frames(
     yield whole
 
 
-def picture(domain: Domain, trace: Trace | ArrayLike, goals: Sequence[object] = ()) -> Array:
+def picture(domain: Domain, trace: Trace | ArrayLike, goals: Goals = ()) -> Array:
     """The whole trace as an RGB array."""
     return next(_frames(domain, trace, goals, growing=False))
 
@@ -151,9 +151,7 @@ def save_frames(frames: Iterable[Array], path: Path, fps: int = 10) -> None:
     write_atomically(path, buffer.getvalue())
 
 
-# %% ../../nbs/odgr/domains/drawing.ipynb #1c82bd41
-def render_trace(
-    domain: Domain, trace: Trace | ArrayLike, path: str | Path, goals: Sequence[object] = ()
-) -> None:
+# %% ../../nbs/odgr/domains/drawing.ipynb #8f37e792
+def render_trace(domain: Domain, trace: Trace | ArrayLike, path: str | Path, goals: Goals = ()) -> None:
     """Save a trace over the map as `.png`, or as a film in `.gif` or `.mp4`."""
     save_frames(_frames(domain, trace, goals, growing=Path(path).suffix.lower() != ".png"), Path(path))

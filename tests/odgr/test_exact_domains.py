@@ -61,6 +61,23 @@ def test_a_matrix_is_directed_and_a_file_is_not(tmp_path):
         assert all_costs(odgr.make_domain("graph", graph=path), [0, 2]).tolist() == [[0, 3.5], [3.5, 0]]
 
 
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ("weight,from,to\n5,1,2", "line 2: the columns must be from, to"),
+        (",source,target\n0,1,2", "line 2: the columns must be from, to"),
+        ("from,to,weight\n1,2,\n", "line 2: the columns must be from, to"),
+        ("1,2\n3,,4", "line 2: expected two whole-number nodes"),
+        ("1;2.000;5", "line 1: expected two whole-number nodes"),
+        ("1 2 1\n2 3 -4", "line 2: the edge from 2 to 3 has the weight -4"),
+    ],
+)
+def test_a_file_of_edges_is_not_guessed_at(tmp_path, text, message):
+    (path := tmp_path / "edges.csv").write_text(text)
+    with pytest.raises(odgr.InputError, match=message):
+        odgr.make_domain("graph", graph=path)
+
+
 def test_the_published_costs(data):
     """The file's other four rows state costs that no shortest way has."""
     lines = data("maps/sample.GR").read_text().splitlines()

@@ -45,7 +45,7 @@ def odgr(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize(
     "call, best",
     [
-        ("cells.csv --domain map --map hall.map --moves 4 --goals 0,0;4,0", [4, 0]),
+        ("cells.csv --domain map --map hall.map --moves 4 --goals back=0,0;on=4,0", "on"),
         ("nodes.csv --domain graph --map edges.csv --directed --goals 3;4", 4),
         ("points.csv --domain plane --goals 5,0,0;0,0,5", [0, 0, 5]),
     ],

@@ -18,13 +18,14 @@ from odgr.domains.drawing import draw_map, draw_path, frame_ends, pixels, save_f
 from odgr.recognizers.base import Recognizer
 
 
-# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #1fdae357
+# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #72c7524e
 def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Array]:
     goals, history = recognizer.infer(trace[:1]).goals, follow(recognizer, trace)
     shown = np.sort(np.argsort(-history.max(axis=0), kind="stable")[:10])
     figure = Figure(figsize=(8.4, 3.8), dpi=90, layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(5, 3))
-    draw_map(left, recognizer.domain, [goals[i] for i in shown])
+    adapted = recognizer._ready()
+    draw_map(left, recognizer.domain, {str(goals[i]): adapted.parsed[adapted.places[i]] for i in shown})
     dots = draw_path(left, recognizer.domain, trace)
     bars = right.barh([str(goals[i]) for i in shown], history[0, shown], color="#332288")
     right.set(xlim=(0, 1), xlabel="probability", ylabel="goal", title=recognizer.name)

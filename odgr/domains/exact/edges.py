@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #e5d93621
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #eefd580b
 import os
 import re
 from dataclasses import dataclass
@@ -21,6 +21,8 @@ from odgr.core.text import decode
 from odgr.core.trace import Array
 
 MAX_NODE = 2**53  # a state is a float, which holds whole numbers exactly up to here
+WEIGHT = "weight|cost|length|distance|time"
+NOT_A_NODE = f"{WEIGHT}|index|id|edge|"
 
 
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #d892f503
@@ -78,36 +80,56 @@ def _from_networkx(graph: Any, weight: str) -> Edges:
     )
 
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #67f96fc9
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #585f5d47
 def _cells(line: str) -> list[str]:
     """Where semicolons or tabs part the cells, a comma is a decimal mark."""
-    line = line.partition("#")[0].replace('"', "")
-    return re.findall(r"[^;\s]+", line.replace(",", "." if re.search(r"[;\t]", line.strip()) else " "))
+    line = line.partition("#")[0].replace('"', "").strip()
+    if re.search(r"[;\t]", line):
+        line = re.sub(r";|\t+", ",", line.replace(",", "."))
+    return re.split(r"\s*,\s*|\s+", line.rstrip(", ")) if line.strip(", ") else []
 
 
+def _check_header(place: str, header: list[str], width: int) -> None:
+    in_front = any(re.fullmatch(NOT_A_NODE, name.lower()) for name in header[:2])
+    if (in_front and len(header) == width) or (
+        len(header) > width and re.fullmatch(WEIGHT, header[-1].lower())
+    ):
+        raise InputError(
+            f"{place}: the columns must be from, to and perhaps a weight on every line, not {', '.join(header)}"
+        )
+
+
+def _edge(place: str, cells: list[str], widths: tuple[int, ...]) -> list[float]:
+    try:
+        row = [float(cell) for cell in cells]
+    except ValueError:
+        row = []
+    if len(row) not in widths or not all(re.fullmatch(r"[-+]?\d{1,15}(\.0)?", node) for node in cells[:2]):
+        raise InputError(
+            f"{place}: expected two whole-number nodes and, on every line or on none, a weight; found {' '.join(cells)[:60]!r}"
+        )
+    if row[2:] and not 0 <= row[2] < np.inf:
+        raise InputError(f"{place}: {_bad_weight(cells[0], cells[1], row[2])}")
+    return row
+
+
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #dfc79815
 def _from_file(path: Path) -> Edges:
     try:
         text = decode(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"cannot read the graph {path}: {error}") from None
     rows: list[list[float]] = []
+    header: list[str] = []
     for number, line in enumerate(text.splitlines(), 1):
-        cells = _cells(line)
-        if not cells or not (rows or re.match(r"[-+]?\d", cells[0])):
-            continue  # a blank line, a title or the header
-        try:
-            row = [float(cell) for cell in cells]
-        except ValueError:
-            row = []
-        widths = (len(rows[0]),) if rows else (2, 3)
-        if len(row) not in widths or not all(node.is_integer() and abs(node) < MAX_NODE for node in row[:2]):
-            raise InputError(
-                f"{path}, line {number}: expected two whole-number nodes and, on every line or on none, a weight; "
-                f"found {line.strip()[:60]!r}"
-            )
-        if row[2:] and not 0 <= row[2] < np.inf:
-            raise InputError(f"{path}, line {number}: {_bad_weight(cells[0], cells[1], row[2])}")
-        rows.append(row)
+        cells, place = _cells(line), f"{path}, line {number}"
+        if cells and rows:
+            rows.append(_edge(place, cells, (len(rows[0]),)))
+        elif re.match(r",?[-+]?\d", ",".join(cells)):
+            _check_header(place, header, len(cells))
+            rows.append(_edge(place, cells, (2, 3)))
+        else:
+            header = cells or header  # or a title
     if not rows:
         raise InputError(f"{path} has no edges: a line is two whole-number nodes, and perhaps a weight")
     table = np.array(rows)
