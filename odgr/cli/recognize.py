@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #6c0066e6
+# %% ../../nbs/odgr/cli/recognize.ipynb #04a74a98
 import io
 import json
 import sys
@@ -21,7 +21,6 @@ import typer
 import odgr
 from odgr.cli import reading, runs
 from odgr.core.errors import InputError, OdgrError, choose
-from odgr.core.units import common_units
 from odgr.domains.base import Domain
 from odgr.recordings.cells import label
 from odgr.recordings.episodes import Recording
@@ -91,18 +90,15 @@ def _goals_of(model: "odgr.Recognizer") -> Sequence[Hashable]:
     return [goal for goal in model._adapted.goals if isinstance(goal, Hashable)] if model._adapted else []
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #cf787974
-def _from_files(
-    files: Sequence[Path], goals: str | None, request: Request, seed: int
-) -> tuple["odgr.Recognizer", Sequence[str]]:
-    """The recognizer, and the units of its demonstrations."""
+# %% ../../nbs/odgr/cli/recognize.ipynb #abffa85a
+def _from_files(files: Sequence[Path], goals: str | None, request: Request, seed: int) -> "odgr.Recognizer":
     from odgr.recognizers.demonstrations.recognizer import from_demonstrations
 
     shown = [each for found in reading.read_labelled(files, request) for each in found]
     wanted, places = _candidates(goals, (each.goal for each in shown))
     recognizer = from_demonstrations([(each.trace, each.goal) for each in shown], places, seed=seed)  # type: ignore[arg-type]
     recognizer._file_columns = tuple(shown[0].columns)
-    return recognizer.adapt(wanted) if wanted else recognizer, common_units(each.trace for each in shown)
+    return recognizer.adapt(wanted) if wanted else recognizer
 
 
 def _domain(
@@ -119,9 +115,7 @@ def _domain(
     return odgr.make_domain(name, dimensions=np.shape(states)[1])  # type: ignore[arg-type]
 
 
-def _episodes(
-    model: "odgr.Recognizer", file: Path | None, request: Request, units: Sequence[str]
-) -> list[Recording]:
+def _episodes(model: "odgr.Recognizer", file: Path | None, request: Request) -> list[Recording]:
     """The episodes of a file, if one is named, as the `model` takes them."""
     if file is None:
         return []
@@ -130,7 +124,7 @@ def _episodes(
             file, reading.for_domain(request, model.domain), model.domain.state_names, strict=False
         )
     request = replace(reading.for_domain(request), goal_is_optional=True)
-    return reading.read_aligned(file, request, model._file_columns, units)
+    return reading.read_aligned(file, request, model._file_columns)
 
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #261d3724
@@ -223,7 +217,7 @@ def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: 
     print(f"wrote {path}, with {len(some)} of {len(recordings)} episodes", file=sys.stderr)
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #5f6195c1
+# %% ../../nbs/odgr/cli/recognize.ipynb #8ef08f5b
 def recognize(
     file: Annotated[
         Path | None,
@@ -308,16 +302,15 @@ def recognize(
             (".png", ".svg", ".pdf", *(() if demonstrations else FILMS)),
         )
     request = Request(episode, state, action, goal, decimal, encoding=encoding, time=time, layout=layout)
-    units: Sequence[str] = ()
     if demonstrations:
-        model, units = _from_files(demonstrations, goals, request, seed)
+        model = _from_files(demonstrations, goals, request, seed)
     elif load:
         model = _from_saved(load, goals)
     else:
         world = _domain(domain or "", (map_file, moves, directed), goals, file, request)
         usual = "bayes" if world.has_environment else "inverse-planning"
         model = odgr.make_recognizer(recognizer or usual, world, seed=seed)
-    recordings, earlier = (_episodes(model, path, request, units) for path in (file, remember))
+    recordings, earlier = (_episodes(model, path, request) for path in (file, remember))
     if domain:
         own = list(dict.fromkeys(each.goal for each in [*recordings, *earlier] if each.goal is not None))
         if not goals and len(own) < 2:
