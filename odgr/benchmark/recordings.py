@@ -33,7 +33,7 @@ FOLDS = 5
 MAX_OWN_FOLDS = 10  # up to so many groups, each is a fold of its own
 
 
-# %% ../../nbs/odgr/benchmark/recordings.ipynb #3b2cb09a
+# %% ../../nbs/odgr/benchmark/recordings.ipynb #e77fa6e5
 def _labelled(recordings: Iterable[Any], domain: Domain | None) -> list[Recording]:
     if isinstance(recordings, str | Mapping) or not isinstance(recordings, Iterable):
         raise InputError(f"recordings must be a list, such as read_traces returns, not {recordings!r:.80}")
@@ -61,7 +61,7 @@ def _groups(groups: Any, recordings: Sequence[Recording]) -> list[Hashable]:
     if len(listed) != len(recordings):
         raise InputError(f"there are {len(recordings)} recordings but {len(listed)} groups")
     for each, group in zip(recordings, listed, strict=True):
-        if not isinstance(group, Hashable) or pd.isna(group) is True:  # type: ignore[call-overload]
+        if not isinstance(group, Hashable) or pd.isna(group) is True:
             raise InputError(f"the recording {each.episode!r} has no group: {group!r}")
     return listed
 

@@ -99,7 +99,7 @@ class _Searches:
         return costs
 
 
-# %% ../../../nbs/odgr/domains/exact/base.ipynb #0cda1c95
+# %% ../../../nbs/odgr/domains/exact/base.ipynb #1d597932
 class NetworkDomain(ExactDomain):
     """`forward[i, j]` is the cost of the move from node i to node j, and `backward` its transpose."""
 
@@ -141,7 +141,7 @@ class NetworkDomain(ExactDomain):
         return partial(self._look_up, table)
 
     def _look_up(self, table: Array, states: Array) -> Array:
-        return table.T[self.nodes_of(states)]  # type: ignore[no-any-return]
+        return table.T[self.nodes_of(states)]
 
     def moves_from(self, states: Array) -> Moves:
         """Every move that is open in each state."""

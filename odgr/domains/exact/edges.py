@@ -25,7 +25,7 @@ WEIGHT = "weight|cost|length|distance|time"
 NOT_A_NODE = f"{WEIGHT}|index|id|edge|"
 
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #d892f503
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #0c3118ac
 @dataclass(frozen=True)
 class Edges:
     """`pairs` (edges, 2) holds members of `nodes`. `positions` has a point for some nodes, or for none."""
@@ -40,7 +40,7 @@ class Edges:
         if not len(self.nodes):
             raise InputError("the graph has no nodes")
         for i in np.flatnonzero(~(np.isfinite(self.weights) & (self.weights >= 0)))[:1]:
-            raise _bad_weight(*self.pairs[i], float(self.weights[i]))
+            raise _bad_weight(self.pairs[i, 0], self.pairs[i, 1], float(self.weights[i]))
 
 
 def _bad_weight(start: object, end: object, weight: object) -> InputError:

@@ -61,10 +61,10 @@ def _lines(source: object) -> tuple[str, Lines]:
     return name, [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
 
 
-# %% ../../../nbs/odgr/domains/exact/terrain.ipynb #2c618906
+# %% ../../../nbs/odgr/domains/exact/terrain.ipynb #03965e2b
 def _header(name: str, lines: Lines) -> tuple[int, int, Lines]:
     """The width and the height that a Moving AI header states, and the lines after it."""
-    sizes = {}
+    sizes: dict[str, int] = {}
     for i, (number, line) in enumerate(lines):
         key, *values = line.lower().split()
         if key == "map" and not values:
