@@ -127,7 +127,7 @@ def _listed(columns: Collection[str]) -> str:
     return ", ".join(list(columns)[:40]) + (", ..." if len(columns) > 40 else "")
 
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #274e2dd5
+# %% ../../nbs/odgr/recordings/roles.ipynb #42189921
 @dataclass(frozen=True)
 class Request:
     """The caller's names. None looks for the usual ones, and an empty list means that there is no such column."""
@@ -158,7 +158,7 @@ class Roles:
     timely: list[str]  # perhaps clocks: watched, but never sorted by
     named: frozenset[str]
     state_is_guessed: bool  # it is whatever numbers were left over
-    was_sorted: bool = False
+    was_sorted: bool
 
 
 # %% ../../nbs/odgr/recordings/roles.ipynb #9cf76329
@@ -211,7 +211,7 @@ def _check(found: dict[str, list[str]], columns: Collection[str], source: str) -
         )
 
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #2ed620ca
+# %% ../../nbs/odgr/recordings/roles.ipynb #e51f8932
 def assign_roles(
     columns: Collection[str],
     numeric: Callable[[str], bool],
@@ -247,4 +247,4 @@ def assign_roles(
         if any(_SUSPECT.search(plain(column)) for column in found["state"]):
             raise InputError(f"{source}: name the state's columns (state, --state), from {_listed(columns)}")
     _check(found, columns, source)
-    return Roles(**found, named=frozenset(named), state_is_guessed=is_guessed)
+    return Roles(**found, named=frozenset(named), state_is_guessed=is_guessed, was_sorted=False)
