@@ -120,7 +120,7 @@ def as_list(cell: object) -> list[Any] | None:
     return lists if len(lists) > 1 else lists[0] if lists else None
 
 
-# %% ../../nbs/odgr/recordings/cells.ipynb #345f8577
+# %% ../../nbs/odgr/recordings/cells.ipynb #cce10a24
 @dataclass
 class Table:
     """Named columns. `where(row)` names a row's file and line, for messages."""
@@ -165,23 +165,25 @@ class Table:
     def _mark(self) -> str:
         return self.decimal or "."
 
-    def settle_decimal(self, names: Sequence[str], comma_is_likely: bool) -> None:
-        """Find the decimal mark from these columns, unless it was given."""
-        doubt = None
-        for name in () if self.decimal else names:
-            column = self.columns[name]
-            if not (isinstance(column, np.ndarray) and column.dtype.kind == "T"):
-                continue
-            commas = np.strings.find(column, ",") >= 0
-            for row in np.flatnonzero(commas | (np.strings.find(column, ".") >= 0)):
-                text = tidy(column[row])
-                fits = [mark for mark in ".," if _number(text, mark) is not None]
-                if len(fits) == 1:
-                    self.decimal = fits[0]
-                    return
-                if fits and (commas[row] or comma_is_likely):
-                    doubt = doubt or f"{self.where(int(row))}: {name} is {text!r}"
-        if doubt:
-            raise InputError(
-                f"{doubt}, in which the mark may be decimal or for thousands; set decimal to '.' or ','"
-            )
+
+# %% ../../nbs/odgr/recordings/cells.ipynb #f318ad6e
+def settle_decimal(table: Table, names: Sequence[str], comma_is_likely: bool) -> None:
+    """Find the decimal mark from these columns, unless it was given."""
+    doubt = None
+    for name in () if table.decimal else names:
+        column = table.columns[name]
+        if not (isinstance(column, np.ndarray) and column.dtype.kind == "T"):
+            continue
+        commas = np.strings.find(column, ",") >= 0
+        for row in np.flatnonzero(commas | (np.strings.find(column, ".") >= 0)):
+            text = tidy(column[row])
+            fits = [mark for mark in ".," if _number(text, mark) is not None]
+            if len(fits) == 1:
+                table.decimal = fits[0]
+                return
+            if fits and (commas[row] or comma_is_likely):
+                doubt = doubt or f"{table.where(int(row))}: {name} is {text!r}"
+    if doubt:
+        raise InputError(
+            f"{doubt}, in which the mark may be decimal or for thousands; set decimal to '.' or ','"
+        )

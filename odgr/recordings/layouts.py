@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/layouts.ipynb #c28b6e0b
+# %% ../../nbs/odgr/recordings/layouts.ipynb #b74c9d84
 import operator
 import re
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from odgr.core.errors import InputError
-from odgr.recordings.cells import TEXT, Column, Table, as_list, label
+from odgr.recordings.cells import TEXT, Column, Table, as_list, label, settle_decimal
 from odgr.recordings.episodes import Recording, from_record, from_steps, roles_of
 from odgr.recordings.roles import COORDINATE, Request, Roles, plain
 
@@ -80,7 +80,7 @@ def rows_are_episodes(table: Table, roles: Roles, source: str) -> bool:
     )
 
 
-# %% ../../nbs/odgr/recordings/layouts.ipynb #3a1a7644
+# %% ../../nbs/odgr/recordings/layouts.ipynb #44e9e148
 def with_full_names(table: Table, roles: Roles, request: Request) -> Request:
     """`request`, naming the columns that tell apart the rows of a table of episodes."""
     names = list(_row_names(table, roles.episode))
@@ -94,7 +94,7 @@ def from_table(table: Table, request: Request, source: str, comma_is_likely: boo
     """The episodes of a table in either layout."""
     roles, table.decimal = roles_of(table, request, source), request.decimal
     if not (request.layout == "episodes" if request.layout else rows_are_episodes(table, roles, source)):
-        table.settle_decimal(roles.state + roles.action + roles.order[:1], comma_is_likely)
+        settle_decimal(table, roles.state + roles.action + roles.order[:1], comma_is_likely)
         return from_steps(table, roles)
     request, recordings = with_full_names(table, roles, request), []
     stepwise = {*roles.state, *roles.action, *roles.order, *roles.timely}

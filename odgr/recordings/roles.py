@@ -65,7 +65,7 @@ _DURATION = re.compile(
     r"(^|_)(delta|remaining|left|reaction|response|duration|rate|to|since|until|per|frame_time)(_|$)"
 )
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #2a3459ae
+# %% ../../nbs/odgr/recordings/roles.ipynb #07bac59e
 COORDINATE = re.compile(r"(.*_)?[xyz](s|_.*|pos\w*|coord\w*)?")
 
 
@@ -104,6 +104,7 @@ def _xyz(columns: list[str]) -> list[str]:
     return [next(queues[stem]) for stem in stems]
 
 
+# %% ../../nbs/odgr/recordings/roles.ipynb #2ad3a9ce
 def below(name: str, columns: Collection[str]) -> list[str]:
     """The columns at or below `name` in a nested record, as `obs.goal.x` is below `goal`."""
     return [column for column in columns if plain(name) in map(plain, column.split("."))]
