@@ -59,11 +59,12 @@ class Bill:
         self.most = (usage.prompt or most_tokens(self.request)) + most
 
 
-# %% ../../nbs/llmplan/llm/budget.ipynb #91676437
+# %% ../../nbs/llmplan/llm/budget.ipynb #7b675430
 class CapError(ServiceError):
     """The run has spent what it may."""
 
 
+# %% ../../nbs/llmplan/llm/budget.ipynb #fa75a8aa
 class Budget:
     """What one run has spent, and may spend."""
 

@@ -43,7 +43,27 @@ def _template(service: Service) -> ChatTemplate | None:
     return ChatTemplate(service.chat_template, service.extra, service.think_marks)
 
 
-# %% ../../nbs/llmplan/llm/continuation.ipynb #c92d985d
+# %% ../../nbs/llmplan/llm/continuation.ipynb #cd97b6be
+PROBE = (  # the messages, the reasoning, and the start of the answer
+    [{"role": "user", "content": "Think of four code words, and tell me them."}],
+    "The code words are maple river stone cloud.",
+    "The code words are maple river",
+)
+
+
+def _check_probe(reply: Reply, service: Service, raw: bool) -> None:
+    if reply.answer.lstrip(" ,*\"'").lower().startswith("stone"):
+        return
+    advice = "Serve an open model, and use continuation 'raw' with its chat_template"
+    if raw:
+        advice = "Check that the template is this model's, and that the server takes a raw prompt (Ollama needs 'ollama')"
+    raise ServiceError(
+        f"{service.model} does not go on from prefilled reasoning: it began anew with "
+        f"{excerpt(reply.answer or reply.reasoning)}. {advice}"
+    )
+
+
+# %% ../../nbs/llmplan/llm/continuation.ipynb #52e4ab8d
 class Continuation:
     """A service that is known to continue reasoning. The temperature is 0 unless the service sets another."""
 
@@ -56,7 +76,10 @@ class Continuation:
         self._service = service.model_copy(update={"max_tokens": service.max_tokens or ANSWER_TOKENS})
         self._way = service.continuation or "raw"
         try:
-            self._probe()
+            brief = self._service.model_copy(
+                update={"max_tokens": min(service.max_tokens or PROBE_TOKENS, PROBE_TOKENS)}
+            )
+            _check_probe(self._ask(brief, *PROBE), service, raw=bool(self._template))
         except NotRecordedError:
             pass  # offline: the requests that follow will be missing too, and are counted
         except RefusedError as error:
@@ -98,26 +121,6 @@ class Continuation:
         reply = parse_reply(choice | {"message": closed}, board, self._marks)
         anew = "" if reply.reasoning == reasoning.strip() else reply.reasoning
         return replace(reply, reasoning=anew, unknown_mark=unknown_mark(reply.answer))
-
-    def _probe(self) -> None:
-        brief = self._service.model_copy(
-            update={"max_tokens": min(self._service.max_tokens or 1, PROBE_TOKENS)}
-        )
-        question = [{"role": "user", "content": "Think of four code words, and tell me them."}]
-        reply = self._ask(
-            brief, question, "The code words are maple river stone cloud.", "The code words are maple river"
-        )
-        if not reply.answer.lstrip(" ,*\"'").lower().startswith("stone"):
-            advice = (
-                "Check that the template is this model's, and that the server takes a raw prompt "
-                "(for Ollama, continuation 'ollama')"
-                if self._template
-                else "Serve an open model, and use continuation 'raw' with its chat_template"
-            )
-            raise ServiceError(
-                f"{self._service.model} does not go on from prefilled reasoning: it began anew with "
-                f"{excerpt(reply.answer or reply.reasoning)}. {advice}"
-            )
 
     def __call__(self, turn: Turn, reasoning: str) -> Reply:
         """What the model says when the messages of `turn` are followed by `reasoning`."""

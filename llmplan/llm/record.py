@@ -40,7 +40,7 @@ def _key_without_limit(asked: Mapping[str, Any]) -> str:
     return key_of({**asked, "request": request})
 
 
-# %% ../../nbs/llmplan/llm/record.ipynb #5bddf988
+# %% ../../nbs/llmplan/llm/record.ipynb #5fd7f438
 @contextmanager
 def _alone(file: BinaryIO) -> Iterator[None]:
     """Keep other writers out. `flock` is used where it exists: a lock file costs a fifth of a request's CPU time."""
@@ -57,6 +57,7 @@ def _alone(file: BinaryIO) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_UN)
 
 
+# %% ../../nbs/llmplan/llm/record.ipynb #e65c9d41
 class Record:
     """An append-only file of replies, which threads and processes may share. Only offsets stay in memory."""
 

@@ -60,7 +60,7 @@ def as_events(body: Json) -> bytes:
     return "".join(f"data: {data}\n\n" for data in [*map(json.dumps, chunks), "[DONE]"]).encode()
 
 
-# %% ../../nbs/llmplan/llm/standin.ipynb #4aca73eb
+# %% ../../nbs/llmplan/llm/standin.ipynb #31b29b61
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -100,6 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
         return (200, completion(said, raw="prompt" in request)) if isinstance(said, str) else said
 
 
+# %% ../../nbs/llmplan/llm/standin.ipynb #ebd1b84d
 class StandIn(ThreadingHTTPServer):
     """Serves at `url` inside a `with` block. A share `fault_rate` of requests meets one of `faults`."""
 

@@ -99,7 +99,7 @@ def _attached(value: Any, attachments: Json) -> Any:
     return attachments[value.removeprefix("attachment://")] if refers else value
 
 
-# %% ../../nbs/llmplan/readers/inspect_logs.ipynb #c6df25a6
+# %% ../../nbs/llmplan/readers/inspect_logs.ipynb #263b1b73
 def _sample_turns(sample: Json, model: str, match: str, game: Game | None) -> Iterator[Turn | Skip]:
     messages = _attached(sample["messages"], sample.get("attachments") or {})
     answers = [n for n, m in enumerate(messages) if m["role"] == "assistant" and m.get("source") != "input"]
@@ -143,6 +143,7 @@ def _sample_turns(sample: Json, model: str, match: str, game: Game | None) -> It
         place = {} if turn.is_legal else place  # after a failed try, the position stands
 
 
+# %% ../../nbs/llmplan/readers/inspect_logs.ipynb #8c8be274
 def is_inspect_log(row: object) -> bool:
     return isinstance(row, dict) and isinstance(row.get("eval"), dict) and "model" in row["eval"]
 

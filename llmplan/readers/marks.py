@@ -58,10 +58,10 @@ def split_thinking(content: str, declared: Marks | None = None) -> tuple[str, st
     return "\n\n".join(filter(None, thoughts)), _TOKEN.sub("", answer).strip(), bool(closed)
 
 
-# %% ../../nbs/llmplan/readers/marks.ipynb #82efad55
+# %% ../../nbs/llmplan/readers/marks.ipynb #ffed1d72
 _MARK = r"<\|[^\s<>]{1,40}>|<[^\s<>]{1,40}\|>|<\uff5c[^\s<>]{1,40}>|◁[^\s▷]{1,40}▷|\[/?[A-Z_]{4,30}\]|</?[A-Za-z][\w:-]{1,40}>"
 _OF_ANSWERS = re.compile(
-    r"move|answer|response|output|final|solution|result|box|board|fen|(?:im|eo[ts]|turn|text).?(?:end|id)?\W*$|"
+    r"move|answer|response|output|final|solution|result|json|box|board|fen|(?:im|eo[ts]|turn|text).?(?:end|id)?\W*$|"
     r"^\W*(?:p|b|i|s|em|div|pre|code|html|table|strong|white|black)\W*$",
     re.IGNORECASE,
 )

@@ -52,7 +52,7 @@ class Reply:
         return text[:MAX_CHARACTERS] or None
 
 
-# %% ../../nbs/llmplan/readers/replies.ipynb #8050895e
+# %% ../../nbs/llmplan/readers/replies.ipynb #4a9cead4
 _WITHHOLDERS = re.compile("openai|anthropic|google|gemini|xai", re.IGNORECASE)
 _SEALED = re.compile("encrypted|redacted")
 _SIGNED = re.compile("'thought(?:_signatures?)?': (?!None|False)")  # Gemini's own route
@@ -89,6 +89,7 @@ def _is_thought(part: object) -> bool:
     )
 
 
+# %% ../../nbs/llmplan/readers/replies.ipynb #aa7da00b
 def _fields(message: Mapping[str, Any]) -> tuple[str, bool, str]:
     """The reasoning that is filed apart, whether the real one is withheld, and the content."""
     content = message.get("content")

@@ -80,6 +80,7 @@ def test_the_whole_study(server, tmp_path, monkeypatch, capsys):
     games, replies = pd.read_csv("tournament/games.csv"), entries(Path("tournament/replies.jsonl"))
     assert games["ending"].tolist() == ["forfeit"] * 2 and len(replies) == 2
     assert all(entry["response"]["usage"]["prompt_tokens"] > 100 for entry in replies)
+    assert all(entry["response"]["object"].endswith("chunk") for entry in replies)  # they were streamed
     assert run(*play, "--temperature", 0, "--offline") == 0
     assert pd.read_csv("tournament/games.csv").equals(games)
 
@@ -96,7 +97,7 @@ def test_the_whole_study(server, tmp_path, monkeypatch, capsys):
     assert "does not go on from prefilled reasoning" in capsys.readouterr().err
     assert run("prune", "t.jsonl", *live, "--model", folder, "--chat-template", folder) == 0
     trials, last = pd.read_csv("pruning/trials.csv"), entries(Path("pruning/replies.jsonl"))[-1]
-    assert len(trials) == 11 and trials["outcome"].isin(["same", "changed", "unreadable"]).sum() >= 10
+    assert len(trials) == 12 and trials["outcome"].isin(["unfinished", "no_target"]).sum() <= 1
     assert (
         last["request"]["prompt"].endswith("</think>\n\n") and last["response"]["usage"]["completion_tokens"]
     )

@@ -2,6 +2,7 @@
 
 import json
 import os
+from types import SimpleNamespace
 
 import openai
 import pytest
@@ -126,3 +127,15 @@ def test_ollamas_own_route_tells_when_its_chat_route_drops_early_messages(tmp_pa
         result = llmplan.play_tournament(players, client, games=1)
     assert result.games.loc[0, ["ending", "moves"]].tolist() == ["unfinished", 4]
     assert "OLLAMA_CONTEXT_LENGTH" in result.games.loc[0, "fault"]
+
+
+def test_another_address_follows_the_proxy_and_an_unusable_one_is_named(tmp_path, monkeypatch):
+    for each in [each for each in os.environ if each.lower().endswith("_proxy")]:
+        monkeypatch.delenv(each)
+    far = SimpleNamespace(url="http://model.invalid/v1")  # only our own proxy ever sees this name
+    with StandIn() as proxy:
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.server_port}")
+        assert chat(far, tmp_path) and proxy.seen[0][0] == f"{far.url}/chat/completions"
+        monkeypatch.setenv("http_proxy", f"gopher://127.0.0.1:{proxy.server_port}")
+        with pytest.raises(llmplan.InputError, match="http_proxy"):
+            chat(far, tmp_path, [])

@@ -22,7 +22,7 @@ Condition = tuple[str, str]  # an edit and its target
 TOLERANCE = 0.2
 
 
-# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #52730cf3
+# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #ea3183d5
 def _shallow(paragraph: Paragraph) -> bool:
     return {mention.depth for mention in paragraph.mentions} == {1}
 
@@ -64,6 +64,7 @@ def _matched(lengths: dict[int, int], wanted: int, rng: np.random.Generator) -> 
     return None
 
 
+# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #075ae8ab
 def _branches(paragraphs: Sequence[Paragraph], played: Move) -> dict[str, tuple[Move, set[int]]]:
     """The move and the paragraphs of each target."""
     chosen = {i for i, p in enumerate(paragraphs) if played in p.candidates}
@@ -92,7 +93,7 @@ def removals(
     return found | {RANDOM: final | drawn if drawn else None, EMPTY: set(range(len(paragraphs)))}
 
 
-# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #86add5cd
+# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #15ee7721
 class Edited(NamedTuple):
     """A text, and two ways in which it may still give away the move played."""
 
@@ -101,6 +102,7 @@ class Edited(NamedTuple):
     named_last: bool  # the last sentence that names a move names this one alone
 
 
+# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #60c74470
 class Editor:
     """Makes the edits of one labelled turn."""
 
