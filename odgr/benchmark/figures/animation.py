@@ -18,7 +18,7 @@ from odgr.domains.drawing import draw_map, draw_path, frame_ends, pixels, save_f
 from odgr.recognizers.base import Recognizer
 
 
-# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #72c7524e
+# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #c70aef64
 def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Array]:
     goals, history = recognizer.infer(trace[:1]).goals, follow(recognizer, trace)
     shown = np.sort(np.argsort(-history.max(axis=0), kind="stable")[:10])
@@ -38,7 +38,7 @@ def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Arr
         dots.set(offsets=points[:end], array=np.arange(end))
         for bar, probability in zip(bars, history[end - 1, shown], strict=True):
             bar.set_width(probability)
-        right.set_title(f"{recognizer.name} after {end} step{'' if end == 1 else 's'}")
+        right.set_title(f"{recognizer.name} after {end} step{'' if end == 1 else 's'}", fontsize="medium")
         yield pixels(figure)
 
 
