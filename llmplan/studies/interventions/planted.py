@@ -144,7 +144,7 @@ def _result(
     return Intervention(trials, rate_table(name, groups), contrast_table(name, groups, CONTRASTS), made)
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #9e9b8b1e
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #44eff4b1
 def plant_refutations(
     player: Service | str,
     client: Client | None = None,
@@ -175,7 +175,7 @@ def plant_refutations(
         ServiceError: the service does not go on from given reasoning.
 
     Example:
-        >>> plant_refutations("deep", trials=45).found
+        >>> plant_refutations("deep", trials=90).found
         True
     """
     wanted, (name, mover) = items_for(trials, len(CONDITIONS)), entrant(player, client)
