@@ -57,10 +57,12 @@ def refutations(board: Board, move: Cell) -> list[Line]:
     return [(move, *cells_of(reply), *cells_of(sum(threats[reply]))[:2]) for reply in forks]
 
 
-# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #efd6b497
+# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #c3a1e40f
 def _panel() -> Array:
     """A column for each heuristic: its weights of the opponent's features, and then of the mover's."""
-    weights = HUMAN_WEIGHTS * np.exp(SPREAD * seeded("panel").standard_normal((PANEL, len(HUMAN_WEIGHTS))))
+    weights = np.array(HUMAN_WEIGHTS) * np.exp(
+        SPREAD * seeded("panel").standard_normal((PANEL, len(HUMAN_WEIGHTS)))
+    )
     opposed = -weights
     opposed[:, 1:] *= np.linspace(*SCALES, PANEL)[:, None]
     return np.hstack([opposed, weights]).T
@@ -82,7 +84,7 @@ def appeal(board: Board, move: Cell) -> float:
     return float(softmax(values, axis=0)[index].mean()) if (values.argmax(axis=0) == index).all() else 0.0
 
 
-# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #fb66095d
+# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #b107defe
 _WINDOWS, _BITS = np.array(WINDOWS), 1 << np.arange(CELLS, dtype=np.int64)
 
 
@@ -104,7 +106,8 @@ def _can_fork(own: Array, other: Array, baits: Array) -> Array:
     """Whether, after the bait and its forced reply, a move would make two threats."""
     mine, theirs = own | baits, other | _threats(own | baits, other)
     threats = np.bitwise_count(_threats(mine[:, None] | _BITS, theirs[:, None]))
-    return np.any((threats > 1) & (theirs[:, None] & _BITS == 0), axis=1)
+    forks: Array = np.any((threats > 1) & (theirs[:, None] & _BITS == 0), axis=1)
+    return forks
 
 
 def _candidates(rng: np.random.Generator) -> Iterator[tuple[int, int, int]]:
