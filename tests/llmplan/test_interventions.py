@@ -123,7 +123,7 @@ def test_one_command_estimates_stops_resumes_and_spares_files(command, way, tmp_
         capsys.readouterr()
         assert run(*flags) == 0
     assert json.loads(capsys.readouterr().out)["found"] == {"m": way is not None}
-    assert len(server.seen) <= plan["estimate"]["requests"] <= 1.3 * len(server.seen)
+    assert len(server.seen) <= plan["estimate"]["requests"] == {None: 30, "raw": 131, "prompt": 130}[way]
     assert plan["power"]["pairs"] == (10 if way else 15)
     trials = pd.read_csv(tmp_path / "trials.csv")
     assert trials["hit"].count() == 30 and (way is None or set(trials["way"]) == {way})

@@ -73,7 +73,7 @@ def paragraphs_for(board: Board, move: Cell) -> dict[str, str]:
     return {"true": _told(lines[0]), "false": _told(false), "neutral": neutral} if false else {}
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #dde47d45
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #47332213
 def _paragraphs(turn: Turn, by_prompt: bool) -> dict[str, str]:
     board = four_in_a_row(turn.board, "the experiment with planted refutations")
     usable = (turn.is_legal if by_prompt else can_continue(turn)) and turn.notation is None
@@ -98,7 +98,7 @@ def _draw(
                 "the model's reasoning is withheld, so it cannot be continued: name no continuation or template"
             )
     if faults and client and client._offline and isinstance(player, Service):
-        prompt, more = guess_tokens([rules(Board()), position(Board())]), 2 * missing - len(faults)
+        prompt, more = guess_tokens([rules(Board()), position(Board())]), len(list(boards))
         client._expect(player, more, more * prompt)
         client._expect(player, 3 * missing, 3 * missing * (prompt + (allowance(player) or TYPICAL_REPLY)))
     return turns, faults
