@@ -90,7 +90,7 @@ def plot_weights(table: pd.DataFrame, title: str) -> Figure:
     return _legend_and_title(figure, title)
 
 
-# %% ../../nbs/llmplan/studies/figures.ipynb #b49d27f5
+# %% ../../nbs/llmplan/studies/figures.ipynb #7ed842b6
 def forest(
     ax: Axes,
     series: Sequence[tuple[pd.DataFrame, str, dict[str, Any]]],
@@ -130,7 +130,9 @@ def _by_measure(ax: Axes, turns: pd.DataFrame, rival: str, name: str, measure: s
             excess.index + 0.05 * number, excess["mean"], 1.96 * excess["sem"], lw=1, **_look(number, group)
         )
     ax.axhline(0, color=GREY, lw=1)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    left, right = ax.get_xlim()
+    ax.set_xlim(left - 0.3, right + 0.3)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     ax.set(
         xlabel=f"{measure} of the tree (with {LEAST_IN_BIN} turns or more)",
         ylabel=f"{name}:\n{rival} - myopic, NLL",
