@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/cli/extract.ipynb #a421b943
+# %% ../../nbs/llmplan/cli/extract.ipynb #c24bf739
 def _row(turn: "Turn") -> dict[str, Any]:
     record = turn.to_record()
     row = {
@@ -42,6 +42,7 @@ def _print(turns: "list[Turn]") -> None:
         print(table.drop(columns=[] if table["simulated"].any() else ["simulated"]).to_string(index=False))
 
 
+# %% ../../nbs/llmplan/cli/extract.ipynb #260195b6
 def extract(
     file: inputs.File,
     out: Annotated[Path | None, Option(help="Write the turns with their trees here, as JSON Lines.")] = None,
@@ -68,6 +69,8 @@ def extract(
     players: inputs.Players = None,
     think_marks: options.ThinkMarks = None,
     no_stream: options.NoStream = False,
+    timeout: options.Timeout = None,
+    retries: options.Retries = 6,
 ) -> None:
     """Extract a search tree from each trace. Turns without text keep the tree that they came with.
 
@@ -81,6 +84,11 @@ def extract(
     inputs.declare(turns, notation, players)
     if not (written := [turn for turn in turns if turn.trace]):
         raise InputError(f"{file} holds no reasoning text, so there is nothing to extract")
+    if corrections is None and (worked := sum(bool(turn.checked or turn.correction) for turn in written)):
+        print(
+            f"{worked:,} checked or corrected trees are made anew; --corrections {file} keeps them",
+            file=sys.stderr,
+        )
     failures: list[str] = []
     if judge or base_url:
         from llmplan.llm.client import Client
@@ -94,10 +102,12 @@ def extract(
             extra=extra,
             think_marks=think_marks,
             stream=not no_stream,
+            timeout=timeout,
         )
         with Client(
             record,
             concurrency=concurrency,
+            retries=retries,
             max_requests=max_requests,
             max_total_tokens=max_total_tokens,
             offline=offline or dry_run,
@@ -107,7 +117,7 @@ def extract(
             return options.print_estimate(client, as_json)
         options.print_spent(client)
     elif dry_run:
-        raise InputError("--dry-run estimates a judge's cost: name one with --judge and --base-url")
+        raise InputError(options.NO_JUDGE)
     else:
         written = with_trees(written, again=True)
         warn_of_doubts(written)

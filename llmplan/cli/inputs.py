@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/inputs.ipynb #5f7b10c4
+# %% ../../nbs/llmplan/cli/inputs.ipynb #ac20908f
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -31,6 +31,9 @@ GameOption = Annotated[
         "or your own as FILE.py:CLASS.",
         show_default=False,
     ),
+]
+SolvedGame = Annotated[
+    str | None, Option("--game", help="Only four-in-a-row: the solver knows no other.", show_default=False)
 ]
 Corrections = Annotated[
     Path | None, Option(help="A file that the viewer saved. Its trees take the place of these turns' own.")
@@ -86,7 +89,7 @@ def load(
     return turns
 
 
-# %% ../../nbs/llmplan/cli/inputs.ipynb #126c87c6
+# %% ../../nbs/llmplan/cli/inputs.ipynb #d7c9c587
 def declare(turns: "list[Turn]", cells: str | None, players: str | None) -> None:
     """Give the turns this notation. A tree that was extracted offline in another is dropped, to be made again."""
     from llmplan.games.notation import STANDARD, Notation
@@ -96,6 +99,14 @@ def declare(turns: "list[Turn]", cells: str | None, players: str | None) -> None
         notation = Notation(cells or before.cells, players or before.players)
         stale = turn.extractor == "offline" and turn.trace and not turn.checked and notation != before
         turns[index] = replace(turn.with_tree(None, None) if stale else turn, notation=notation)
+
+
+def check_solved(game: str | None, who: str) -> None:
+    """Refuse any `game` but the solver's. `who` is named in the message."""
+    from llmplan.games.catalog import DEFAULT_GAME, make_game
+    from llmplan.games.mnk.board import four_in_a_row
+
+    four_in_a_row(make_game(game or DEFAULT_GAME).board(), who)
 
 
 def corrected(turns: "list[Turn]", corrections: Path | None, game: str | None = None) -> "list[Turn]":

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from llmplan.llm.service import Service
     from llmplan.trees.turn import Turn
 
-# %% ../../nbs/llmplan/cli/options.ipynb #9d7acd21
+# %% ../../nbs/llmplan/cli/options.ipynb #fff3c6e8
 BaseUrl = Annotated[str | None, typer.Option(help="The service's address, such as http://127.0.0.1:8000/v1.")]
 KeyEnv = Annotated[
     str | None, typer.Option(help="The environment variable that holds the key. Default: no key.")
@@ -68,6 +68,7 @@ MaxTotalTokens = Annotated[int | None, typer.Option(help="Stop before spending m
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Send nothing; estimate the requests and tokens.")]
 Offline = Annotated[bool, typer.Option("--offline", help="Send nothing; replay the record.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+NO_JUDGE = "--dry-run estimates a judge's cost: name one with --judge and --base-url"
 
 
 # %% ../../nbs/llmplan/cli/options.ipynb #f778daeb

@@ -15,7 +15,7 @@ import typer
 from llmplan.cli import inputs, interventions, options
 
 
-# %% ../../nbs/llmplan/cli/plant.ipynb #606070ca
+# %% ../../nbs/llmplan/cli/plant.ipynb #3b7f49d6
 def plant(
     file: Annotated[
         Path | None, typer.Argument(help="The model's turns. Default: it first plays traps.")
@@ -46,6 +46,7 @@ def plant(
     dry_run: options.DryRun = False,
     offline: options.Offline = False,
     as_json: options.AsJson = False,
+    game: inputs.SolvedGame = None,
 ) -> None:
     """Plant a true or false refutation of a model's move in its reasoning, and see whether the move changes.
 
@@ -57,6 +58,7 @@ def plant(
     from llmplan.studies.interventions.planted import plant_refutations
     from llmplan.studies.pruning.simulated_readers import READERS
 
+    inputs.check_solved(game, "this experiment rests on the solver, which")
     by_prompt = bool(model and not (continuation or chat_template))
     finding = "heeds a refutation in its prompt" if by_prompt else "acts on a refutation in its reasoning"
     report = interventions.Report(out, "moves changed", finding, effect, as_json)
@@ -77,7 +79,9 @@ def plant(
                 base_url, model, extra=extra, key_env=key_env, summaries=summaries, **limits, **way
             )
             turns = (
-                options.traces_of(inputs.load(file, None, None, False, False), player, service.model, seed)
+                options.traces_of(
+                    inputs.load(file, None, None, False, False, game=game), player, service.model, seed
+                )
                 if file
                 else None
             )

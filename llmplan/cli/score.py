@@ -27,7 +27,7 @@ Entries = dict[str, list[tuple["Tree", "Turn"]]]  # for each maker of trees: its
 ANCHORING = "A tree that was corrected from another tends to stay close to it, which flatters the maker of the original."
 
 
-# %% ../../nbs/llmplan/cli/score.ipynb #8ef6a454
+# %% ../../nbs/llmplan/cli/score.ipynb #cb08b14f
 def _checked(turns: "list[Turn]", file: Path) -> "list[Turn]":
     checked = [turn for turn in turns if turn.checked and turn.tree is not None]
     if not checked:
@@ -43,14 +43,15 @@ def _checked(turns: "list[Turn]", file: Path) -> "list[Turn]":
 
 
 def _entries(checked: "list[Turn]", others: "dict[str, list[Turn | None]]") -> Entries:
-    from llmplan.extraction.extract import extract_tree, plain_scan
+    from llmplan.extraction.extract import extract_tree, plain_scan, prepare
 
     entries: Entries = defaultdict(list)
     for place, turn in enumerate(checked):
         played = turn.move if turn.is_legal else None
         if turn.trace:
             entries["offline"].append((extract_tree(turn.trace, turn.board, played, turn.notation), turn))
-            entries["every move named"].append((plain_scan(turn.trace, turn.board, played), turn))
+            standard, _ = prepare(turn.trace, turn.board, turn.notation)
+            entries["every move named"].append((plain_scan(standard.text, turn.board, played), turn))
         if turn.correction and turn.correction.extractor != "offline":
             entries[f"{turn.correction.extractor or 'given'}, as shown"].append(
                 (turn.correction.original, turn)
@@ -75,7 +76,7 @@ def _text(table: "pd.DataFrame") -> str:
     return f"{shown.to_string(index=False)}\n\nIn brackets: 95% intervals, from resampling {units}."
 
 
-# %% ../../nbs/llmplan/cli/score.ipynb #78fe4423
+# %% ../../nbs/llmplan/cli/score.ipynb #877ea1ea
 def score(
     file: Annotated[
         Path, Argument(help="The corrections that the viewer saved, or any turns marked as checked.")
@@ -96,6 +97,9 @@ def score(
     extra: options.Extra = None,
     record: options.RecordFile = Path("judge-replies.jsonl"),
     max_requests: options.MaxRequests = None,
+    max_total_tokens: options.MaxTotalTokens = None,
+    dry_run: options.DryRun = False,
+    offline: options.Offline = False,
     as_json: options.AsJson = False,
 ) -> None:
     """Score the offline extractor, or a judge, against checked trees: precision, recall and F1, with intervals.
@@ -114,11 +118,17 @@ def score(
         from llmplan.llm.judge import Judge
 
         service = options.service(base_url, judge, key_env=key_env, max_tokens=max_tokens, extra=extra)
-        with Client(record, max_requests=max_requests) as client:
+        with Client(
+            record, max_requests=max_requests, max_total_tokens=max_total_tokens, offline=offline or dry_run
+        ) as client:
             judged, failures = Judge(client, service).trees([turn.with_tree(None, None) for turn in checked])
+        if dry_run:
+            return options.print_estimate(client, as_json)
         options.print_spent(client)
         options.stop_if_unfinished(failures, "traces")
         others[f"judge {judge}"] = list(judged)
+    elif dry_run:
+        raise InputError(options.NO_JUDGE)
     tables = {
         name: score_trees([tree for tree, _ in pairs], [turn for _, turn in pairs], by, seed)
         for name, pairs in _entries(checked, others).items()

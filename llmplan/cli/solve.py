@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/solve.ipynb #c95a52ea
+# %% ../../nbs/llmplan/cli/solve.ipynb #21a5f6db
 import json
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from llmplan.cli.inputs import GameOption
+from llmplan.cli import inputs
 from llmplan.solver.limits import BUDGET
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MARKS = {1: "+", 0: "=", -1: "-", None: "?"}
 
 
-# %% ../../nbs/llmplan/cli/solve.ipynb #893aa254
+# %% ../../nbs/llmplan/cli/solve.ipynb #724fddd5
 def _describe(board: "Board", solution: "Solution") -> str:
     from llmplan.games.mnk.board import COLUMNS, ROWS, SIDES
     from llmplan.solver.solver import VERDICTS
@@ -53,15 +53,15 @@ def solve(
     ] = None,
     budget: Annotated[int, typer.Option(help="Nodes to search before answering 'unknown'.")] = BUDGET,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON; an unknown value is null.")] = False,
-    game: GameOption = None,
+    game: inputs.SolvedGame = None,
 ) -> None:
     """Find the exact value of a position and of each move. Example: llmplan solve 9/4W4/4B4/9"""
-    from llmplan.games.catalog import DEFAULT_GAME, make_game
-    from llmplan.games.mnk.board import four_in_a_row
+    from llmplan.games.mnk.board import Board
     from llmplan.solver import solver
     from llmplan.solver.solver import VERDICTS
 
-    board = four_in_a_row(make_game(game or DEFAULT_GAME).board(fen, to_move), "the solver")
+    inputs.check_solved(game, "the solver")
+    board = Board.from_fen(fen, to_move)
     solution = solver.solve(board, budget)
     record = {
         "fen": board.fen,

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/traps.ipynb #7ed2838a
+# %% ../../nbs/llmplan/cli/traps.ipynb #ef9bff14
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from llmplan.cli import interventions, options
+from llmplan.cli import inputs, interventions, options
 
 
-# %% ../../nbs/llmplan/cli/traps.ipynb #d67671e4
+# %% ../../nbs/llmplan/cli/traps.ipynb #6d2c00b4
 def traps(
     model: interventions.Model = None,
     out: interventions.Out = Path("traps"),
@@ -38,6 +38,7 @@ def traps(
     dry_run: options.DryRun = False,
     offline: options.Offline = False,
     as_json: options.AsJson = False,
+    game: inputs.SolvedGame = None,
 ) -> None:
     """See whether a model avoids a move that looks best and loses by force. Run it again to resume.
 
@@ -45,6 +46,7 @@ def traps(
     """
     from llmplan.studies.interventions.traps import run_traps
 
+    inputs.check_solved(game, "this experiment rests on the solver, which")
     report = interventions.Report(out, "bait played", "avoids traps", effect, as_json)
     if not dry_run:
         report.check()

@@ -24,7 +24,7 @@ FORMAT = 2
 MAX_CHARACTERS = 2_000_000
 
 
-# %% ../../nbs/llmplan/trees/turn.ipynb #1785313e
+# %% ../../nbs/llmplan/trees/turn.ipynb #50fa6201
 @dataclass(frozen=True, slots=True)
 class Turn:
     """One decision. Change a field with `dataclasses.replace`.
@@ -131,6 +131,7 @@ class Turn:
         return {name: value for name, value in record.items() if value is not None or name == "move"}
 
 
+# %% ../../nbs/llmplan/trees/turn.ipynb #275c3160
 def write_turns(turns: Iterable[Turn], path: str | Path) -> None:
     """Write `turns` to `path` as JSON Lines, a turn a line, which `read_turns` reads. The file appears whole or not at all.
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from llmplan import Board, Tree, Turn, read_turns, write_turns
+from llmplan import Board, Notation, Tree, Turn, read_turns, write_turns
 from llmplan.cli.app import main
 from llmplan.llm.standin import StandIn
 from llmplan.trees.correction import Correction
@@ -55,15 +55,30 @@ def test_score_counts_checked_turns_and_resamples_games(capsys):
     assert rows["offline", "2+"]["precision"] == 0.5 and rows["every move named", "2+"]["precision"] is None
 
 
-def test_score_asks_a_judge(capsys):
+def test_the_baseline_reads_the_declared_notation(capsys):
+    tree, notation = Tree.from_nested(["1,3", "3,0"]), Notation("algebraic")
+    write_turns(
+        [Turn(BOARD, (1, 3), trace="d3 or a1?", tree=tree, checked=True, notation=notation)], "own.jsonl"
+    )
+    assert run("score own.jsonl --json") == 0
+    rows = {(row["trees"], row["depth"]): row for row in json.loads(capsys.readouterr().out)["scores"]}
+    assert rows["every move named", "1"]["f1"] == 1
+
+
+def test_score_asks_a_judge_within_its_caps(capsys):
     answer = json.dumps({"trees": RIGHT.to_nested()})
     with StandIn(lambda request: answer) as server:
-        assert run(f"score corrections.jsonl --judge stand-in --base-url {server.url} --json") == 0
+        command = f"score corrections.jsonl --judge stand-in --base-url {server.url} --max-tokens 500 --json"
+        assert run(f"{command} --max-total-tokens 100") == 2
+        assert run(f"{command} --dry-run") == 0
+        estimate = json.loads(capsys.readouterr().out)["estimate"]
+        assert estimate["requests"] > 0 == estimate["replayed"]
+        assert run(command) == 0
     rows = [row for row in json.loads(capsys.readouterr().out)["scores"] if row["trees"] == "judge stand-in"]
     assert [(row["precision"], row["recall"]) for row in rows][:2] == [(0.75, 1), (0.5, 1)]
 
 
-def test_extract_keeps_corrections_only_when_it_is_given_them(caplog):
+def test_extract_keeps_corrections_only_when_it_is_given_them(caplog, capsys):
     write_turns(TURNS[1:], "turns.jsonl")
     assert run("extract turns.jsonl --corrections corrections.jsonl --out merged.jsonl") == 0
     *kept, last = read_turns("merged.jsonl")
@@ -73,6 +88,7 @@ def test_extract_keeps_corrections_only_when_it_is_given_them(caplog):
         and "match none here, such as 'turn 0'" in caplog.text
     )
     assert run("extract merged.jsonl --out fresh.jsonl") == 0
+    assert "10 checked or corrected trees are made anew" in capsys.readouterr().err
     assert not any(turn.checked or turn.correction for turn in read_turns("fresh.jsonl"))
 
 

@@ -156,6 +156,9 @@ def test_a_file_without_rules_is_four_in_a_row_unless_the_user_says_otherwise(tm
         ("fit mixed.jsonl --game absent.py:Mine", "there is no such file"),
         ("fit mixed.jsonl --game mnk:rows=3,columns=3,k=4", "must fit"),
         ("solve 3/3/3 --game tic-tac-toe", "knows only four-in-a-row"),
+        ("solve 9/9/9/9 --game chess", "knows only four-in-a-row, not chess"),
+        ("traps --game gomoku", "knows only four-in-a-row, not gomoku"),
+        ("plant --game connect-four --dry-run", "knows only four-in-a-row, not connect-four"),
     ],
 )
 def test_a_wrong_game_or_position_gets_one_line(arguments, cause, tmp_path, monkeypatch, capsys):
@@ -200,7 +203,7 @@ def test_every_command_takes_the_game():
 
     commands = get_command(build_app()).commands
     without = {name for name in COMMANDS if "game" not in [each.name for each in commands[name].params]}
-    assert without <= {"fetch", "plant", "traps"}  # the last two rest on the solver of four-in-a-row
+    assert without == {"fetch"}
 
 
 @pytest.mark.parametrize("name", ["tic-tac-toe", "connect-four", "gomoku", "chess", HEAPS])

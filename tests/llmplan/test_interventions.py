@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from itertools import islice, product
 
 import numpy as np
@@ -136,6 +137,19 @@ def test_traps_need_no_reasoning(tmp_path):
             llmplan.Service(base_url=server.url, model="m", summaries=True), client, trials=6
         )
     assert result.rates["n"].tolist() == [3, 3, 0, 0]
+
+
+def test_refutations_are_planted_whatever_the_players_are_called_but_only_among_cells_from_zero():
+    turns = llmplan.run_traps("myopic", trials=4).turns
+
+    def plant(notation):
+        return llmplan.plant_refutations(
+            "deep", turns=[replace(turn, notation=notation) for turn in turns]
+        ).trials
+
+    assert len(plant(llmplan.Notation(players="X,O"))) == len(plant(None)) > 0
+    with pytest.raises(llmplan.InputError, match="name cells otherwise"):
+        plant(llmplan.Notation("one-based"))
 
 
 @pytest.mark.parametrize(

@@ -273,6 +273,17 @@ def test_from_a_correction_to_a_fit(user, capsys, name, typed, moves, illegal):
     assert "corrected and ✓ checked by a test" in user.texts("#first-note")[0]
 
 
+def test_words_in_another_notation_are_not_offered_as_the_move(user):
+    page = user.open([Turn(BOARD, (1, 3), trace="(3,3)")], "--notation", "one-based")
+    assert "one-based in the trace" in user.texts("#facts")[0]
+    page.locator("#trace").select_text()
+    user.press("A")
+    assert (
+        page.locator(":focus").input_value() == ""
+        and page.get_by_text("from 0, unlike the trace").is_visible()
+    )
+
+
 def test_in_a_game_of_ones_own_a_far_illegal_move_is_refused_on_reading(user, capsys):
     user.open(
         [Turn(make_game(HEAPS).board(), "a1", trace="If I play a1, they reply b2.", key="mine")],

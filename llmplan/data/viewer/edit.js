@@ -92,9 +92,12 @@ function readLine(place, text) {
 
 const legalLabels = place => place.mark === "legal" ? rulesOf(view.turn).moves(place.position).map(move => move.label) : [];
 
+const howToType = () => otherCells() ? " (row,column from 0, unlike the trace)" : "";
+
 function addBelow(parent) {
   const selected = selectedWords();
-  ask(`Add a move or a line ${where(parent)}`, selected?.text ?? "", legalLabels(parent), text => {
+  const offered = selected && !otherCells() ? selected.text : "";  // in another notation the words would name another cell
+  ask(`Add a move or a line ${where(parent)}${howToType()}`, offered, legalLabels(parent), text => {
     const line = readLine(parent, text);
     change(`Added ${text}.`, find => {
       merge(find(parent.address).node.children, chain(line, selected ? [selected.span] : []));
@@ -105,7 +108,7 @@ function addBelow(parent) {
 
 function changeMove() {
   const {address, label, parent} = chosen();
-  ask(`Change ${label} to`, label, legalLabels(parent), text => {
+  ask(`Change ${label}${howToType()} to`, label, legalLabels(parent), text => {
     const line = readLine(parent, text);
     if (line.length > 1) throw new Refusal("A node is one move.");
     change(`Changed ${label} to ${text}.`, find => {

@@ -32,6 +32,12 @@ async function readAddress() {
   if (await search) drawList(view.row);
 }
 
+// How the trace names cells, if that is not as the board and the tree do.
+function otherCells() {
+  const cells = view.turn.record.notation?.cells;
+  return cells === "zero-based" ? undefined : cells;
+}
+
 async function showTurn(row, address = "", pane = "first") {
   const turn = await unpack(row);
   Object.assign(view, {row, turn});
@@ -39,6 +45,7 @@ async function showTurn(row, address = "", pane = "first") {
   $("title").textContent = row.name;
   $("trace-title").textContent = isSummary ? "Summary of the reasoning" : trace ? "Trace" : "This turn has no trace";
   const facts = [["Player", model + (simulated ? " (a simulated player, not an LLM)" : "")], ["Played", turn.played], ["Game", rules], ["FEN", fen]];
+  if (otherCells()) facts.splice(2, 0, ["Cells", `${otherCells()} in the trace; from 0 here`]);
   $("facts").replaceChildren(...facts.flatMap(([name, value]) => [make("dt", {}, name), make("dd", {}, value)]));
   $("trace").scrollTop = 0;
   showWork(address, pane);

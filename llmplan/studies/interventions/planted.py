@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["plant_refutations"]
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #e823e067
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #2bf672d3
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
@@ -19,6 +19,7 @@ from llmplan.extraction.paragraphs import label_paragraphs
 from llmplan.games.base import move_text
 from llmplan.games.mnk.board import Board, Cell, four_in_a_row
 from llmplan.games.mnk.features import move_values
+from llmplan.games.notation import STANDARD
 from llmplan.llm.budget import TYPICAL_REPLY
 from llmplan.llm.client import Client, allowance, in_threads
 from llmplan.llm.continuation import Continuation
@@ -73,10 +74,14 @@ def paragraphs_for(board: Board, move: Cell) -> dict[str, str]:
     return {"true": _told(lines[0]), "false": _told(false), "neutral": neutral} if false else {}
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #47332213
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #d49f1344
 def _paragraphs(turn: Turn, by_prompt: bool) -> dict[str, str]:
     board = four_in_a_row(turn.board, "the experiment with planted refutations")
-    usable = (turn.is_legal if by_prompt else can_continue(turn)) and turn.notation is None
+    if (turn.notation or STANDARD).cells != STANDARD.cells:
+        raise InputError(
+            "refutations are planted as (row,column) from 0, and these traces name cells otherwise"
+        )
+    usable = turn.is_legal if by_prompt else can_continue(turn)
     return paragraphs_for(board, turn.move or (0, 0)) if usable else {}
 
 
