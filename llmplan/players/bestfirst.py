@@ -73,7 +73,7 @@ def _best_child(nodes: Array, node: int, unsolved: bool) -> int:
     return best
 
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #09881a10
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #3cc258c0
 @kernel()
 def _search(
     own: int, other: int, settings: Settings, stops: Array, rng: np.random.Generator, nodes: Array
@@ -138,6 +138,7 @@ def _search(
     return results
 
 
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #d1899440
 @kernel()
 def _repeat(
     own: int, other: int, settings: Settings, stops: Array, rng: np.random.Generator, nodes: Array, runs: int

@@ -141,7 +141,7 @@ def _is_held(empty: int, live: int, ones: int, twos: int) -> bool:
     return _weight(live, ones, twos) < 8
 
 
-# %% ../../nbs/llmplan/solver/proof.ipynb #c0aef8ea
+# %% ../../nbs/llmplan/solver/proof.ipynb #f850c242
 # By aim (draw, win): a cell's score for each window through it with at least 0, 1, 2 own pieces, then enemy pieces.
 ORDER = np.array([[1, 3, 12, 2, 3, 4], [2, 3, 10, 1, 1, 2]])
 LOW = (1 << 18) - 1
@@ -168,6 +168,7 @@ def _sort_moves(moves: int, me: Side, you: Side, win: int, work: Words, start: i
     return end
 
 
+# %% ../../nbs/llmplan/solver/proof.ipynb #59f55061
 @kernel(f"i8(i8, {SIDE}, {SIDE}, i8, i8[::1], i8[::1])", nogil=True)
 def _reaches(empty: int, me: Side, you: Side, win: int, table: Words, work: Words) -> int:
     """1 if `me`, to move, can force a win (or, with `win` 0, at least a draw); 0 if not; or UNKNOWN.
