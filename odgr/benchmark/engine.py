@@ -165,14 +165,14 @@ def run_job(job: Job) -> pd.DataFrame:
     )
 
 
-# %% ../../nbs/odgr/benchmark/engine.ipynb #56717c86
+# %% ../../nbs/odgr/benchmark/engine.ipynb #b20944aa
 def _with_tasks(domain: Domain, tasks: Any) -> tuple[Domain, dict[str, tuple[str, ...]]]:
     """The domain, or a copy with the user's own tasks; and the tasks to run, with the names given to their goals."""
     names = {}
     if isinstance(tasks, Mapping):
         domain, own = copy.copy(domain), {}
         for task, goals in tasks.items():
-            places = named_places(goals, domain.parse_goal)
+            places = named_places(goals, domain)
             own[str(task)], names[str(task)] = (
                 tuple(parse_goals(domain, places or goals)),
                 tuple(goals if places else ()),

@@ -33,9 +33,11 @@ FOLDS = 5
 MAX_OWN_FOLDS = 10  # up to so many groups, each is a fold of its own
 
 
-# %% ../../nbs/odgr/benchmark/recordings.ipynb #e77fa6e5
+# %% ../../nbs/odgr/benchmark/recordings.ipynb #eeef151b
 def _labelled(recordings: Iterable[Any], domain: Domain | None) -> list[Recording]:
-    if isinstance(recordings, str | Mapping) or not isinstance(recordings, Iterable):
+    if not isinstance(domain, Domain | None):
+        raise InputError(f"domain must come from odgr.make_domain, and not be {domain!r:.80}")
+    if isinstance(recordings, str | Mapping | pd.DataFrame) or not isinstance(recordings, Iterable):
         raise InputError(f"recordings must be a list, such as read_traces returns, not {recordings!r:.80}")
     found = []
     for i, given in enumerate(recordings):
@@ -52,10 +54,26 @@ def _labelled(recordings: Iterable[Any], domain: Domain | None) -> list[Recordin
     return found
 
 
+def _from_series(groups: pd.Series, episodes: Sequence[Hashable]) -> Any:
+    """A mapping from episodes, or a list if the index only counts the rows."""
+    counting = list(range(len(groups)))
+    if list(groups.index) != counting:
+        if groups.index.has_duplicates or not set(episodes) <= set(groups.index):
+            raise InputError(
+                "a Series of groups goes by its index, which must name each episode once; or give a list"
+            )
+        return groups.to_dict()
+    if episodes != counting and len(episodes) == len(counting) and set(episodes) == set(counting):
+        raise InputError("the index of groups may name episodes or count rows: give a dictionary or a list")
+    return list(groups)
+
+
 def _groups(groups: Any, recordings: Sequence[Recording]) -> list[Hashable]:
+    if isinstance(groups, pd.Series):
+        groups = _from_series(groups, [each.episode for each in recordings])
     if isinstance(groups, Mapping):
         groups = [groups.get(each.episode) for each in recordings]
-    if isinstance(groups, str) or not isinstance(groups, Iterable):
+    if isinstance(groups, str | set | pd.DataFrame) or not isinstance(groups, Iterable):
         raise InputError(f"groups must be a list with a group for each recording, not {groups!r:.80}")
     listed = list(groups)
     if len(listed) != len(recordings):
@@ -171,7 +189,7 @@ def _fold_trials(
     return rows
 
 
-# %% ../../nbs/odgr/benchmark/recordings.ipynb #9d1dc2f6
+# %% ../../nbs/odgr/benchmark/recordings.ipynb #0b16e4cb
 def benchmark_recordings(
     recordings: Iterable[Recording | tuple[Trace, Hashable]],
     recognizers: Any = None,
@@ -192,7 +210,8 @@ def benchmark_recordings(
     returns a `Belief`. `baselines` adds "extra-trees" and "nearest-goal". Those that need a domain get `domain`,
     whose goals the labels must be, or else open space with each goal where its demonstrations end.
 
-    `groups` has a group, such as a person, for each recording, or maps episodes to groups; a group is held out whole.
+    `groups` has a group, such as a person, for each recording, or maps episodes to groups, as a Series does
+    by its index. A group is held out whole.
     `folds` is 5, or one for each of up to 10 groups. `held_out` lists groups to test in one split instead.
     `prefixes` are the shares that are shown, and `cut(share, length)` their steps. `seed` seeds folds and recognizers.
 
@@ -205,7 +224,11 @@ def benchmark_recordings(
     _, labels, goals, _ = unpack_demonstrations([(each.trace, each.goal) for each in every])
     people = None if groups is None else _groups(groups, every)
     fold_of = assign_folds(labels, people, folds, held_out, seeded("folds", seed))
-    steps = {share: np.array([cut(share, len(each.trace)) for each in every]) for share in _shares(prefixes)}
+    lengths = [len(each.trace) for each in every]
+    steps = {
+        share: np.array([whole_number("what cut returns", cut(share, length), 1) for length in lengths])
+        for share in _shares(prefixes)
+    }
     learners = {
         name: learner(given, domain, goals, seed) for name, given in _named(recognizers, baselines).items()
     }

@@ -47,7 +47,7 @@ Recognizers = Annotated[
 ]
 
 
-# %% ../../nbs/odgr/cli/benchmark.ipynb #268cb273
+# %% ../../nbs/odgr/cli/benchmark.ipynb #aa14f647
 def _recognizer(name: str) -> object:
     if ":" not in name:
         return name
@@ -61,6 +61,9 @@ def _recognizer(name: str) -> object:
 def _groups_in(file: Path, recordings: Sequence[Recording], request: Request, column: str) -> list[str]:
     from odgr.recordings.files import read_request
 
+    roles = recordings[0]._roles
+    if roles and roles.episode and not roles.endings:  # the group's column may be one of the episode's
+        request = replace(request, episode=roles.episode)
     try:
         again = read_request(
             file, replace(request, goal=column, state=recordings[0].columns or request.state, action=())

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/cli/reading.ipynb #d94a42cd
+# %% ../../nbs/odgr/cli/reading.ipynb #b614f0a0
+import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,7 +36,12 @@ Encoding = Annotated[
 ]
 
 
-# %% ../../nbs/odgr/cli/reading.ipynb #d7d70d5c
+# %% ../../nbs/odgr/cli/reading.ipynb #d927722b
+def _is_transposed(own: Sequence[str], wanted: Sequence[str]) -> bool:
+    """Whether names such as row, col or y_px, x_px put y where x is wanted."""
+    return list(wanted[:2]) == ["x", "y"] and re.search(r"(^|_)(y|rows?)(_|$)", own[0]) is not None
+
+
 def read_aligned(
     file: Path, request: Request, names: Sequence[str], shown_units: Sequence[str] = (), strict: bool = True
 ) -> list[Recording]:
@@ -56,6 +62,11 @@ def read_aligned(
             elif strict and request.state is None:
                 raise InputError(
                     f"{file} has the columns {', '.join(each.columns)}, but the demonstrations have {', '.join(names)}"
+                )
+            elif request.state is None and _is_transposed(own, wanted):
+                raise InputError(
+                    f"{file} has the columns {', '.join(each.columns)}, but a state is {', '.join(names)}: "
+                    "list them in that order with --state"
                 )
         try:
             check_units(each.trace.units, shown_units)

@@ -35,7 +35,7 @@ FILMS = (".gif", ".mp4")
 STRONGEST = 3  # steps that --explain prints for a goal
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #b7b3b67b
+# %% ../../nbs/odgr/cli/recognize.ipynb #7b2b87fb
 def _goal_texts(goals: str | None) -> list[str]:
     return [text.strip() for text in (goals or "").split(";") if text.strip()]
 
@@ -82,7 +82,11 @@ def _from_saved(path: Path, goals: str | None) -> "odgr.Recognizer":
             raise InputError(f"{path} has its goals' coordinates: give --goals without them")
         adapted = model._plain()
         saved = dict(zip(adapted.goals, adapted.listed, strict=True))
-        model.adapt({goal: saved[goal] for goal in wanted} if hasattr(model, "domain") else wanted)
+        priors = dict(zip(adapted.goals, model._prior_weights, strict=True))
+        model.adapt(
+            {goal: saved[goal] for goal in wanted} if hasattr(model, "domain") else wanted,
+            priors if set(wanted) <= set(priors) else None,
+        )
     return model
 
 

@@ -38,7 +38,7 @@ if TYPE_CHECKING:
 CHUNK = 4096  # pairs of step and goal that are scored at once, which bounds memory
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #266d83ae
+# %% ../../nbs/odgr/recognizers/base.ipynb #dbdd30f2
 class Stream:
     """One trace, observed step by step. It keeps the goal set and the memory that it was opened with."""
 
@@ -47,6 +47,7 @@ class Stream:
 
     def update(self, state: ArrayLike | None, action: ArrayLike | None = None) -> Belief:
         """The belief after one more `state` and the `action` taken from it."""
+        state = np.atleast_1d(state) if np.isscalar(state) else state  # such as a graph's node
         step = Trace(None if state is None else [state], None if action is None else [action])  # type: ignore[arg-type]
         self._tally.add(*self._check(step))
         return self._belief()
@@ -93,20 +94,29 @@ class _Recorded:
         return cls(domain, **settings)
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #5321b4fe
-def named_places(goals: Iterable[object], parse: Callable[[object], Goal]) -> list[object] | None:
-    """The values of a mapping from names to goals."""
-    if not isinstance(goals, Mapping) or not all(isinstance(name, str) for name in goals):
-        return None
+# %% ../../nbs/odgr/recognizers/base.ipynb #9bc4f6fd
+def _are_goals(values: Iterable[object], domain: Domain) -> bool:
     try:
-        for name in goals:
-            parse(name)
+        for value in values:
+            domain.parse_goal(value)
     except InputError:
-        return None if any(place is None for place in goals.values()) else list(goals.values())
+        return False
+    return True
+
+
+def named_places(goals: Iterable[object], domain: Domain) -> list[object] | None:
+    """The values of a mapping from names to goals, even where a name such as "101" spells another goal."""
+    if not isinstance(goals, Mapping) or any(place is None for place in goals.values()):
+        return None
+    places = list(goals.values())
+    if all(isinstance(name, str) for name in goals):
+        return places if _are_goals(places, domain) or not _are_goals(goals, domain) else None
+    if not domain.has_environment and _are_goals(places, domain):
+        raise InputError(f"a goal's name must be text, not as in {goals!r:.80}; or give a list of goals")
     return None
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #00d683c9
+# %% ../../nbs/odgr/recognizers/base.ipynb #0776680d
 class Recognizer(_Recorded, ABC):
     """A goal recognizer for one domain. Get one from `make_recognizer` or `load_recognizer`."""
 
@@ -151,7 +161,7 @@ class Recognizer(_Recorded, ABC):
         Raises `InputError` for an invalid or repeated goal, and for a goal without a prior.
         """
         given = goal_list(goals)
-        places = named_places(goals, self._parse_goal)
+        places = named_places(goals, self.domain) if hasattr(self, "domain") else None
         parsed = self._parse_goals(places or given)
         priors = self._usual_priors(parsed) if priors is None else priors
         self._set_goals(given, parsed, prior_weights(priors, given, parsed, self._reader(given, parsed)))
@@ -188,9 +198,13 @@ class Recognizer(_Recorded, ABC):
         if states is None:
             raise UnsupportedError("remember needs the episode's states")
         belief, listed = Stream(self._check, plain)._extend(trace), plain.listed
-        aim = self._reader(plain.goals, listed)(belief.best if goal is None else goal)
+        unknown = InputError(f"{goal!r} is not among the goals {plain.goals!r:.200}: adapt to it first")
+        try:
+            aim = self._reader(plain.goals, listed)(belief.best if goal is None else goal)
+        except InputError as error:
+            raise unknown from error
         if aim not in listed:
-            raise InputError(f"{goal!r} is not among the goals {plain.goals!r:.200}: adapt to it first")
+            raise unknown
         self._remembered, self._habitual = with_episode(self._remembered, Episode(aim, states, actions)), None
         kept = set(self._remembered)
         self._remembered_scores: Probes = {

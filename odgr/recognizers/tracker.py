@@ -38,9 +38,9 @@ class _OneByOne(Batch):
         return rows, np.array(scores)
 
 
-# %% ../../nbs/odgr/recognizers/tracker.ipynb #42e1e45d
+# %% ../../nbs/odgr/recognizers/tracker.ipynb #ae1a81db
 def _distinct_ids(ids: Iterable[Hashable]) -> list[Hashable]:
-    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable):
+    if isinstance(ids, str | bytes) or not isinstance(ids, Iterable) or hasattr(ids, "columns"):
         raise InputError(f"ids must be a list with an id for each actor, not {ids!r:.80}")
     listed = ids.tolist() if isinstance(ids, np.ndarray) and ids.dtype.kind in "iufU" else list(ids)
     try:
@@ -54,9 +54,15 @@ def _distinct_ids(ids: Iterable[Hashable]) -> list[Hashable]:
     return listed
 
 
+def _is_missing(part: object) -> bool:
+    """NaN, NaT and pandas' NA do not equal themselves."""
+    same = part == part
+    return not (isinstance(same, bool | np.bool_) and same)
+
+
 def _check_new_id(actor: object) -> None:
     parts = actor if isinstance(actor, tuple) else (actor,)
-    if any(isinstance(part, float | np.floating) and np.isnan(part) for part in parts):
+    if any(map(_is_missing, parts)):
         raise InputError(f"the id {actor!r} is missing (NaN), so its steps cannot be joined")
 
 
@@ -69,7 +75,16 @@ def _by_row(what: str, values: Any, count: int) -> Any:
         raise InputError(f"{what} must have a row for each actor, not {values!r:.80}")
     if len(rows) != count:
         raise InputError(f"there are {count} ids but {len(rows)} {what}")
-    return rows
+    if np.ma.is_masked(rows):
+        return np.ma.filled(np.ma.asarray(rows, float), np.nan)
+    return list(rows) if isinstance(rows, np.ndarray) and rows.dtype == object else rows
+
+
+def _state_rows(states: Any, count: int) -> Any:
+    """One number for each actor, such as a graph's node, is a state too."""
+    rows = _by_row("states", states, count)
+    is_flat = rows is not None and count and all(map(np.isscalar, rows))
+    return [[number] for number in rows] if is_flat else rows
 
 
 # %% ../../nbs/odgr/recognizers/tracker.ipynb #17155c54
@@ -148,7 +163,7 @@ class _Stepper:
             raise
 
 
-# %% ../../nbs/odgr/recognizers/tracker.ipynb #4344b71d
+# %% ../../nbs/odgr/recognizers/tracker.ipynb #58438433
 class Tracker:
     """Many actors, observed step by step. Get one from `Recognizer.tracker`.
 
@@ -181,7 +196,9 @@ class Tracker:
         (actors, goals). A bad row raises an `InputError` that names its actor, and nobody's state changes.
         """
         actors = _distinct_ids(ids)
-        steps = _by_row("states", states, len(actors)), _by_row("actions", actions, len(actors))
+        if isinstance(ids, set | frozenset) and len(actors) > 1:
+            raise InputError("ids must be in the order of the states, and a set has no order: give a list")
+        steps = _state_rows(states, len(actors)), _by_row("actions", actions, len(actors))
         probabilities = np.empty((len(actors), len(self.goals)))
         if not actors:
             return probabilities

@@ -43,9 +43,11 @@ _SUSPECT = re.compile(
     r"(^|_)(id|label|class|trial|episode|run|subject|participant|person|session|block|no|nr|\d+$(?<![a-z]_\d))(_|$)"
 )
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #a7b041bf
+# %% ../../nbs/odgr/recordings/roles.ipynb #5a0c82e3
 _NUMBERED = r"_?(ids?|index|idx|number|num|no|nr|n|this_n|count|counter|name|code)"
-TRIAL = re.compile(rf"(episode|ep|trial|trajectory|traj|trace)s?({_NUMBERED})?|track{_NUMBERED}")
+TRIAL = re.compile(
+    rf"((episode|ep|trial|trajectory|traj|trace)s?|trip|journey)({_NUMBERED})?|(track|walk){_NUMBERED}"
+)
 PERSON = re.compile(
     rf"(subject|subj|sub|participant|ppt|pid|person|pedestrian|ped|walker|user|patient|animal)({_NUMBERED})?"
     rf"|(agent|vehicle){_NUMBERED}"

@@ -103,6 +103,9 @@ def test_intervals_resample_groups():
         ({"groups": [np.nan] * 12}, "0 has no group"),
         ({"groups": ["p1"] * 12}, "none is left"),
         ({"groups": PEOPLE, "held_out": "p9"}, "must name some of the groups"),
+        ({"groups": pd.Series(PEOPLE, range(5, 17))}, "goes by its index"),
+        ({"cut": lambda share, length: share * length - 4}, "what cut returns"),
+        ({"domain": "plane"}, "odgr.make_domain"),
         ({"held_out": "p1"}, "give groups"),
         ({"folds": 1}, "at least 2"),
         ({"prefixes": [30]}, "at most 1"),
@@ -114,3 +117,13 @@ def test_intervals_resample_groups():
 def test_bad_input_is_named(options, message):
     with pytest.raises(odgr.InputError, match=message):
         odgr.benchmark_recordings(**{"recordings": WALKS} | options)
+
+
+def test_a_series_of_groups_goes_by_its_index():
+    trials = odgr.benchmark_recordings(
+        WALKS, "nearest-goal", groups=pd.Series(PEOPLE)[::-1], prefixes=1, baselines=False
+    )
+    assert trials.sort_values("trace")["group"].tolist() == PEOPLE.tolist()
+    backwards = [odgr.Recording(11 - i, *pair) for i, pair in enumerate(WALKS)]
+    with pytest.raises(odgr.InputError, match="may name episodes or count rows"):
+        odgr.benchmark_recordings(backwards, groups=pd.Series(PEOPLE))

@@ -67,6 +67,12 @@ def test_a_matrix_is_directed_and_a_file_is_not(tmp_path):
         ("weight,from,to\n5,1,2", "line 2: the columns must be from, to"),
         (",source,target\n0,1,2", "line 2: the columns must be from, to"),
         ("from,to,weight\n1,2,\n", "line 2: the columns must be from, to"),
+        ("target,source\n1,2", "line 2: the columns must be from, to"),
+        ("edge_id,u,v\n0,1,2", "line 2: the columns must be from, to"),
+        ("length_m,u,v\n5,1,2", "line 2: the columns must be from, to"),
+        ("u,v,key\n1,2,0", "line 2: the columns must be from, to"),
+        ("u,v,w\nhall,1,3\n1,2,3", "line 2: expected two whole-number nodes"),
+        ('from,to\n"1,000",2', "line 2: expected two whole-number nodes"),
         ("1,2\n3,,4", "line 2: expected two whole-number nodes"),
         ("1;2.000;5", "line 1: expected two whole-number nodes"),
         ("1 2 1\n2 3 -4", "line 2: the edge from 2 to 3 has the weight -4"),
@@ -162,3 +168,42 @@ def test_recognizers_that_train_point_to_one_that_does_not():
     for name in ("bayes", "graql", "gc-draco", "bg-graml"):
         with pytest.raises(odgr.UnsupportedError, match="inverse-planning"):
             odgr.make_recognizer(name, odgr.make_domain("map", map=["..."]))
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["from node,to node,travel time\n0,1,1.5\n", '0,\t1,\t"1.5"\n', "Roads\nsourceId;targetId;km\n0;1;1,5"],
+)
+def test_headers_of_several_words(tmp_path, text):
+    (path := tmp_path / "edges.csv").write_text(text)
+    domain = odgr.make_domain("graph", graph=path, directed=True)
+    assert all_costs(domain, [0, 1]).tolist() == [[0, 1.5], [np.inf, 0]]
+
+
+def test_an_undirected_graph_has_both_ways_and_any_attributes():
+    graph = nx.path_graph(3)
+    nx.set_node_attributes(graph, "1.0,2.0!", "pos")
+    domain = odgr.make_domain("graph", graph=graph, directed=True)
+    assert all_costs(domain, [0, 2]).tolist() == [[0, 2], [2, 0]]
+
+
+def test_a_name_that_spells_a_node_is_still_a_name(tmp_path):
+    recognizer = odgr.make_recognizer("inverse-planning", odgr.make_domain("graph", graph=nx.path_graph(20)))
+    trace = odgr.Trace([[9], [10], [11]])
+    assert recognizer.adapt({"18": 1, "3": 19}).infer(trace).best == "3"
+    with pytest.raises(odgr.InputError, match="name must be text"):
+        recognizer.adapt({18: 1, 3: 19})
+    with pytest.raises(odgr.InputError, match="'hall' is not among the goals"):
+        recognizer.remember(trace, "hall")
+    odgr.animate_belief(recognizer.adapt({"$a_$": 1, "b": 19}), trace, tmp_path / "text.png")
+    assert (tmp_path / "text.png").exists()
+
+
+def test_a_node_is_a_state_for_streams_and_trackers():
+    domain = odgr.make_domain("graph", graph=nx.path_graph(20))
+    recognizer = odgr.make_recognizer("inverse-planning", domain).adapt([1, 19])
+    stream, tracker = recognizer.stream(), recognizer.tracker()
+    for node in (9, 10):
+        streamed, tracked = stream.update(node), tracker.update(["a", "b"], np.array([node, 5]))
+    expected = recognizer.infer(odgr.Trace([[9], [10]])).probabilities
+    assert np.allclose([streamed.probabilities, tracked[0]], expected)

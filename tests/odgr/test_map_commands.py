@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from odgr import make_domain, make_recognizer
 from odgr.cli.app import main
 
 WALKS = [
@@ -92,3 +93,40 @@ def test_the_benchmark_holds_out_a_column_and_takes_the_users_own_recognizer(odg
 def test_a_fault_is_one_message(odgr, call, message):
     code, _, err = odgr(call)
     assert code == 2 and message in err.splitlines()[-1]
+
+
+@pytest.mark.parametrize("name", ["steps.csv", "lists.csv", "lists.jsonl"])
+def test_the_group_may_be_part_of_the_episodes_name(odgr, name):
+    steps = pd.read_csv("walks.csv").drop(columns="episode")
+    steps = steps.assign(trial=(steps["goal"] == "left") + 1, time=steps["x"].abs())
+    steps.to_csv("steps.csv", index=False)
+    lists = steps.groupby(["person", "trial", "goal"]).agg(list).reset_index()
+    lists.to_csv("lists.csv", index=False)
+    lists.to_json("lists.jsonl", orient="records", lines=True)
+    code, _, error = odgr(
+        f"benchmark {name} --group person --recognizers nearest-goal --held-out b --trials t.csv"
+    )
+    assert code == 0, error
+    assert set(pd.read_csv("t.csv")["group"]) == {"b"}
+
+
+def test_rows_and_columns_are_not_taken_for_x_and_y(odgr):
+    Path("cells.csv").write_text("row,col\n0,1\n1,1\n")
+    call = "recognize cells.csv --domain map --map hall.map --goals 0,0;4,0"
+    code, _, error = odgr(call)
+    assert code == 2 and "list them in that order with --state" in error
+    assert odgr(call + " --state col,row")[0] == 0
+
+
+def test_trips_are_episodes(odgr):
+    Path("trips.csv").write_text("trip,node\n1,1\n1,2\n2,2\n2,4\n")
+    _, printed, _ = odgr("recognize trips.csv --domain graph --map edges.csv --goals 3;4 --json")
+    assert [each["steps"] for each in json.loads(printed)] == [2, 2]
+
+
+def test_saved_priors_hold_among_fewer_goals(odgr):
+    recognizer = make_recognizer("inverse-planning", make_domain("plane"))
+    recognizer.adapt({"a": (1, 0), "b": (0, 1), "c": (1, 1)}, priors=[1, 3, 5]).save("three.odgr")
+    Path("start.csv").write_text("x,y\n0,0\n")
+    _, printed, _ = odgr("recognize start.csv --load three.odgr --goals a;b --json")
+    assert json.loads(printed)[0]["probabilities"] == pytest.approx([0.25, 0.75])

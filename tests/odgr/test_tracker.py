@@ -131,3 +131,21 @@ def test_memory_stays_flat_as_actors_come_and_go():
         held.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert held[-1] - held[20] < 50_000  # the 800 actors who left in between held 2 MB
+
+
+@pytest.mark.parametrize(
+    "ids, states, message",
+    [
+        ({"a", "b"}, np.eye(2), "a set has no order"),
+        (pd.DataFrame({"site": [1, 1], "tag": [1, 2]}), np.eye(2), "ids must be a list"),
+        (["a", pd.NA], np.eye(2), "is missing"),
+        (["a", ("b", pd.NaT)], np.eye(2), "is missing"),
+        (["a", "b"], np.ma.masked_equal([[1, 1], [-99, 1]], -99), "actor 'b'.*NaN"),
+        (["a", "b"], pd.Series([(1, 1), (2,)]), "actor 'b'"),
+    ],
+)
+def test_rows_that_cannot_be_matched_to_actors_are_refused(ids, states, message):
+    tracker = odgr.make_recognizer("inverse-planning", odgr.make_domain("plane")).adapt(np.eye(2)).tracker()
+    with pytest.raises(odgr.InputError, match=message):
+        tracker.update(ids, states)
+    assert not len(tracker)

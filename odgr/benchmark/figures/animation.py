@@ -18,7 +18,7 @@ from odgr.domains.drawing import draw_map, draw_path, frame_ends, pixels, save_f
 from odgr.recognizers.base import Recognizer
 
 
-# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #c70aef64
+# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #dda7b808
 def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Array]:
     goals, history = recognizer.infer(trace[:1]).goals, follow(recognizer, trace)
     shown = np.sort(np.argsort(-history.max(axis=0), kind="stable")[:10])
@@ -27,7 +27,8 @@ def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Arr
     adapted = recognizer._ready()
     draw_map(left, recognizer.domain, {str(goals[i]): adapted.parsed[adapted.places[i]] for i in shown})
     dots = draw_path(left, recognizer.domain, trace)
-    bars = right.barh([str(goals[i]) for i in shown], history[0, shown], color="#332288")
+    bars = right.barh(range(len(shown)), history[0, shown], color="#332288")
+    right.set_yticks(range(len(shown)), [str(goals[i]) for i in shown], parse_math=False)
     right.set(xlim=(0, 1), xlabel="probability", ylabel="goal", title=recognizer.name)
     right.invert_yaxis()
     right.spines[["top", "right"]].set_visible(False)

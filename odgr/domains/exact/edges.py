@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #eefd580b
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #224cc158
+import csv
 import os
 import re
 from dataclasses import dataclass
@@ -21,8 +22,12 @@ from odgr.core.text import decode
 from odgr.core.trace import Array
 
 MAX_NODE = 2**53  # a state is a float, which holds whole numbers exactly up to here
-WEIGHT = "weight|cost|length|distance|time"
-NOT_A_NODE = f"{WEIGHT}|index|id|edge|"
+HEADINGS = {  # the first that fits tells what a column holds
+    "from": r".*\b(from|source|src|origin)\b.*",
+    "to": r".*\b(to|target|dst|dest|destination)\b.*",
+    "weight": r".*\b(weight|cost|length|distance|time)\b.*",
+    "number": r"(edge|link)? ?(index|id|key)?",
+}
 
 
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #0c3118ac
@@ -57,7 +62,7 @@ def _from_matrix(matrix: Any) -> Edges:
     return Edges(np.arange(matrix.shape[0]), pairs, entries.data.astype(float), True, {})
 
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #6f0f4dda
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #22948c7d
 def _from_networkx(graph: Any, weight: str) -> Edges:
     positions = {}
     for node, attributes in graph.nodes(data=True):
@@ -70,6 +75,8 @@ def _from_networkx(graph: Any, weight: str) -> Edges:
     edges = list(graph.edges(data=weight))
     if weight != "weight" and edges and all(value is None for *_, value in edges):
         raise InputError(f"no edge of the graph has the attribute {weight!r}")
+    if not graph.is_directed():  # so that no edge gets a direction from the order of the nodes
+        edges += [(end, start, value) for start, end, value in edges]
     for start, end, value in edges:
         if not isinstance(value, Real | None):
             raise _bad_weight(start, end, value)
@@ -80,20 +87,30 @@ def _from_networkx(graph: Any, weight: str) -> Edges:
     )
 
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #585f5d47
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #a7f67134
 def _cells(line: str) -> list[str]:
     """Where semicolons or tabs part the cells, a comma is a decimal mark."""
-    line = line.partition("#")[0].replace('"', "").strip()
+    line = re.sub(r",\s+", ",", line.partition("#")[0].strip())
     if re.search(r"[;\t]", line):
         line = re.sub(r";|\t+", ",", line.replace(",", "."))
-    return re.split(r"\s*,\s*|\s+", line.rstrip(", ")) if line.strip(", ") else []
+    cells = next(csv.reader([line.rstrip(", ")])) if "," in line else line.replace('"', "").split()
+    return [cell.strip() for cell in cells] if any(cells) else []
 
 
-def _check_header(place: str, header: list[str], width: int) -> None:
-    in_front = any(re.fullmatch(NOT_A_NODE, name.lower()) for name in header[:2])
-    if (in_front and len(header) == width) or (
-        len(header) > width and re.fullmatch(WEIGHT, header[-1].lower())
-    ):
+def _holds(heading: str) -> str | None:
+    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)).lower().strip()
+    return next((role for role, pattern in HEADINGS.items() if re.fullmatch(pattern, words)), None)
+
+
+def _check_above(above: dict[str, list[str]], place: str, width: int) -> None:
+    """The lines `above` the first edge, which is at `place`, hold no edge of named nodes and no other order."""
+    header: list[str] = []
+    for where, header in above.items():
+        if len(header) == width and re.fullmatch(r"[\d.]+", header[-1]):
+            _edge(where, header, (width,))
+    holds = [_holds(heading) for heading in header]
+    misplaced = any(role not in (None, due) for role, due in zip(holds, HEADINGS, strict=False))
+    if (misplaced and len(header) == width) or (len(header) > width and holds[-1] == "weight"):
         raise InputError(
             f"{place}: the columns must be from, to and perhaps a weight on every line, not {', '.join(header)}"
         )
@@ -113,23 +130,23 @@ def _edge(place: str, cells: list[str], widths: tuple[int, ...]) -> list[float]:
     return row
 
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #dfc79815
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #31821bd6
 def _from_file(path: Path) -> Edges:
     try:
         text = decode(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"cannot read the graph {path}: {error}") from None
     rows: list[list[float]] = []
-    header: list[str] = []
+    above: dict[str, list[str]] = {}  # titles and the header, by their places
     for number, line in enumerate(text.splitlines(), 1):
         cells, place = _cells(line), f"{path}, line {number}"
         if cells and rows:
             rows.append(_edge(place, cells, (len(rows[0]),)))
         elif re.match(r",?[-+]?\d", ",".join(cells)):
-            _check_header(place, header, len(cells))
+            _check_above(above, place, len(cells))
             rows.append(_edge(place, cells, (2, 3)))
-        else:
-            header = cells or header  # or a title
+        elif cells:
+            above[place] = cells
     if not rows:
         raise InputError(f"{path} has no edges: a line is two whole-number nodes, and perhaps a weight")
     table = np.array(rows)

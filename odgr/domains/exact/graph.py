@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/exact/graph.ipynb #545266fc
+# %% ../../../nbs/odgr/domains/exact/graph.ipynb #7c25ba9f
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -61,7 +62,7 @@ def pivot_layout(weights: csr_array) -> Array:
     return np.pad(axes * np.sqrt(sizes), [(0, 0), (0, 1)])[:, :2]
 
 
-# %% ../../../nbs/odgr/domains/exact/graph.ipynb #95af275e
+# %% ../../../nbs/odgr/domains/exact/graph.ipynb #b07594e8
 class Graph(NetworkDomain):
     """`graph` is read by `read_edges`, with its `weight`.
 
@@ -99,9 +100,10 @@ class Graph(NetworkDomain):
             for part in ("indptr", "indices", "data")
         )
         super().__init__(forward, forward if symmetric else backward)
-        if positions is None and len(edges.positions) == len(self.nodes):
-            positions = edges.positions
         self.positions = None if positions is None else _points(positions, self.nodes)
+        if positions is None:
+            with suppress(InputError):  # the attributes pos, x and y may hold anything
+                self.positions = _points(edges.positions, edges.nodes)
         self.stride = float(np.median(forward.data[forward.data > 0])) if forward.data.any() else 1.0
         self.state_scale = np.array([max(1.0, self.nodes.std())])
         self._keys = self.nodes.astype(float)  # searched without a conversion, which would take linear time
