@@ -64,7 +64,7 @@ class Comparison:
         return "\n\n".join(table.round(3).to_string(index=False) for table in tables)
 
 
-# %% ../../nbs/odgr/benchmark/comparison.ipynb #24b2b50a
+# %% ../../nbs/odgr/benchmark/comparison.ipynb #1ab0ecd5
 def _interval(row: Mapping[Any, Any], digits: int) -> str:
     return "" if np.isnan(row["ci_low"]) else f"$[{row['ci_low']:.{digits}f}, {row['ci_high']:.{digits}f}]$"
 
@@ -84,11 +84,10 @@ def _scores_latex(found: Comparison, digits: int) -> str:
             ]
         )
     seeds = " to ".join(map(str, sorted({found.scores["seeds"].min(), found.scores["seeds"].max()})))
-    over = (
-        "tasks and traces, for one training seed"
-        if seeds == "1"
-        else f"tasks, traces and {seeds} training seeds"
-    )
+    units = "groups" if "group" in found.trials and found.trials["group"].nunique() > 1 else "tasks"
+    over = f"{units} and traces, for one training seed"
+    if seeds != "1":
+        over = f"{units}, traces and {seeds} training seeds"
     caption = rf"{METRICS[found.metric]}, with 95\% intervals over {over}. The best mean of a row is bold."
     return latex_table([latex_text(each) for each in (found.by, *names)], blocks, 1, caption)
 

@@ -58,7 +58,7 @@ def score_belief(belief: Belief, truth: int) -> dict[str, float]:
     }
 
 
-# %% ../../nbs/odgr/benchmark/engine.ipynb #cc372702
+# %% ../../nbs/odgr/benchmark/engine.ipynb #8e8397fe
 @dataclass(frozen=True)
 class Job:
     domain: Domain
@@ -110,6 +110,7 @@ def _make(job: Job) -> Recognizer:
     return job.recognizer(job.domain, seed=job.seed, **job.options)
 
 
+# %% ../../nbs/odgr/benchmark/engine.ipynb #2a3f6c19
 def _trials(job: Job, traces: TraceSet) -> Artifact:
     goals, rows = job.domain.tasks[job.task], []
     recognizer = _make(job)

@@ -151,7 +151,7 @@ def _line(text: str, place: Place) -> int:
     return next((lines[place[:end]] for end in range(len(place), 0, -1) if place[:end] in lines), 1)
 
 
-# %% ../../nbs/odgr/benchmark/problem_file.ipynb #76a57327
+# %% ../../nbs/odgr/benchmark/problem_file.ipynb #efd47bd4
 class _FaultError(Exception):
     def __init__(self, place: Place, cause: object) -> None:
         self.place, self.cause = place, cause
@@ -183,6 +183,7 @@ def _validated(tables: dict[str, Any]) -> _File:
         raise InputError(f"{key}: {fault['msg'].lower()}, not {fault['input']!r:.60}")
 
 
+# %% ../../nbs/odgr/benchmark/problem_file.ipynb #6098a544
 def _domain(name: str, options: dict[str, Any] | None, folder: Path) -> Domain:
     options = dict(options or {})
     if isinstance(source := options.get("map"), str) and not {"\n", "#"} & set(source):

@@ -53,7 +53,7 @@ Recognizers = Annotated[
 More = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
 
 
-# %% ../../nbs/odgr/cli/runs.ipynb #bee43af1
+# %% ../../nbs/odgr/cli/runs.ipynb #772a9ee4
 def words(texts: Iterable[str] | str | None) -> list[str]:
     parts = [texts] if isinstance(texts, str) else texts or []
     return list(dict.fromkeys(word for text in parts for word in text.replace(",", " ").split()))
@@ -88,6 +88,7 @@ class Target:
     env_name: str
 
 
+# %% ../../nbs/odgr/cli/runs.ipynb #941527cd
 def domain_on(name: str, map_file: Path | None, moves: int | None = None, directed: bool = False) -> Domain:
     """The domain of `--domain`, `--map`, `--moves` and `--directed`."""
     if name in ("map", "graph") and not map_file:
@@ -134,7 +135,7 @@ def targets(domains: Sequence[str], envs: Sequence[str], map_file: Path | None =
     return found
 
 
-# %% ../../nbs/odgr/cli/runs.ipynb #3fbce905
+# %% ../../nbs/odgr/cli/runs.ipynb #4a590a33
 def note(text: str) -> None:
     print(text, file=sys.stderr)
 
@@ -169,6 +170,7 @@ def _save(
             report_wrong(collect_stats(problem, name, settings["seed"], folder), folder)
 
 
+# %% ../../nbs/odgr/cli/runs.ipynb #d9677a09
 def run_all(
     lists: dict[str, list[str]],
     numbers: Iterable[int],

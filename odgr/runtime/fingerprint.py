@@ -22,7 +22,7 @@ import numpy as np
 from odgr.runtime.store import digest, package_data
 
 
-# %% ../../nbs/odgr/runtime/fingerprint.ipynb #eb00cb92
+# %% ../../nbs/odgr/runtime/fingerprint.ipynb #d7214a76
 @functools.cache
 def _library(module: str) -> str | None:
     """The name and version of the installed package that holds `module`; None for the user's own code."""
@@ -88,6 +88,7 @@ def _parts(value: Any) -> object:
     )
 
 
+# %% ../../nbs/odgr/runtime/fingerprint.ipynb #9e0bb306
 def _describe(value: Any, seen: dict[int, tuple[int, object]]) -> object:
     if value is None or isinstance(value, str | bytes | int | float | complex | np.generic):
         return repr(value)

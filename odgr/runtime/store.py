@@ -114,7 +114,7 @@ def load_artifact(path: Path) -> Artifact:
     return artifact
 
 
-# %% ../../nbs/odgr/runtime/store.ipynb #14f30c45
+# %% ../../nbs/odgr/runtime/store.ipynb #bdfee096
 def entry_name(kind: str, label: str, recipe: Mapping[str, object]) -> Path:
     """Where an entry lives below a store's folder. The label is only there for people to read."""
     return (
@@ -167,6 +167,7 @@ def _find_or_build(name: Path, recipe: Mapping[str, object], build: Callable[[],
     return load_artifact(path)  # so that the first use sees exactly what later ones will
 
 
+# %% ../../nbs/odgr/runtime/store.ipynb #61888f5d
 _ledgers: ContextVar[tuple[dict[str, dict[str, Any]], ...]] = ContextVar("ledgers", default=())
 
 

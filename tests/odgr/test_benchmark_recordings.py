@@ -127,3 +127,8 @@ def test_a_series_of_groups_goes_by_its_index():
     backwards = [odgr.Recording(11 - i, *pair) for i, pair in enumerate(WALKS)]
     with pytest.raises(odgr.InputError, match="may name episodes or count rows"):
         odgr.benchmark_recordings(backwards, groups=pd.Series(PEOPLE))
+
+
+def test_the_caption_says_that_groups_are_resampled():
+    trials = odgr.benchmark_recordings(WALKS, "nearest-goal", groups=PEOPLE, prefixes=1, baselines=False)
+    assert "intervals over groups and traces" in odgr.compare_recognizers(trials).to_latex()

@@ -25,7 +25,7 @@ from odgr.runtime.fingerprint import fingerprint
 from odgr.runtime.store import log, seeded
 
 
-# %% ../../../nbs/odgr/domains/custom/build.ipynb #66da4c44
+# %% ../../../nbs/odgr/domains/custom/build.ipynb #906df978
 def _walks(source: Source, env: Env, goal: Goal, limit: int) -> tuple[list[Array], Array | None]:
     """The states of eight random episodes, and their `achieved_goal` if the environment has one."""
     rng, walks, reported = seeded("probe"), [], []
@@ -84,6 +84,7 @@ def _achieved(given: Any, states: Array, reported: Array | None, width: int) -> 
     )
 
 
+# %% ../../../nbs/odgr/domains/custom/build.ipynb #3c25ef4f
 def _goal_space(goals: Iterable[object] | Region) -> GoalSpace:
     if isinstance(goals, Region):
         return GoalSpace(goals)

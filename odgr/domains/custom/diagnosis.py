@@ -79,7 +79,7 @@ def _differing(domain: Domain, pairs: Sequence[tuple[_Run, _Run]]) -> list[str]:
     return [domain.state_names[i] for i in np.flatnonzero(differs)]
 
 
-# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #1c19092a
+# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #77722524
 HOW = "give `set_goal`, `reset_options` or a factory with a parameter `goal`"
 HINT = "An attribute set on a wrapper does not reach the environment: use env.unwrapped"
 
@@ -134,6 +134,7 @@ def _reported_goal(domain: Domain, runs: Sequence[_Run], controlled: bool) -> tu
     return True, "desired_goal follows the goal that is set"
 
 
+# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #dbcfb6b4
 def _control(
     domain: Domain, env: Any, pairs: Sequence[tuple[_Run, _Run]], repeatable: bool, thorough: bool
 ) -> tuple[bool | None, str]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #224cc158
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #e9310170
 import csv
 import os
 import re
@@ -22,6 +22,7 @@ from odgr.core.text import decode
 from odgr.core.trace import Array
 
 MAX_NODE = 2**53  # a state is a float, which holds whole numbers exactly up to here
+MAX_LINE = 10_000  # characters: more than any edge, and fewer than the csv module takes
 HEADINGS = {  # the first that fits tells what a column holds
     "from": r".*\b(from|source|src|origin)\b.*",
     "to": r".*\b(to|target|dst|dest|destination)\b.*",
@@ -87,13 +88,14 @@ def _from_networkx(graph: Any, weight: str) -> Edges:
     )
 
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #a7f67134
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #6fc79d67
 def _cells(line: str) -> list[str]:
     """Where semicolons or tabs part the cells, a comma is a decimal mark."""
     line = re.sub(r",\s+", ",", line.partition("#")[0].strip())
     if re.search(r"[;\t]", line):
         line = re.sub(r";|\t+", ",", line.replace(",", "."))
-    cells = next(csv.reader([line.rstrip(", ")])) if "," in line else line.replace('"', "").split()
+    line = line.rstrip(", ")[:MAX_LINE]
+    cells = next(csv.reader([line])) if "," in line else line.replace('"', "").split()
     return [cell.strip() for cell in cells] if any(cells) else []
 
 
