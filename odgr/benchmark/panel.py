@@ -30,7 +30,7 @@ def continuous(domains: Sequence[str | Domain] | str | None) -> list[Domain]:
     return [domain for domain in resolve_domains(domains) if domain.all_states is None]
 
 
-# %% ../../nbs/odgr/benchmark/panel.ipynb #150c5794
+# %% ../../nbs/odgr/benchmark/panel.ipynb #fcea2032
 AS_PUBLISHED: dict[str, dict[str, Any]] = {
     "gc-aura": {"strategy": "subspace"},  # fine-tunes every goal outside the subspace
     "bg-graml": {"anchor": 0, "sharpness": 1},  # the plain Siamese loss, and the plain mean similarity
@@ -44,12 +44,13 @@ def beside_the_papers(trials: pd.DataFrame, domains: Sequence[Domain], **setting
     `settings` go to `run_benchmark`.
     """
     parts = []
-    for name, own in trials.groupby("recognizer", sort=False):
+    for name in trials["recognizer"].unique():
+        own = trials[trials["recognizer"] == name]
         if name not in AS_PUBLISHED:
             parts.append(own)
             continue
         if domains:
-            theirs = run_benchmark(domains, str(name), options=AS_PUBLISHED[str(name)], **settings)
+            theirs = run_benchmark(domains, name, options=AS_PUBLISHED[name], **settings)
             parts.append(theirs.assign(recognizer=f"{name} (paper)"))
         parts.append(own.assign(recognizer=f"{name} (ours)"))
     return pd.concat(parts, ignore_index=True)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #7192c2f6
+# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #b9f6ff83
 import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from odgr.agents.world import BatchedWorld, RealWorld, World
 from odgr.core.errors import TrainingError
 from odgr.core.trace import Array
 from odgr.domains.base import Goal, SimulatedDomain, from_unit, is_discrete, unit_width
-from odgr.recognizers.bayes.tempo import SpeedLimits, keep_limit, mean_revert, moving_actions
+from odgr.recognizers.bayes.tempo import SpeedLimits, keep_limit, log_uniform, mean_revert, moving_actions
 from odgr.runtime.store import Artifact
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #86ba471f
@@ -69,7 +69,7 @@ def look_ahead(
     return best
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #ff44e250
+# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #7bfda54e
 def perturbed(policy: NetworkPolicy, rng: np.random.Generator) -> NetworkPolicy:
     """The policy with random noise on its weights."""
     scale = rng.choice(WEIGHT_NOISE)
@@ -93,7 +93,7 @@ class _Actors(ABC):
         plans = varied and isinstance(self.domain, SimulatedDomain)
         self.planning = plans * rng.choice(SLOW_PLANNING if slow else PLANNING, count)
         self.depth = self.domain.action_repeat * int(rng.choice(DEPTHS))
-        self.pace = np.exp(rng.uniform(*np.log(PACE_RANGE), count))
+        self.pace = log_uniform(PACE_RANGE, count, rng)
         self.quirks = varied * rng.choice(QUIRKS, count) * rng.random(count)
         self.skew = np.eye(width) + SKEW * self.quirks[:, None, None] * rng.standard_normal(
             (count, width, width)

@@ -17,7 +17,13 @@ MEMORY = (3.0, 20.0)  # decisions over which the limit changes
 PROBE = 0.1  # the change of a unit action by which its effect on speed is measured
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/tempo.ipynb #ae301122
+# %% ../../../nbs/odgr/recognizers/bayes/tempo.ipynb #3ee6673a
+def log_uniform(bounds: tuple[float, float], count: int, rng: np.random.Generator) -> Array:
+    """`count` draws between the `bounds`, whose logarithms are uniform."""
+    low, high = np.log(bounds)
+    return np.asarray(np.exp(rng.uniform(low, high, count)))
+
+
 def mean_revert(values: Array, rate: float | Array, rng: np.random.Generator) -> Array:
     """One step of an Ornstein-Uhlenbeck process of unit variance, which forgets at `rate` a step."""
     return np.asarray((1 - rate) * values + np.sqrt(rate * (2 - rate)) * rng.standard_normal(values.shape))
@@ -27,7 +33,7 @@ class SpeedLimits:
     """The changing limits of `count` actors, who decide once in `action_repeat` steps."""
 
     def __init__(self, count: int, action_repeat: int, rng: np.random.Generator) -> None:
-        self._usual = np.exp(rng.uniform(*np.log(USUAL_LIMIT), count))
+        self._usual = log_uniform(USUAL_LIMIT, count, rng)
         self._unsteadiness = rng.uniform(*UNSTEADINESS, count)
         self._rate = 1 / (action_repeat * rng.uniform(*MEMORY, count))
         self._level = rng.standard_normal(count)
