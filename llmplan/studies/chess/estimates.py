@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/studies/chess/estimates.ipynb #586aa94d
+# %% ../../../nbs/llmplan/studies/chess/estimates.ipynb #a50a5c8b
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,10 +14,15 @@ import pandas as pd
 from llmplan.core.parallel import seeded
 from llmplan.models.inference import RESAMPLES, resamples
 
+FEWEST_GAMES = 5  # for an interval; one game would give an interval of no width
 
-# %% ../../../nbs/llmplan/studies/chess/estimates.ipynb #a7519c30
+
+# %% ../../../nbs/llmplan/studies/chess/estimates.ipynb #a3900cd5
 def estimate(name: str, rows: pd.DataFrame, y: str, on: Sequence[str] = ()) -> dict[str, float]:
-    """The mean of `y`, or its slope on the first of `on` given the others, as `name`, with its 95% interval."""
+    """The mean of `y`, or its slope on the first of `on` given the others, as `name`, with its 95% interval.
+
+    The interval is missing if the rows come from fewer than `FEWEST_GAMES`.
+    """
     rows = rows.dropna(subset=[y, *on])
     names = (name, f"{name}_low", f"{name}_high")
     if rows.empty or (on and rows[on[0]].nunique() < 2):
@@ -29,4 +34,5 @@ def estimate(name: str, rows: pd.DataFrame, y: str, on: Sequence[str] = ()) -> d
     draws = np.vstack([np.ones(len(products)), resamples(games, RESAMPLES, seeded("games"))])
     sums = np.tensordot(draws, products, 1)
     point, *resampled = (np.linalg.pinv(sums[..., :-1]) @ sums[..., -1:])[:, 0, 0]
-    return dict(zip(names, map(float, (point, *np.quantile(resampled, [0.025, 0.975]))), strict=True))
+    low, high = np.quantile(resampled, [0.025, 0.975]) if len(products) >= FEWEST_GAMES else (np.nan, np.nan)
+    return dict(zip(names, map(float, (point, low, high)), strict=True))
