@@ -30,7 +30,7 @@ def continuous(domains: Sequence[str | Domain] | str | None) -> list[Domain]:
     return [domain for domain in resolve_domains(domains) if domain.all_states is None]
 
 
-# %% ../../nbs/odgr/benchmark/panel.ipynb #fcea2032
+# %% ../../nbs/odgr/benchmark/panel.ipynb #34bc7f5a
 AS_PUBLISHED: dict[str, dict[str, Any]] = {
     "gc-aura": {"strategy": "subspace"},  # fine-tunes every goal outside the subspace
     "bg-graml": {"anchor": 0, "sharpness": 1},  # the plain Siamese loss, and the plain mean similarity
@@ -43,7 +43,7 @@ def beside_the_papers(trials: pd.DataFrame, domains: Sequence[Domain], **setting
 
     `settings` go to `run_benchmark`.
     """
-    parts = []
+    parts: list[pd.DataFrame] = []
     for name in trials["recognizer"].unique():
         own = trials[trials["recognizer"] == name]
         if name not in AS_PUBLISHED:
