@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #049fb3f5
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #b71f5b19
 import functools
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from typing import cast
 
 import numpy as np
 
-from odgr.agents.policy import NetworkPolicy, Policy
+from odgr.agents.policy import NetworkPolicy, Policy, forward
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, SimulatedDomain, is_discrete, to_unit
 from odgr.recognizers.bayes.perceptron import Layers, layers_of, perceptron
@@ -65,7 +65,7 @@ def _origins(domain: Domain, steps: Steps, stepped: bool) -> Array:
     return origins
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #b78ac6d1
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #3217cc0a
 @kernel()
 def _cost_columns(out: Array, costs: Array, gap: Array, acted: Array, arrives: Array, repeat: float) -> None:
     """From the `costs` of `_cost_queries`. Without a simulator `arrives` is empty; without a start, `out` is narrower."""
@@ -90,12 +90,14 @@ def _cost_columns(out: Array, costs: Array, gap: Array, acted: Array, arrives: A
 def _policy_columns(out: Array, mean: Array, unit: Array, acted: Array) -> None:
     """The policy's `mean` action, and how far the `unit` action is from it: by dimension, or in one column their mean."""
     width, goals = mean.shape[1], len(mean) // len(unit)
-    misses = out.shape[1] - width
+    pooled = out.shape[1] < 2 * width
     for row in range(len(mean)):
+        total = 0.0
         for i in range(width):
             miss = abs(unit[row // goals, i] - mean[row, i]) * acted[row // goals]
             out[row, i] = mean[row, i]
-            out[row, width + i % misses] += miss * misses / width
+            total += miss / width
+            out[row, width if pooled else width + i] = total if pooled else miss
 
 
 @kernel()
@@ -116,13 +118,23 @@ def _step_columns(
                 out[row, i] = first[i]
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #7f781842
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #15fa1f92
 @functools.lru_cache(8)
 def _actor_layers(policy: NetworkPolicy) -> Layers:
     return layers_of(policy.arrays, "actor")
 
 
-def describe(policy: NetworkPolicy, steps: Steps, vectors: Array, parts: Collection[str]) -> Array:
+def _actor_output(policy: NetworkPolicy, features: Array, training: bool) -> Array:
+    """Training magnifies any change of rounding, so it keeps to the policy's own single precision."""
+    activation = policy.info["activation"]
+    if training:
+        return forward(policy.arrays, "actor", features.astype(np.float32), activation).astype(float)
+    return perceptron(_actor_layers(policy), features, activation == "tanh")
+
+
+def describe(
+    policy: NetworkPolicy, steps: Steps, vectors: Array, parts: Collection[str], training: bool = False
+) -> Array:
     """Features of shape (steps, goals, features), for goal `vectors` of shape (steps, goals, k)."""
     domain, (count, goals, _) = policy.domain, vectors.shape
     simulated, pairs = isinstance(domain, SimulatedDomain), count * goals
@@ -142,8 +154,7 @@ def describe(policy: NetworkPolicy, steps: Steps, vectors: Array, parts: Collect
     flags = steps.follows, steps.acted
     _step_columns(out[:, own.shape[1] : first_of_policy], origins, domain.state_scale, unit, gap, flags)
     if "policy" in parts:
-        output = perceptron(_actor_layers(policy), own, policy.info["activation"] == "tanh")
-        mean = np.ascontiguousarray(policy.mean_action(output))
+        mean = np.ascontiguousarray(policy.mean_action(_actor_output(policy, own, training)))
         _policy_columns(out[:, first_of_policy:first_of_cost], mean, unit, steps.acted)
     if "cost" in parts:
         after, costs = states[2 * pairs : 3 * pairs], domain.cost(states, aims) / domain.stride

@@ -107,7 +107,7 @@ def _draw_views(
     return _Batch(steps, owners, pooling.reshape(3 * BATCH, -1), lengths, crowd.goals[episodes])
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #ea3b7f93
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #1697cf44
 def _perceptron(*sizes: int) -> torch.nn.Sequential:
     layers = [(torch.nn.Linear(*pair), torch.nn.ReLU(inplace=True)) for pair in itertools.pairwise(sizes)]
     return torch.nn.Sequential(*itertools.chain(*layers))
@@ -139,9 +139,8 @@ def fit_ratio(
 
     def draw() -> tuple[_Batch, Array]:
         batch = _draw_views(crowd, policy, spread, views, rng)
-        return batch, describe(
-            policy, batch.steps, pool[_candidates(batch.goals, neighbours, rng)][batch.owners], parts
-        )
+        vectors = pool[_candidates(batch.goals, neighbours, rng)][batch.owners]
+        return batch, describe(policy, batch.steps, vectors, parts, training=True)
 
     sample = np.concatenate([draw()[1] for _ in range(4)])
     scaling = {"centre": sample.mean(axis=(0, 1)), "spread": np.maximum(sample.std(axis=(0, 1)), 0.3)}
