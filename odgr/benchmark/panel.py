@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/panel.ipynb #b55d0a7e
+# %% ../../nbs/odgr/benchmark/panel.ipynb #716b3abc
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from scipy import stats
 

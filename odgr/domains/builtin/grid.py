@@ -24,7 +24,7 @@ from odgr.runtime.kernels import kernel
 AHEAD = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 
 
-# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #cd677a50
+# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #f61c1ed5
 @kernel(boundscheck=True)
 def _features(reachable: Array, states: Array, vectors: Array) -> Array:
     width, height = reachable.shape
@@ -38,9 +38,8 @@ def _features(reachable: Array, states: Array, vectors: Array) -> Array:
                 offset = (vectors[i, 0] - x) * dx + (vectors[i, 1] - y) * dy
                 features[i, 3 + turn], features[i, 5 + turn] = offset / 4, np.sign(offset)
         first = 7  # of the one-hot columns
-        for value, size in zip(
-            (x, y, direction, int(vectors[i, 0]), int(vectors[i, 1])), (width, height, 4, width, height)
-        ):  # noqa: B905
+        goal_x, goal_y = int(vectors[i, 0]), int(vectors[i, 1])
+        for value, size in ((x, width), (y, height), (direction, 4), (goal_x, width), (goal_y, height)):
             features[i, first + value] = 1.0
             first += size
     return features
