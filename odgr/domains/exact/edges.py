@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #e9310170
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #184e6556
 import csv
 import os
 import re
@@ -22,6 +22,7 @@ from odgr.core.text import decode
 from odgr.core.trace import Array
 
 MAX_NODE = 2**53  # a state is a float, which holds whole numbers exactly up to here
+MAX_BYTES = 2**26  # of a file: some five million edges
 MAX_LINE = 10_000  # characters: more than any edge, and fewer than the csv module takes
 HEADINGS = {  # the first that fits tells what a column holds
     "from": r".*\b(from|source|src|origin)\b.*",
@@ -132,9 +133,13 @@ def _edge(place: str, cells: list[str], widths: tuple[int, ...]) -> list[float]:
     return row
 
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #31821bd6
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #33218f0c
 def _from_file(path: Path) -> Edges:
     try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(
+                f"{path} is past the limit of {MAX_BYTES:,} bytes; pass a SciPy sparse matrix instead"
+            )
         text = decode(path.read_bytes(), path)
     except OSError as error:
         raise InputError(f"cannot read the graph {path}: {error}") from None
