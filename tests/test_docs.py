@@ -1,16 +1,25 @@
-"""The manual's links lead somewhere, and each number that it quotes is the one in its table."""
+"""Links lead somewhere, experiments show their results, and each quoted number is the one in its table."""
 
+import json
 import re
 
 import pytest
 
-from tools.quoted import PAGES, ROOT, QuoteError, review, values
+from tools.quoted import EXPERIMENTS, PAGES, ROOT, QuoteError, review, review_file, values
 
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
+
+
+def each(paths):
+    return pytest.mark.parametrize("page", paths, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def prose(page):
-    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+    text = page.read_text("utf-8")
+    if page.suffix == ".ipynb":
+        cells = json.loads(text)["cells"]
+        text = "\n\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
+    return re.sub(r"```.*?```", "", text, flags=re.DOTALL)
 
 
 def links(page, text):
@@ -18,18 +27,77 @@ def links(page, text):
     return [(page.parent / to if to else page, anchor) for to, anchor in found if "://" not in to]
 
 
-@each_page
-def test_links(page):
-    for target, anchor in links(page, prose(page)):
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
 
 
-@each_page
+def test_links():
+    broken = [
+        f"{page.relative_to(ROOT)}: {target.name} {anchor}"
+        for page in PAGES + NOTEBOOKS
+        for target, anchor in links(page, re.sub(r"`[^`\n]*`|\$[^$]*\$", "", prose(page)))
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert not broken
+
+
+@each(PAGES + EXPERIMENTS)
 def test_quoted_numbers(page):
-    assert review(text := page.read_text("utf-8")) == (text, [])
+    assert review_file(page) == (page.read_text("utf-8"), [])
+
+
+def pictures(page):
+    return [page.parent / to for to in re.findall(r"!\[[^]]*\]\(([^)]*)\)", prose(page))]
+
+
+@each(EXPERIMENTS)
+def test_an_experiment_shows_its_own_results_unrun(page):
+    records = (ROOT / "figures" / page.parent.name / "runs").glob(f"{page.stem}*.json")
+    written = {name for record in records for name in json.loads(record.read_text())["files"]}
+    tables = [f"{name}.csv" for name in re.findall(r"<!-- table: (\w+)", prose(page))]
+    shown = {*tables, *(picture.name for picture in pictures(page))}
+    assert shown and shown <= written
+    assert "## What this does not show" in prose(page)
+
+
+def test_most_experiments_show_a_picture():
+    assert sum(bool(pictures(page)) for page in EXPERIMENTS) >= 0.6 * len(EXPERIMENTS)
+
+
+def filled(recipe):
+    return review(f"<!-- table: {recipe} -->\n| stale | 0.123 |\n<!-- end -->")
+
+
+def test_a_table_is_cut_and_filled_from_its_file():
+    text, loose = filled("mazes; columns: recognizer, accuracy+; rows: inverse*,nearest*; digits: 2")
+    accuracy, low, high = values("mazes accuracy,ci_low,ci_high inverse-planning")
+    assert f"| inverse-planning | {accuracy:.2f} ({low:.2f} to {high:.2f}) |\n| nearest-goal |" in text
+    assert "[Whole table](figures/odgr/mazes.md)" in text
+    assert "stale" not in text and not loose
+    assert review(text) == (text, [])
+
+
+def test_a_table_is_spread_across_a_column():
+    text, _ = filled("power; columns: writer, deep; rows: *-deep 25,500; across: turns")
+    few, many = values("power deep *-deep turns=25,turns=500")
+    assert "| writer | turns 25 | turns 500 |" in text
+    assert f"| simulated-selective-deep | {few:.0f} | {many:.0f} |" in text
+
+
+@pytest.mark.parametrize(
+    ("recipe", "cause"),
+    [
+        ("mazes; columns: score", "no column 'score'"),
+        ("mazes; rows: nobody", "no row"),
+        ("mazes; colour: red", "no option colour"),
+        ("accuracy", "too many to read"),
+        ("power; columns: deep; across: turns", "several rows"),
+    ],
+)
+def test_a_table_that_cannot_be_shown_says_why(recipe, cause):
+    with pytest.raises(QuoteError, match=cause):
+        filled(recipe)
 
 
 def test_a_wrong_number_or_sign_is_rewritten():
