@@ -94,3 +94,20 @@ def plot_tasks(table: pd.DataFrame, title: str) -> Figure:
     ax.set(title=title, xlabel="task", ylabel="accuracy (95% interval)", ylim=(0, 1.02), axisbelow=True)
     shared_legend(figure)
     return figure
+
+
+# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #752279a6
+def plot_intervals(table: pd.DataFrame, row: str, panel: str, columns: int = 3) -> Figure:
+    """Accuracy with its interval as dots: a row for each value of `row`, a panel for each value of `panel`."""
+    names, count = list(table[row].unique()), table[panel].nunique()
+    figure, axes = panels(count, columns, sharex=True, sharey=True)
+    figure.set_figheight((0.9 + 0.22 * len(names)) * -(-count // columns))
+    for ax, (title, part) in zip(axes, table.groupby(panel, sort=False), strict=True):
+        places = part[row].map(names.index)
+        ax.hlines(places, part["ci_low"], part["ci_high"], color="#332288")
+        ax.plot(part["accuracy"], places, "o", color="#332288", markersize=4)
+        ax.set_title(str(title), fontsize="medium")
+    axes[0].set_yticks(range(len(names)), names)
+    axes[0].set_ylim(len(names) - 0.5, -0.5)
+    figure.supxlabel("accuracy (95% interval)", fontsize="medium")
+    return figure
