@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import nbformat
+from kernels import kernel_manager
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
@@ -13,7 +14,12 @@ from nbclient.exceptions import CellExecutionError
 def refresh(path: Path) -> None:
     """Rerun one notebook in its own folder. A cell marked `#| eval: false` is left out."""
     notebook = nbformat.read(path, as_version=4)
-    client = NotebookClient(notebook, record_timing=False, resources={"metadata": {"path": str(path.parent)}})
+    client = NotebookClient(
+        notebook,
+        record_timing=False,
+        resources={"metadata": {"path": str(path.parent.resolve())}},
+        kernel_manager_class=kernel_manager(),
+    )
     with client.setup_kernel():
         for index, cell in enumerate(notebook.cells):
             if not re.search(r"^#\s*\| eval: false", cell.source, re.MULTILINE):
