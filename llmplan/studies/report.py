@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/studies/report.ipynb #4476becb
+# %% ../../nbs/llmplan/studies/report.ipynb #f6402a5d
 import html
 import io
 import json
@@ -19,11 +19,12 @@ from matplotlib.figure import Figure
 
 from llmplan.core.errors import InputError
 from llmplan.core.files import csv_text, file_hash, write_atomically
+from llmplan.core.fingerprint import package_hash
 
 PACKAGES = ("odgr-llmplan", "numpy", "scipy", "numba", "pandas", "statsmodels", "matplotlib")
 
 
-# %% ../../nbs/llmplan/studies/report.ipynb #32f34037
+# %% ../../nbs/llmplan/studies/report.ipynb #075eabc3
 def _markdown(value: object) -> str:
     return " ".join(html.escape(str(value), quote=False).replace("|", r"\|").replace("](", r"]\(").split())
 
@@ -35,7 +36,7 @@ class Report:
         self.folder, self._name = Path(out) / "llmplan", experiment
         versions = {"python": platform.python_version()} | {name: metadata.version(name) for name in PACKAGES}
         self._record: dict[str, Any] = {"format": 1, "parameters": parameters, "versions": versions}
-        self._record |= {"inputs": {}, "files": []}
+        self._record |= {"package_sha256": package_hash(), "inputs": {}, "files": []}
 
     def input(self, path: str | Path) -> Path:
         """Record the name and hash of a file or folder that the experiment reads."""

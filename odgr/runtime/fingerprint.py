@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/runtime/fingerprint.ipynb #5cc66042
+# %% ../../nbs/odgr/runtime/fingerprint.ipynb #20fe29a2
+import ast
 import contextlib
 import functools
 import hashlib
@@ -19,10 +20,11 @@ from typing import Any
 
 import numpy as np
 
-from odgr.runtime.store import digest, package_data
+from odgr.core.outputs import replace_file
+from odgr.runtime.store import cache_folder, digest, package_data
 
 
-# %% ../../nbs/odgr/runtime/fingerprint.ipynb #d7214a76
+# %% ../../nbs/odgr/runtime/fingerprint.ipynb #41c302c2
 @functools.cache
 def _library(module: str) -> str | None:
     """The name and version of the installed package that holds `module`; None for the user's own code."""
@@ -36,6 +38,7 @@ def _library(module: str) -> str | None:
     return None
 
 
+# %% ../../nbs/odgr/runtime/fingerprint.ipynb #bde3c43c
 def _names(code: CodeType) -> set[str]:
     return set(code.co_names).union(*(_names(part) for part in code.co_consts if isinstance(part, CodeType)))
 
@@ -49,6 +52,7 @@ def _used(space: Mapping[str, Any], names: set[str]) -> dict[str, Any]:
     return used
 
 
+# %% ../../nbs/odgr/runtime/fingerprint.ipynb #37d1561f
 def _parts(value: Any) -> object:
     """What defines an object that is not plain data."""
     if isinstance(value, ModuleType):
@@ -115,10 +119,43 @@ def fingerprint(*values: object) -> str:
     return digest(_describe(values, {}))
 
 
-# %% ../../nbs/odgr/runtime/fingerprint.ipynb #3b97ef73
+# %% ../../nbs/odgr/runtime/fingerprint.ipynb #fceeb27a
+def without_prose(source: bytes) -> str:
+    """The code of a module, without its docstrings, comments and layout."""
+    module = ast.parse(source)
+    for node in ast.walk(module):
+        if (
+            isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
+            and ast.get_docstring(node) is not None
+        ):
+            del node.body[0]
+    return ast.unparse(module)
+
+
+# %% ../../nbs/odgr/runtime/fingerprint.ipynb #2c9627b1
 @functools.cache
-def package_hash() -> str:
-    root, total = package_data().parent, hashlib.sha256()
-    for path in sorted([*root.rglob("*.py"), *package_data().rglob("*.*")]):
+def package_hash(without: tuple[str, ...] = ()) -> str:
+    """The SHA-256 of odgr's code and shipped data, leaving out the folders named in `without`, such as "cli"."""
+    root = package_data().parent
+    modules = [
+        path
+        for path in sorted(root.rglob("*.py"))
+        if not path.relative_to(root).as_posix().startswith(without)
+    ]
+    sources = [path.read_bytes() for path in modules]
+    note = cache_folder() / "code" / hashlib.sha256(b"\0".join(sources)).hexdigest()
+    try:
+        code = note.read_bytes()
+    except OSError:
+        code = hashlib.sha256("\0".join(map(without_prose, sources)).encode()).digest()
+        with contextlib.suppress(OSError):  # the cache may be closed to us
+            replace_file(note, code)
+    total = hashlib.sha256(code)
+    for path in sorted(package_data().rglob("*.*")):
         total.update(path.read_bytes())
     return total.hexdigest()
+
+
+def trial_code_hash() -> str:
+    """The hash of all that can change a trial: not the commands, nor the figures."""
+    return package_hash(without=("cli/", "benchmark/figures/"))
