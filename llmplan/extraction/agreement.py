@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["agreement"]
 
-# %% ../../nbs/llmplan/extraction/agreement.ipynb #74f97728
+# %% ../../nbs/llmplan/extraction/agreement.ipynb #a2008492
 from collections import Counter
 from collections.abc import Sequence
 from functools import cache
@@ -18,7 +18,7 @@ from llmplan.core.errors import InputError, choose
 from llmplan.games.base import Move
 from llmplan.trees.tree import Node, Tree
 
-MAX_PAIRS = 1_000_000
+MAX_PAIRS = 1_000_000  # of nodes, in an edit distance
 
 
 # %% ../../nbs/llmplan/extraction/agreement.ipynb #3607c209
@@ -33,7 +33,7 @@ def _line_depths(tree: Tree) -> set[tuple[Move, int]]:
 UNITS = {"moves": cell_depths, "lines": _line_depths}
 
 
-# %% ../../nbs/llmplan/extraction/agreement.ipynb #b1f6ecc0
+# %% ../../nbs/llmplan/extraction/agreement.ipynb #bac53967
 def agreement(trees: Sequence[Tree], references: Sequence[Tree], by: str = "moves") -> pd.DataFrame:
     """How well trees match reference trees, with the counts pooled over them.
 
@@ -50,6 +50,7 @@ def agreement(trees: Sequence[Tree], references: Sequence[Tree], by: str = "move
         InputError: the two lists differ in length, or `by` is unknown.
 
     Example:
+        >>> from llmplan import Tree, agreement
         >>> float(agreement([Tree.from_nested(["1,3"])], [Tree.from_nested(["1,3", "0,4", "2,2"])])["f1"][0])
         0.5
     """

@@ -42,8 +42,9 @@ class Context:
     following: "Context | None" = None  # the next move, if it is near and no gloss
 
 
-# %% ../../nbs/llmplan/extraction/contexts.ipynb #6f8659c1
+# %% ../../nbs/llmplan/extraction/contexts.ipynb #cb7d0bbc
 NEAR = 150
+LONGEST_JOINT = 60  # characters, with an aside
 _JOINTS = (
     dict.fromkeys(["", "→", "->", "..", "..."], "adjacent")
     | dict.fromkeys([",", ";", ", and", "and", "\n", "\n-"], "comma")
@@ -55,7 +56,7 @@ _ASIDE = re.compile(r" \([^()]*\)")
 
 
 def _joint(between: str, same_sentence: bool) -> str:
-    if len(between) < 60:
+    if len(between) < LONGEST_JOINT:
         short = _ASIDE.sub("", between) if ")" in between else between
         if joint := _JOINTS.get(short.strip(" *`+#!)\r").removeprefix("?")):
             return joint if same_sentence or "?" not in short else "near"
@@ -123,7 +124,7 @@ def _mover(words: list[str], agents: Agents, in_prose: bool) -> bool | None:
     return None
 
 
-# %% ../../nbs/llmplan/extraction/contexts.ipynb #c25473e5
+# %% ../../nbs/llmplan/extraction/contexts.ipynb #4f166285
 def _layout(text: str, written: Written, between: str, first: bool) -> set[str]:
     """The cues of what stands between the last move and this one, and straight after it."""
     cues = set()
@@ -140,12 +141,15 @@ def _layout(text: str, written: Written, between: str, first: bool) -> set[str]:
     return cues
 
 
+# %% ../../nbs/llmplan/extraction/contexts.ipynb #86ecdfaa
 def _context(text: str, written: Written, sentence: Span, last: Context | None, agents: Agents) -> Context:
     since = last.written.end if last else 0
     mark = _NUMBER.search(text, max(since, written.start - 12), written.start)
     assert mark is not None  # it matches the empty text
-    between, inside = text[since : mark.start()], last is not None and since > sentence[0]
-    joint, cues = _joint(between, inside) if last else "far", _layout(text, written, between, last is None)
+    between = text[since : mark.start()]
+    inside = last is not None and since > sentence[0]  # the move before is in this sentence
+    joint = _joint(between, inside) if last else "far"
+    cues = _layout(text, written, between, last is None)
     own = None
     lead = text[max(since, sentence[0], written.start - LEAD_CHARACTERS) : mark.start()]
     if joint != "or" and (words := _WORD.findall(lead.lower())):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #f7a47153
+# %% ../../nbs/llmplan/extraction/cues.ipynb #c5bfcf04
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
@@ -18,9 +18,11 @@ from llmplan.extraction.runs import Run, find_runs
 from llmplan.games.notation import Span
 from llmplan.games.spelling import Spelling
 
-REACH = 240  # how many characters are read on either side of a coordinate
+REACH = 240  # characters that are read before a coordinate
+AHEAD = 80  # and after it, within its sentence
 
 
+# %% ../../nbs/llmplan/extraction/cues.ipynb #5f447fd9
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
@@ -35,8 +37,6 @@ def _plain(text: str) -> str:
 
 _TOKEN = re.compile(r"[a-z]+(?:'[a-z]+)?|\d+|->|[:(),;=#→?.—-]")
 _ASIDE = re.compile(r"\([a-z][^()]{0,40}\)")
-
-
 _STEP = re.compile(r"^\W{0,4}(\d{1,2})[.)] ")
 _ITEM_MARK = re.compile(rf"{_STEP.pattern}|^[a-z]\) ")
 
@@ -110,7 +110,7 @@ def _subject(tokens: list[str], colour: str) -> bool | None:
     return False if they else None
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #11d3541b
+# %% ../../nbs/llmplan/extraction/cues.ipynb #81f221bc
 PLAY = _words(
     "play plays playing place places placing placement put puts putting take takes taking occupy occupies occupying "
     "move moves moving drop drops dropping add adds adding choose chooses choosing pick picks picking "
@@ -146,6 +146,15 @@ FILLER = COLOURS | _words(
 MENU_WORDS = _words("among between options candidates choices moves")
 ARROWS = _words(", -> → then ;")
 
+
+def _governor(tokens: list[str]) -> int:
+    """The index of the word that governs what follows `tokens`; -1 if there are only fillers."""
+    index = len(tokens) - 1
+    while index >= 0 and (tokens[index] in FILLER or tokens[index].isdigit()):
+        index -= 1
+    return index
+
+
 # %% ../../nbs/llmplan/extraction/cues.ipynb #fa3beae7
 _STATE = re.compile(
     r"[ )]{0,3}(?:[:=→]|->|(?:which )?(?:is|are))?[ (]{0,3}(?:(?:currently|already|also|still|now|both|all|it's) )?"
@@ -174,23 +183,15 @@ _CORNER = re.compile(
 )
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #943a20b7
-def _governor(tokens: list[str]) -> int:
-    """The index of the word that governs what follows `tokens`; -1 if there are only fillers."""
-    index = len(tokens) - 1
-    while index >= 0 and (tokens[index] in FILLER or tokens[index].isdigit()):
-        index -= 1
-    return index
-
-
+# %% ../../nbs/llmplan/extraction/cues.ipynb #cbd893de
 def _verb_act(lead: list[str], word: str, between: list[str]) -> str | None:
     """The act of a verb of moving, which stands between `lead` and `between`; None if `word` is no such verb."""
     if word in REPLY or (word == "blocked" and lead[-1:] == ["be"]):
         # "X blocks Y" tells what X does to Y, and puts nothing on Y.
-        placed = not AGENTS.isdisjoint(lead[-5:]) or {"at", "with", "on", "in", ":", "is", "be"} & set(
-            between
-        )
-        return "reply" if placed or (not lead and word == "block") else "none"
+        by_player = not AGENTS.isdisjoint(lead[-5:])
+        placed = not {"at", "with", "on", "in", ":", "is", "be"}.isdisjoint(between)
+        ordered = not lead and word == "block"
+        return "reply" if by_player or placed or ordered else "none"
     if word in PAST:
         return "play" if "if" in lead[-3:] else "none"
     if word in TRAVEL:
@@ -201,7 +202,30 @@ def _verb_act(lead: list[str], word: str, between: list[str]) -> str | None:
     return "play" if word in PLAY else None
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #f70ada44
+# %% ../../nbs/llmplan/extraction/cues.ipynb #04f2bd1d
+def _verbless_act(
+    tokens: list[str], word: str, between: list[str], after: str, run: Run, heading: str | None
+) -> str:
+    """The act where `word`, which governs `run` across `between`, neither moves nor proposes."""
+    words = [token for token in tokens if token[0].isalpha()]
+    speaker = len(words) == 1 and tokens[-1] == ":" and words[0] in COLOURS | FIRST_PERSON | {"opponent"}
+    supposed = (word == "if" or between[:1] == ["then"]) and not COLOURS.isdisjoint(between)  # "if W at X"
+    if run.shape != "list" and (speaker or supposed or word == "after"):
+        return "play"
+    if not words and _MENU.search(heading or ""):
+        return "propose"
+    described = word in ("from", "and", "has", "have", "of") or between[-1:] == ["with"]
+    if _VERDICT.match(after) and not described:
+        return "name"
+    if word == "if":  # "If X: ...", after X was offered
+        return "name" if after.startswith((":", ",")) else "none"
+    opens = heading is not None and run.shape != "list" and (OPENERS.issuperset(words) or tokens[-1] in ":,")
+    comment = opens and _COMMENT.match(after) and not _SURVEY.search(heading or "")
+    topic = comment and (after.startswith("?") or _EFFECT.search(after))
+    return "name" if word in NAME or topic or words in (["maybe"], ["perhaps"]) else "none"
+
+
+# %% ../../nbs/llmplan/extraction/cues.ipynb #84e3f7b9
 def _act(tokens: list[str], after: str, run: Run, heading: str | None) -> str:
     """What is done with `run`, which stands between `tokens` and `after`. Only a sentence's first run has a heading."""
     at = _governor(tokens)
@@ -224,25 +248,7 @@ def _act(tokens: list[str], after: str, run: Run, heading: str | None) -> str:
         return "none"
     if word == "or" and set(between) <= {"at", "on", "maybe", "perhaps", "(", ","}:
         return "echo"
-    words = [token for token in tokens if token[0].isalpha()]
-    speaker = len(words) == 1 and tokens[-1] == ":" and words[0] in COLOURS | FIRST_PERSON | {"opponent"}
-    verbless = (word == "if" or between[:1] == ["then"]) and not COLOURS.isdisjoint(between)  # "if W at X"
-    if run.shape != "list" and (speaker or verbless or word == "after"):
-        return "play"
-    if not words and _MENU.search(heading or ""):
-        return "propose"
-    if (
-        _VERDICT.match(after)
-        and word not in ("from", "and", "has", "have", "of")
-        and between[-1:] != ["with"]
-    ):
-        return "name"
-    if word == "if":  # "If X: ...", after X was offered
-        return "name" if after.startswith((":", ",")) else "none"
-    opens = heading is not None and run.shape != "list" and (OPENERS.issuperset(words) or tokens[-1] in ":,")
-    comment = opens and _COMMENT.match(after) and not _SURVEY.search(heading or "")
-    topic = comment and (after.startswith("?") or _EFFECT.search(after))
-    return "name" if word in NAME or topic or words in (["maybe"], ["perhaps"]) else "none"
+    return _verbless_act(tokens, word, between, after, run, heading)
 
 
 # %% ../../nbs/llmplan/extraction/cues.ipynb #d7deb76f
@@ -301,34 +307,8 @@ _WOULD = _any(r"would|\w+'d|in (?:that|which) case")
 _OFFERED = _any(r"(?:what|how) about|consider|one option")
 _SO = _any(r"so|hence|now")
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #86104801
-_SIDE_NOTE = re.compile(r" ?\(([a-z][^()]{0,30})")
 
-
-def _mover(text: str, start: int, run: Run, tokens: list[str], heading: str, colour: str) -> bool | None:
-    """Whose move `run` is. Its sentence begins at `start`, and `tokens` lead up to it."""
-    at = _governor(tokens)
-    word, between = tokens[at] if at >= 0 else "", tokens[at + 1 :]
-    if word not in REPLY and (pieces := [token for token in between if token in COLOURS]):
-        return pieces[-1][0] == colour
-    if word.endswith("ing") and not any(token[0].isalpha() for token in tokens[:at]):
-        return None  # "..., playing X" has no subject
-    sentence = _tokens(_plain(text[max(start, run.start - REACH) : run.start]))
-    if word.isalpha():
-        sentence = sentence[: len(sentence) - len(between)]
-    if THIRD_PERSON & set(sentence):
-        sentence = _tokens(_plain(text[max(start - REACH, 0) : start])) + sentence
-    own = _subject(sentence, colour)
-    if word in REPLY and " ".join(tokens[:at]).endswith(("forces a", "forcing a", "force a", " be")):
-        return own is False  # the reply is the other side's
-    if own is None and (note := _SIDE_NOTE.match(_plain(text[run.end : run.end + 40]))):
-        own = _subject(_tokens(note[1])[:4], colour) if POSSESSIVE & set(_tokens(note[1])[:1]) else None
-    if own is None and _MENU.search(heading):
-        own = _subject(_tokens(heading), colour)
-    return own
-
-
-# %% ../../nbs/llmplan/extraction/cues.ipynb #b92c9572
+# %% ../../nbs/llmplan/extraction/cues.ipynb #c2c5cb2a
 def _linked(cue: Cue, whole: str, clause: str, tokens: list[str], after: str) -> Cue:
     """`cue` with its links. `whole` is its sentence so far, and `clause` the part since the last coordinate."""
     at = max(_governor(tokens), 0)
@@ -348,10 +328,38 @@ def _linked(cue: Cue, whole: str, clause: str, tokens: list[str], after: str) ->
         offered=bool(_OFFERED.search(clause)),
         so=bool(_SO.search(clause)),
         fresh=bool(_FRESH.search(clause) or (_DECISIVE.search(clause) and not sequel)),
-        negated=bool(_NEGATION.search(lead)) and "why" not in tokens,
+        negated=bool(_NEGATION.search(lead)) and "why" not in tokens,  # "why not play X" proposes it
         unanswered=bool(_UNANSWERED.search(whole)),
         threat=bool(_THREAT.search(lead) or _WINS.match(after) or tokens[at : at + 1] in (["win"], ["wins"])),
     )
+
+
+# %% ../../nbs/llmplan/extraction/cues.ipynb #c36546b9
+NOTE = 40  # characters after a coordinate that may hold a note on its side
+_SIDE_NOTE = re.compile(r" ?\(([a-z][^()]{0,30})")
+
+
+def _mover(text: str, start: int, run: Run, tokens: list[str], heading: str, colour: str) -> bool | None:
+    """Whose move `run` is. Its sentence begins at `start`, and `tokens` lead up to it."""
+    at = _governor(tokens)
+    word, between = tokens[at] if at >= 0 else "", tokens[at + 1 :]
+    if word not in REPLY and (pieces := [token for token in between if token in COLOURS]):
+        return pieces[-1][0] == colour
+    if word.endswith("ing") and not any(token[0].isalpha() for token in tokens[:at]):
+        return None  # "..., playing X" has no subject
+    sentence = _tokens(_plain(text[max(start, run.start - REACH) : run.start]))
+    if word.isalpha():
+        sentence = sentence[: len(sentence) - len(between)]
+    if THIRD_PERSON & set(sentence):
+        sentence = _tokens(_plain(text[max(start - REACH, 0) : start])) + sentence
+    own = _subject(sentence, colour)
+    if word in REPLY and " ".join(tokens[:at]).endswith(("forces a", "forcing a", "force a", " be")):
+        return own is False  # the reply is the other side's
+    if own is None and (note := _SIDE_NOTE.match(_plain(text[run.end : run.end + NOTE]))):
+        own = _subject(_tokens(note[1])[:4], colour) if POSSESSIVE & set(_tokens(note[1])[:1]) else None
+    if own is None and _MENU.search(heading):
+        own = _subject(_tokens(heading), colour)
+    return own
 
 
 # %% ../../nbs/llmplan/extraction/cues.ipynb #aaad1153
@@ -379,7 +387,7 @@ def _pronoun(cue: Cue, ahead: str, colour: str) -> Cue | None:
     return _linked(pointed, clause, clause, _tokens(clause), ahead[match.end() :])
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #60681e1c
+# %% ../../nbs/llmplan/extraction/cues.ipynb #89c5b872
 def _in_context(act: str, run: Run, text: str, tokens: list[str], after: str, last: Cue | None) -> str:
     """The act, where the notation or `last`, the cue before it in the sentence, changes it."""
     if run.shape == "line":
@@ -402,6 +410,7 @@ def _in_context(act: str, run: Run, text: str, tokens: list[str], after: str, la
     return act
 
 
+# %% ../../nbs/llmplan/extraction/cues.ipynb #cf8129a1
 def _unnamed_move(text: str, sentence: Span, run: Run, last: Cue | None, colour: str) -> Cue | None:
     """A cue for `run`, if `sentence` ends on a move of the opponent's that it does not name: "They could take a corner"."""
     start = max(sentence[0], sentence[1] - REACH, last.run.end if last else 0)
@@ -410,24 +419,26 @@ def _unnamed_move(text: str, sentence: Span, run: Run, last: Cue | None, colour:
     return Cue(run, sentence, "play", False) if theirs else None
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #57ddbc66
+# %% ../../nbs/llmplan/extraction/cues.ipynb #91804dcf
 def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
     """The cues of a trace, in order."""
-    colour, sentences = spelling.board.to_move.lower(), split_sentences(text)
-    starts, headings = [start for start, _ in sentences], _headings(text, sentences, spelling)
+    colour = spelling.board.to_move.lower()
+    sentences = split_sentences(text)
+    starts = [start for start, _ in sentences]
+    headings = _headings(text, sentences, spelling)
     last: Cue | None = None
     last_move: Cue | None = None
     for run, following in pairwise(chain(find_runs(text, spelling), [None])):
         assert run is not None
         index = bisect_right(starts, run.start) - 1
         (start, end), heading = sentences[index], headings[index]
-        inside = last if last and last.run.end > start else None
+        inside = last if last and last.run.end > start else None  # the cue before, if it is in this sentence
         reach = max(start, run.start - REACH)
         clause = _plain(text[max(reach, inside.run.end if inside else 0) : run.start])
-        tokens, after = _tokens(clause), _plain(text[run.end : min(end, run.end + 80)])
-        act = _in_context(
-            _act(tokens, after, run, None if inside else heading), run, text, tokens, after, inside
-        )
+        tokens = _tokens(clause)
+        after = _plain(text[run.end : min(end, run.end + AHEAD)])
+        act = _act(tokens, after, run, None if inside else heading)
+        act = _in_context(act, run, text, tokens, after, inside)
         recent = last_move if last_move and run.start - last_move.run.end < REACH else None
         if act == "echo" and not inside and index:
             recent = _unnamed_move(text, sentences[index - 1], run, recent, colour) or recent

@@ -56,7 +56,7 @@ def _cells(turns: Sequence[Turn]) -> str | None:
     )
 
 
-# %% ../../nbs/llmplan/extraction/doubts.ipynb #94bc432a
+# %% ../../nbs/llmplan/extraction/doubts.ipynb #699ce9c9
 _MOVES = re.compile(
     r"\b(Player \w+|[A-Z][a-z]*) (?:plays|blocks|responds|replies|answers|"
     r"(?:can|could|would|must|will|might) (?:play|block|respond|reply|answer))\b"
@@ -78,6 +78,7 @@ def _players(turns: Sequence[Turn]) -> str | None:
     )
 
 
+# %% ../../nbs/llmplan/extraction/doubts.ipynb #357eb4b1
 def _thin(turns: Sequence[Turn]) -> str | None:
     thin = sum(turn.tree is not None and turn.tree.size <= 1 for turn in turns)
     if thin <= MOST_THIN * len(turns):

@@ -33,7 +33,7 @@ OFFER_SHARE = 0.6  # of the candidates with lines, those that are put forward fi
 RECORD_SHARE = 0.4  # of lines without prose, in games that the scoring reader reads
 
 
-# %% ../../nbs/llmplan/extraction/drills.ipynb #24695618
+# %% ../../nbs/llmplan/extraction/drills.ipynb #9d147344
 def _pick(choices: Sequence[T], rng: np.random.Generator) -> T:
     return choices[int(rng.integers(len(choices)))]
 
@@ -55,6 +55,7 @@ def _name(board: Position, move: Move, labels: bool) -> str:
     return name if isinstance(move, str) else f"({name})"
 
 
+# %% ../../nbs/llmplan/extraction/drills.ipynb #7cb9b293
 def _record(names: Sequence[str], number: int, second: bool, rng: np.random.Generator) -> str:
     """The line as a game's record has it. Its first move has this `number`, and may be the `second` player's."""
     style = rng.integers(3)

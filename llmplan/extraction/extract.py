@@ -20,7 +20,7 @@ from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import MAX_CHARACTERS
 
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #669a38e1
+# %% ../../nbs/llmplan/extraction/extract.ipynb #b7d0ba93
 def prepare(text: str, board: Position, notation: Notation | None) -> tuple[Rewritten, Spelling]:
     """The text in the game's own notation, and what finds its moves."""
     if not isinstance(text, str):
@@ -31,7 +31,9 @@ def prepare(text: str, board: Position, notation: Notation | None) -> tuple[Rewr
         raise InputError(f"{excerpt(notation)} is not a Notation: write Notation('one-based'), for example")
     if len(text) > MAX_CHARACTERS:
         raise InputError(f"the trace has {len(text):,} characters; the limit is {MAX_CHARACTERS:,}")
-    text, spelling, notation = typewritten(text), board.rules.spelling(board), notation or STANDARD
+    text = typewritten(text)
+    spelling = board.rules.spelling(board)
+    notation = notation or STANDARD
     cells = spelling.respell(text, notation.cells) if notation.cells != STANDARD.cells else ()
     return Rewritten(text, [*cells, *rename_players(text, notation)]), spelling
 
@@ -47,6 +49,7 @@ def read_moves(text: str, board: Position, notation: Notation | None = None) -> 
     ]
 
 
+# %% ../../nbs/llmplan/extraction/extract.ipynb #c617b868
 def named_moves(
     text: str, board: Position, notation: Notation | None = None
 ) -> list[tuple[int, int, Move | None]]:
@@ -64,7 +67,7 @@ def spans_of(text: str, board: Position, move: Move, notation: Notation | None =
     return [new.original((each.start, each.end)) for each in found]
 
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #ca486eb3
+# %% ../../nbs/llmplan/extraction/extract.ipynb #98547a6b
 CUTOFFS = (LIKELY, LIKELY)
 
 
@@ -76,9 +79,8 @@ def select(
     kept = []
     for reading in moves:
         line = reading.line
-        if reading.grade >= cutoffs[len(line) > 1] and (
-            len(line) == 1 or line[:-1] in established or line[:-1] == (played,)
-        ):
+        has_parent = len(line) == 1 or line[:-1] in established or line[:-1] == (played,)
+        if has_parent and reading.grade >= cutoffs[len(line) > 1]:
             established.add(line)
         if line in established:
             kept.append(reading)
@@ -104,7 +106,7 @@ def find_moves(
     return select(read_moves(text, board, notation), played)
 
 
-# %% ../../nbs/llmplan/extraction/extract.ipynb #de7dc0b0
+# %% ../../nbs/llmplan/extraction/extract.ipynb #692c0302
 def extract_tree(
     text: str, board: Position, played: Move | None = None, notation: Notation | None = None
 ) -> Tree:
@@ -123,6 +125,7 @@ def extract_tree(
         InputError: an argument is of the wrong kind, or the text is over 2,000,000 characters.
 
     Example:
+        >>> from llmplan import extract_tree, make_game
         >>> extract_tree("If I play Nf3, they reply d5.", make_game("chess").board()).to_nested()
         [['g1f3', ['d7d5']]]
     """

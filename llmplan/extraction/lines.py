@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #3eef4129
+# %% ../../nbs/llmplan/extraction/lines.ipynb #878802d2
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -23,6 +23,8 @@ from llmplan.trees.tree import MAX_DEPTH
 
 # Characters of prose since a line was spoken of: it is at hand, still in mind, or within reach of words that point back.
 NEAR, FAR, FARTHEST = 250, 900, 3000
+# The `pressure` of the last move on a cell: it threatens to win there, or is one piece short of that.
+FORCING, PRESSING = 3, 2
 
 # %% ../../nbs/llmplan/extraction/lines.ipynb #dd44fd37
 _DRAWING = re.compile(r"^(?:row|board|fen|empty|[^a-z\n]|[a-z](?![a-z]{2}))*+(?:\n|\Z)", re.MULTILINE)
@@ -128,17 +130,17 @@ class _Mind:
         return self.line.index(move) if again else None
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #a51f6c88
+# %% ../../nbs/llmplan/extraction/lines.ipynb #3951e8aa
 def _after_our_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line | None:
     """Two of our moves in a row: the second is a plan, or an alternative to the first."""
     force, near = mind.pressure(move), mind.gap.near
     if cue.item and mind.item and cue.step != 1 and near and not mind.gap.turns_away:
         return mind.line[:-1]  # the next of a list
-    if force == 3 and not cue.fresh and (cue.threat or cue.sequel or cue.act == "plan"):
+    if force == FORCING and not cue.fresh and (cue.threat or cue.sequel or cue.act == "plan"):
         return None  # the win that the first move threatens
     if leaves or cue.act == "propose":
         return ()
-    if (cue.sequel or cue.threat) and (near or force >= 2):
+    if (cue.sequel or cue.threat) and (near or force >= PRESSING):
         return None
     above = mind.line[:-1]
     again = (*above, move) in mind.known and not cue.conditional
@@ -146,7 +148,7 @@ def _after_our_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line | N
     return above if another or (near and (again or cue.otherwise)) else ()
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #1d5e44d6
+# %% ../../nbs/llmplan/extraction/lines.ipynb #743e0de3
 def _after_their_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line | None:
     """Our move after a reply: it continues the line, or is a new candidate."""
     line, gap = mind.line, mind.gap
@@ -154,19 +156,15 @@ def _after_their_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line |
         return None if cue.act == "plan" else ()
     if mind.step and cue.step == mind.step + 1 and not leaves:  # a numbered sequence of moves
         return line
-    if (
-        cue.step
-        and not cue.sequel
-        and (cue.step == 1 or cue.tentative or cue.act != "reply")
-        and not gap.goes_on
-    ):
+    listed = cue.step and (cue.step == 1 or cue.tentative or cue.act != "reply")  # a numbered list of options
+    if listed and not cue.sequel and not gap.goes_on:
         return ()
     follows = cue.sequel and gap.near
     if cue.item and gap.goes_on and gap.near and not gap.turns_away:  # "Now I have two threats: 1. ..."
         return line
     if leaves or (cue.act in ("propose", "name") and not follows):
         return ()
-    if cue.act == "reply" and mind.pressure(move) == 3:
+    if cue.act == "reply" and mind.pressure(move) == FORCING:
         return line
     revisits = (move,) in mind.known and (*line, move) not in mind.known  # a candidate from before
     if follows or (gap.goes_on and not (revisits and cue.conditional and gap.new_paragraph)):
@@ -174,11 +172,17 @@ def _after_their_move(mind: _Mind, cue: Cue, move: Move, leaves: bool) -> Line |
     if cue.conditional or cue.otherwise:
         return ()
     adjoins = gap.near and not gap.new_paragraph and cue.own is not None and not revisits
-    if adjoins or cue.sentence == mind.sentence or mind.pressure(move) == 3 or (*line, move) in mind.known:
+    if (
+        adjoins
+        or cue.sentence == mind.sentence
+        or mind.pressure(move) == FORCING
+        or (*line, move) in mind.known
+    ):
         return line
     return ()
 
 
+# %% ../../nbs/llmplan/extraction/lines.ipynb #5527ba72
 def _place_own(mind: _Mind, cue: Cue, move: Move) -> Line | None:
     line, leaves = mind.line, cue.fresh or mind.gap.turns_away
     if not line:
@@ -191,7 +195,7 @@ def _place_own(mind: _Mind, cue: Cue, move: Move) -> Line | None:
     return (_after_our_move if len(line) % 2 else _after_their_move)(mind, cue, move, leaves)
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #4b506efd
+# %% ../../nbs/llmplan/extraction/lines.ipynb #75fe89e2
 def _place_other(mind: _Mind, cue: Cue, move: Move) -> Line | None:
     line, ply = mind.line, mind.ply_of(move)
     if (cue.unanswered and cue.sentence != mind.sentence) or (cue.act == "plan" and not cue.threat):
@@ -217,6 +221,7 @@ def _place_other(mind: _Mind, cue: Cue, move: Move) -> Line | None:
     return max(options, key=fit)
 
 
+# %% ../../nbs/llmplan/extraction/lines.ipynb #aca8261c
 def _is_own(mind: _Mind, cue: Cue, move: Move | None) -> bool:
     """Whether a move is ours. With no one named it is, unless the line in mind calls for the opponent's."""
     line = mind.line
@@ -227,13 +232,12 @@ def _is_own(mind: _Mind, cue: Cue, move: Move | None) -> bool:
     if len(line) % 2 and mind.gap.their_turn:
         return False
     if len(line) % 2:  # "..., forcing a block at X"
-        return not (
-            cue.act == "reply" and move is not None and mind.ply_of(move) is None and mind.pressure(move) == 3
-        )
+        blocks = cue.act == "reply" and move is not None and mind.ply_of(move) is None
+        return not (blocks and mind.pressure(move) == FORCING)
     return not (cue.conditional and (*line[:-1], move) in mind.known)  # "... X or Y. Say Y."
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #2bb41d6c
+# %% ../../nbs/llmplan/extraction/lines.ipynb #9207c101
 def _grade_candidate(mind: _Mind, cue: Cue, move: Move) -> int:
     if cue.threat:  # a win is a candidate only if it is there now
         return CLEAR if mind.spelling.wins((move,)) else WEAK
@@ -251,6 +255,7 @@ def _grade_candidate(mind: _Mind, cue: Cue, move: Move) -> int:
     return LIKELY if cue.sequel or (adrift and not cue.conditional) else CLEAR
 
 
+# %% ../../nbs/llmplan/extraction/lines.ipynb #65c5fb64
 def _grade_deeper(mind: _Mind, cue: Cue, above: Line, move: Move) -> int:
     gap, force, answers = mind.gap, mind.spelling.pressure(above, move), cue.act == "reply"
     adjoins = gap.near and not gap.turns_away
@@ -261,45 +266,58 @@ def _grade_deeper(mind: _Mind, cue: Cue, above: Line, move: Move) -> int:
     if cue.fresh and not cue.own and adjoins and len(mind.line) > 1:  # "Case 2: they play X"
         return LIKELY
     if cue.act == "plan":
-        return LIKELY if adjoins and (cue.threat or force == 3) else WEAK
+        return LIKELY if adjoins and (cue.threat or force == FORCING) else WEAK
     if cue.sentence == mind.sentence or (cue.step > 1 and cue.step == mind.step + 1):
         return CLEAR
-    if answers + adjoins + (force == 3) >= 2:
+    if answers + adjoins + (force == FORCING) >= 2:
         return CLEAR
-    close = adjoins and (cue.sequel or not gap.new_paragraph or (len(mind.line) > 1 and force == 2))
-    return LIKELY if close or (answers and force == 2) or (len(above) % 2 == 0 and gap.goes_on) else WEAK
+    close = adjoins and (cue.sequel or not gap.new_paragraph or (len(mind.line) > 1 and force == PRESSING))
+    return (
+        LIKELY if close or (answers and force == PRESSING) or (len(above) % 2 == 0 and gap.goes_on) else WEAK
+    )
 
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #7590aaf5
+# %% ../../nbs/llmplan/extraction/lines.ipynb #d74fe34e
+def _hang(mind: _Mind, cue: Cue, written: Written, meant: Move, own: bool) -> list[Reading]:
+    """The nodes that one written move makes."""
+    above = (_place_own if own else _place_other)(mind, cue, meant)
+    if above is None or len(above) >= MAX_DEPTH or not (found := mind.spelling.resolve(above, written.key)):
+        return []
+    move = found.move
+    grade = _grade_deeper(mind, cue, above, move) if above else _grade_candidate(mind, cue, move)
+    parents = [above]
+    if len(above) == 1 and above == mind.line:  # "if I play X or Y, they answer Z"
+        parents += [peer for peer in mind.peers if mind.spelling.resolve(peer, written.key) == found]
+    return [Reading((*parent, move), (written.start, written.end), cue.sentence, grade) for parent in parents]
+
+
+# %% ../../nbs/llmplan/extraction/lines.ipynb #cbcaf705
+def _take_up(mind: _Mind, cue: Cue, lines: list[Line], own: bool) -> None:
+    """Remember the `lines` that `cue` has made, and keep the first in mind."""
+    mind.known.update(lines)
+    mind.line = lines[0]
+    mind.gap = _Gap(cue.run.end)
+    mind.aside = None
+    mind.sentence, mind.step, mind.tentative, mind.item = cue.sentence, cue.step, cue.tentative, cue.item
+    mind.peers = [line for line in lines[1:] if len(line) == 1 and cue.run.shape == "choice"]
+    mind.listed = mind.listed | {mind.line[-1]} if own and cue.item and len(mind.line) > 1 else set()
+
+
 def _read(mind: _Mind, cue: Cue) -> list[Reading]:
     """The moves of one cue. The line in mind becomes the first of them."""
     free = [(written, move) for written in cue.run.moves if (move := mind.meant(written)) is not None]
-    own, moves = _is_own(mind, cue, free[0][1] if free else None), []
-    for written, move in [] if cue.negated else free:
-        above = (_place_own if own else _place_other)(mind, cue, move)
-        if (
-            above is not None
-            and len(above) < MAX_DEPTH
-            and (found := mind.spelling.resolve(above, written.key))
-        ):
-            move = found.move
-            grade = _grade_deeper(mind, cue, above, move) if above else _grade_candidate(mind, cue, move)
-            span = written.start, written.end
-            moves.append(Reading((*above, move), span, cue.sentence, grade))
-            if len(above) == 1 and above == mind.line:  # "if I play X or Y, they answer Z"
-                peers = (peer for peer in mind.peers if mind.spelling.resolve(peer, written.key) == found)
-                moves += [Reading((*peer, move), span, cue.sentence, grade) for peer in peers]
+    own = _is_own(mind, cue, free[0][1] if free else None)
+    moves = (
+        []
+        if cue.negated
+        else [each for written, move in free for each in _hang(mind, cue, written, move, own)]
+    )
+    supposes_theirs = not own and not cue.negated and cue.conditional
     if firm := [each.line for each in moves if each.grade > WEAK]:
-        mind.known.update(firm)
-        mind.line, mind.gap, mind.sentence = firm[0], _Gap(cue.run.end), cue.sentence
-        mind.step, mind.tentative, mind.item, mind.aside = cue.step, cue.tentative, cue.item, None
-        mind.peers = [line for line in firm[1:] if len(line) == 1 and cue.run.shape == "choice"]
-        mind.listed = mind.listed | {firm[0][-1]} if own and cue.item and len(firm[0]) > 1 else set()
+        _take_up(mind, cue, firm, own)
     elif own and not free and (cue.conditional or cue.fresh or cue.item):
         mind.line = ()  # a move of the past, or one on a misread board: its replies belong to no other
-    elif (
-        not own and not cue.negated and (cue.unanswered or moves) and cue.conditional and len(mind.line) == 1
-    ):
+    elif supposes_theirs and (cue.unanswered or moves) and len(mind.line) == 1:
         mind.line = ()  # the writer has turned to what the opponent threatens
     if not own and not mind.line and (cue.conditional or cue.act != "plan"):
         goes_on = mind.aside and mind.aside.conditional and cue.run.start - mind.aside.run.end < NEAR

@@ -30,22 +30,50 @@ LABELS = (
 )
 
 
-# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #ec28b517
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #569df0fd
 class Mention(NamedTuple):
-    """A move that a paragraph speaks of, and its ply."""
+    """A move that a paragraph speaks of, and its ply.
+
+    Args:
+        cell: the move, as the game spells it.
+        depth: 1 for a candidate, 2 for a reply to it, and so on.
+
+    Example:
+        >>> from llmplan import Board, label_paragraphs
+        >>> label_paragraphs("If I play (1,3), they block at (1,2).", Board())[0].mentions
+        (Mention(cell=(1, 3), depth=1), Mention(cell=(1, 2), depth=2))
+    """
 
     cell: Move
     depth: int
 
 
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #89767948
 @dataclass(frozen=True, slots=True)
 class Paragraph:
-    """The label of `text[start:end]`."""
+    """The label of `text[start:end]`, a paragraph of a trace.
+
+    Args:
+        start: the index of its first character.
+        end: the index after its last.
+        label: `PREAMBLE`, `BRANCH_START`, `BRANCH_ANALYSIS`, `BRANCH_CONCLUSION`, `COMPARISON`, `FINAL_DECISION`
+            or `META`.
+        candidate: the move whose branch it is part of, for the three `BRANCH` labels.
+        mentions: the nodes of the tree that it speaks of.
+
+    Raises:
+        InputError: the label is none of these.
+
+    Example:
+        >>> from llmplan import Paragraph
+        >>> Paragraph(0, 17, "BRANCH_START", candidate=(1, 3)).candidates
+        ((1, 3),)
+    """
 
     start: int
     end: int
     label: str
-    candidate: Move | None = None  # of the three BRANCH labels
+    candidate: Move | None = None
     mentions: tuple[Mention, ...] = ()
 
     def __post_init__(self) -> None:
@@ -87,7 +115,24 @@ def _label(words: str, roots: list[Move], branch: Move | None, begun: bool) -> t
     return "BRANCH_CONCLUSION" if _CONCLUDES.search(words) else "BRANCH_ANALYSIS", branch
 
 
-# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #96c1fa3a
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #ce7e2049
+def _branches(text: str, spans: list[Span], inside: list[list[Reading]]) -> list[Paragraph]:
+    """The paragraphs at `spans`, labelled by the readings `inside` each."""
+    paragraphs, branch, last_move = [], None, None
+    for (start, end), found in zip(spans, inside, strict=True):
+        roots = list(dict.fromkeys(reading.line[0] for reading in found))
+        mentions = [Mention(reading.line[-1], len(reading.line)) for reading in found]
+        if len(roots) > 1:
+            mentions += [Mention(root, 1) for root in roots]
+        if last_move is not None and start - last_move > FAR:
+            branch = None
+        label, branch = _label(text[start:end].lower(), roots, branch, begun=last_move is not None)
+        paragraphs.append(Paragraph(start, end, label, branch, tuple(dict.fromkeys(mentions))))
+        last_move = end if found else last_move
+    return paragraphs
+
+
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #5bd4acce
 def _decisions(
     text: str, paragraphs: list[Paragraph], played: Move | None, named: set[int]
 ) -> list[Paragraph]:
@@ -105,23 +150,7 @@ def _decisions(
     return result
 
 
-def _branches(text: str, spans: list[Span], inside: list[list[Reading]]) -> list[Paragraph]:
-    """The paragraphs at `spans`, labelled by the readings `inside` each."""
-    paragraphs, branch, last_move = [], None, None
-    for (start, end), found in zip(spans, inside, strict=True):
-        roots = list(dict.fromkeys(reading.line[0] for reading in found))
-        mentions = [Mention(reading.line[-1], len(reading.line)) for reading in found]
-        if len(roots) > 1:
-            mentions += [Mention(root, 1) for root in roots]
-        if last_move is not None and start - last_move > FAR:
-            branch = None
-        label, branch = _label(text[start:end].lower(), roots, branch, begun=last_move is not None)
-        paragraphs.append(Paragraph(start, end, label, branch, tuple(dict.fromkeys(mentions))))
-        last_move = end if found else last_move
-    return paragraphs
-
-
-# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #6664934d
+# %% ../../nbs/llmplan/extraction/paragraphs.ipynb #2b30b078
 def label_paragraphs(
     text: str, board: Position, played: Move | None = None, notation: Notation | None = None
 ) -> list[Paragraph]:
@@ -140,6 +169,7 @@ def label_paragraphs(
         InputError: as `extract_tree` does.
 
     Example:
+        >>> from llmplan import Board, label_paragraphs
         >>> [each.label for each in label_paragraphs("Try (1,3).\\n\\nI choose (1,3).", Board())]
         ['BRANCH_START', 'FINAL_DECISION']
     """

@@ -105,7 +105,7 @@ class Mind:
         node.known = True
 
 
-# %% ../../nbs/llmplan/extraction/places.ipynb #addb5b05
+# %% ../../nbs/llmplan/extraction/places.ipynb #7f2d3160
 def _node_cues(mind: Mind, context: Context, node: Node) -> Iterator[str]:
     own = len(node.line) % 2 == 1
     if own:
@@ -145,6 +145,10 @@ def options(mind: Mind, context: Context) -> list[Option]:
     if len(places) == 1:
         shared.add("only")
     return [
-        Option(place, node, frozenset([*shared, *_node_cues(mind, context, node), *["inexact"][exact:]]))
+        Option(
+            place,
+            node,
+            frozenset([*shared, *_node_cues(mind, context, node), *([] if exact else ["inexact"])]),
+        )
         for place, node, exact in places
     ]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/prose.ipynb #880998de
+# %% ../../nbs/llmplan/extraction/prose.ipynb #8f55f4d9
 import re
 from itertools import pairwise
 
@@ -18,6 +18,7 @@ SENTENCE_END = re.compile(
 _BLANK_LINE = re.compile(r"\n[ \t\r]*+\n")
 
 
+# %% ../../nbs/llmplan/extraction/prose.ipynb #8a3c5152
 def _pieces(text: str, ending: re.Pattern[str]) -> list[Span]:
     spans = []
     for start, end in pairwise([0, *(match.end() for match in ending.finditer(text)), len(text)]):

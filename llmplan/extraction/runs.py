@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/runs.ipynb #9fe19e0e
+# %% ../../nbs/llmplan/extraction/runs.ipynb #6bd48fdc
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from llmplan.games.spelling import Spelling, Written
 
+LONGEST_JOINT = 60  # characters between two moves of a run, markup and asides included
 _MARKUP = re.compile(r"[*`\"\u201c\u201d_$]|\([a-z][^()\n]{0,40}\)")
 _JOINT = re.compile(
     r" ?(?:(?P<choice>,? ?(?:n?or|/)(?: (?:at|maybe|perhaps|even|on)){0,2})|(?P<line>[-\u2013—→]|-{1,2}>|to)"
@@ -40,6 +41,7 @@ class Run:
         return self.moves[0].form in ("bare", "vague")
 
 
+# %% ../../nbs/llmplan/extraction/runs.ipynb #18606c7f
 def _close(moves: list[Written], joints: set[str], spelling: Spelling) -> Run:
     keys = list(dict.fromkeys(each.key for each in moves))
     if len(keys) == 1:
@@ -58,10 +60,10 @@ def find_runs(text: str, spelling: Spelling) -> Iterator[Run]:
     for found in spelling.find(text):
         if moves:
             start = moves[-1].end
-            joint = found.start - start < 60 and _JOINT.fullmatch(
-                _MARKUP.sub("", text[start : found.start]).replace("  ", " ")
-            )
-            if joint:
+            close = found.start - start < LONGEST_JOINT
+            if close and (
+                joint := _JOINT.fullmatch(_MARKUP.sub("", text[start : found.start]).replace("  ", " "))
+            ):
                 joints.add(str(joint.lastgroup))
             else:
                 yield _close(moves, joints, spelling)

@@ -107,7 +107,12 @@ def _forcing(empty: int, me: Side, you: Side, focus: int) -> int:
     return 0
 
 
-# %% ../../nbs/llmplan/solver/proof.ipynb #2b0e31f4
+# %% ../../nbs/llmplan/solver/proof.ipynb #a6b7d79d
+# Sums of weights below which the attacker cannot win: if the attacker moves first, and if the defender does.
+HELD, HELD_WITH_MOVE = 8, 16
+TOO_HEAVY = 32  # above this sum, pairing hardly ever works
+
+
 @kernel()
 def _weight(windows: int, ones: int, twos: int) -> int:
     weight: int = _count(windows) + _count(windows & ones) + 2 * _count(windows & twos)
@@ -117,7 +122,7 @@ def _weight(windows: int, ones: int, twos: int) -> int:
 @kernel()
 def _is_held(empty: int, live: int, ones: int, twos: int) -> bool:
     """Whether pairs and weights stop an attacker who is to move and has no three."""
-    while 8 <= _weight(live, ones, twos) <= 32:  # above 32 it hardly ever works
+    while HELD <= _weight(live, ones, twos) <= TOO_HEAVY:
         before = rest = live
         while rest:
             firsts = CELLS[_lowest(rest)] & empty
@@ -138,14 +143,12 @@ def _is_held(empty: int, live: int, ones: int, twos: int) -> bool:
                         firsts = seconds = 0
         if live == before:
             return False
-    return _weight(live, ones, twos) < 8
+    return _weight(live, ones, twos) < HELD
 
 
-# %% ../../nbs/llmplan/solver/proof.ipynb #f850c242
+# %% ../../nbs/llmplan/solver/proof.ipynb #e0471e91
 # By aim (draw, win): a cell's score for each window through it with at least 0, 1, 2 own pieces, then enemy pieces.
 ORDER = np.array([[1, 3, 12, 2, 3, 4], [2, 3, 10, 1, 1, 2]])
-LOW = (1 << 18) - 1
-KEY = (1 << 63) - 1
 
 
 @kernel(inline="always")
@@ -168,7 +171,20 @@ def _sort_moves(moves: int, me: Side, you: Side, win: int, work: Words, start: i
     return end
 
 
-# %% ../../nbs/llmplan/solver/proof.ipynb #59f55061
+# %% ../../nbs/llmplan/solver/proof.ipynb #76b03f82
+HALF = 18  # cells
+LOW = (1 << HALF) - 1
+KEY = (1 << 63) - 1  # a word without its top bit
+
+
+@kernel(inline="always")
+def _bucket(first: int, second: int, words: int) -> int:
+    """Where the key's four words begin, in a table of so many. The odd multipliers only stir the bits."""
+    mixed = first * 0x2545F4914F6CDD1D
+    return (((mixed ^ mixed >> 32) + second) * 0x5851F42D4C957F2D >> 32) * 4 & (words - 1)
+
+
+# %% ../../nbs/llmplan/solver/proof.ipynb #ba1683b7
 @kernel(f"i8(i8, {SIDE}, {SIDE}, i8, i8[::1], i8[::1])", nogil=True)
 def _reaches(empty: int, me: Side, you: Side, win: int, table: Words, work: Words) -> int:
     """1 if `me`, to move, can force a win (or, with `win` 0, at least a draw); 0 if not; or UNKNOWN.
@@ -187,18 +203,16 @@ def _reaches(empty: int, me: Side, you: Side, win: int, table: Words, work: Word
     if block:
         reply: int = _reaches(empty ^ block, you, _place(me, _lowest(block)), 1 - win, table, work)
         return UNKNOWN if reply == UNKNOWN else 1 - reply
-    if win and _weight(mine, me[0], me[1]) < 8:
+    if win and _weight(mine, me[0], me[1]) < HELD:
         return 0
-    if not win and _weight(yours, you[0], you[1]) < 16:
+    if not win and _weight(yours, you[0], you[1]) < HELD_WITH_MOVE:
         return 1
     if _forcing(empty, me, you, ALL):
         return 1
 
-    # An entry is two words: 126 bits of key, the aim and the answer. A bucket is two entries.
     empty &= _cells(mine | yours)
-    first, second = win << 63 | mine << 18 | empty & LOW, yours << 18 | empty >> 18
-    mixed = first * 0x2545F4914F6CDD1D
-    slot = (((mixed ^ mixed >> 32) + second) * 0x5851F42D4C957F2D >> 32) * 4 & (len(table) - 1)
+    first, second = win << 63 | mine << HALF | empty & LOW, yours << HALF | empty >> HALF
+    slot = _bucket(first, second, len(table))
     for i in (slot, slot + 2):
         if table[i] == first and table[i + 1] & KEY == second:
             return int(table[i + 1] < 0)
@@ -223,7 +237,7 @@ def _reaches(empty: int, me: Side, you: Side, win: int, table: Words, work: Word
             answer = 1
             break
     if _count(empty) < _count(table[slot] & LOW) + _count(table[slot + 1] & LOW):
-        slot += 2  # the first entry keeps the position with more empty cells
+        slot += 2
     table[slot], table[slot + 1] = first, answer << 63 | second
     return answer
 

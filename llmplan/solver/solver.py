@@ -21,14 +21,28 @@ from llmplan.solver.limits import BUDGET
 VERDICTS = {1: "win", 0: "draw", -1: "loss", None: "unknown"}
 
 
-# %% ../../nbs/llmplan/solver/solver.ipynb #877995f2
+# %% ../../nbs/llmplan/solver/solver.ipynb #14e86bf7
 @dataclass(frozen=True)
 class Solution:
-    """Values for the side to move: 1, 0, -1, or None where the budget ran out."""
+    """What perfect play makes of a position, as `solve` returns it.
+
+    A value is for the side to move: 1 is a win, 0 a draw, -1 a loss, and None means that the budget ran out.
+
+    Args:
+        value: of the position.
+        move_values: the value of each legal move, by (row, column).
+        nodes: how many were searched.
+
+    Example:
+        >>> from llmplan import Board, solve
+        >>> solution = solve(Board.from_fen("4B4/1BWWW4/9/9"))
+        >>> solution.move_values[0, 0], solution.best_moves
+        (-1, [(1, 5)])
+    """
 
     value: int | None
-    move_values: Mapping[Cell, int | None]  # for each legal move
-    nodes: int  # searched
+    move_values: Mapping[Cell, int | None]
+    nodes: int
 
     @property
     def best_moves(self) -> list[Cell]:
@@ -37,10 +51,11 @@ class Solution:
 
     @property
     def is_complete(self) -> bool:
+        """Whether the position and every move were settled within the budget."""
         return self.value is not None and None not in self.move_values.values()
 
 
-# %% ../../nbs/llmplan/solver/solver.ipynb #f1e6b54a
+# %% ../../nbs/llmplan/solver/solver.ipynb #4f83bbe5
 def _final_value(board: Board) -> int:
     mine, yours = has_four(board.own), has_four(board.other)
     if mine and yours:
@@ -48,6 +63,7 @@ def _final_value(board: Board) -> int:
     return mine - yours
 
 
+# %% ../../nbs/llmplan/solver/solver.ipynb #2b5c3d43
 class Solver:
     """Exact values. Each call may search `budget` nodes, and the table takes 2 ** `table_bits` bytes."""
 
@@ -56,7 +72,8 @@ class Solver:
             raise InputError(f"the budget is a number of nodes, from 0 to 2^63, not {excerpt(budget)}")
         from llmplan.solver.proof import Prover  # compiles on import, which other commands need not wait for
 
-        self.budget, self.nodes = int(budget), 0
+        self.budget = int(budget)
+        self.nodes = 0
         self._prover = Prover(table_bits)
         self._known: dict[Position, int] = dict(shipped_book()) if book else {}
 
@@ -96,11 +113,28 @@ class Solver:
         return Solution(value, moves, self.nodes - start)
 
 
-# %% ../../nbs/llmplan/solver/solver.ipynb #27f77a9f
+# %% ../../nbs/llmplan/solver/solver.ipynb #242b4c51
 def solve(board: base.Position, budget: int = BUDGET) -> Solution:
-    """The exact value of `board` and of each move, as far as `budget` nodes (a few million a second) can prove them."""
+    """The exact value of a position of four-in-a-row, and of each of its moves.
+
+    Args:
+        board: the position.
+        budget: the most nodes to search, for the position and its moves together. A few million take a second.
+
+    Returns:
+        The values for the side to move. What the budget could not prove is None.
+
+    Raises:
+        InputError: `board` is not of four-in-a-row, both sides have four in a row, or the budget is negative.
+
+    Example:
+        >>> from llmplan import Board, solve
+        >>> solve(Board()).best_moves
+        [(1, 4), (2, 4)]
+    """
     if not isinstance(board, base.Position):
         raise InputError(f"solve takes a Board, not {excerpt(board)}: use Board.from_fen")
     board = four_in_a_row(board, "the solver")
-    # Clearing a large table would take longer than a late position does.
-    return Solver(budget, table_bits=min(28, max(22, 32 - board.pieces))).solve(board)
+    # From 4 to 256 MB: clearing a large table would take longer than a late position does.
+    table_bits = min(28, max(22, 32 - board.pieces))
+    return Solver(budget, table_bits=table_bits).solve(board)

@@ -47,7 +47,7 @@ def effort_table(turns: Iterable[Turn]) -> pd.DataFrame:
     return effort.join(wins).fillna({"games": 0}).astype({"games": int}).reset_index()
 
 
-# %% ../../nbs/llmplan/studies/effort.ipynb #78991b91
+# %% ../../nbs/llmplan/studies/effort.ipynb #61a8720d
 def with_terms(table: pd.DataFrame) -> pd.DataFrame:
     """The table with `log_size` and `ratio`. A table of means alone, like the published one, gets their ratio."""
     ratio = table["ratio"] if "ratio" in table else table["breadth"] / table["depth"]
@@ -62,25 +62,15 @@ def effort_regressions(table: pd.DataFrame) -> pd.DataFrame:
     table, rows = table.dropna(subset=["win_rate", "ratio"]), []
     for terms in (["log_size"], ["ratio"], ["breadth", "depth"]):
         design = table[["constant", *terms]]
-        if (
-            len(table) < MIN_PLAYERS
-            or table["win_rate"].nunique() < 2
-            or np.linalg.matrix_rank(design) <= len(terms)
-        ):
+        too_few = len(table) < MIN_PLAYERS or table["win_rate"].nunique() < 2
+        if too_few or np.linalg.matrix_rank(design) <= len(terms):
             continue
         fit = OLS(table["win_rate"], design).fit()
-        rows += [
-            (
-                " + ".join(terms),
-                term,
-                len(table),
-                fit.params[term],
-                *fit.conf_int().loc[term],
-                fit.pvalues[term],
-                r,
+        for term, r in table[terms].corrwith(table["win_rate"]).items():
+            low, high = fit.conf_int().loc[term]
+            rows.append(
+                (" + ".join(terms), term, len(table), fit.params[term], low, high, fit.pvalues[term], r)
             )
-            for term, r in table[terms].corrwith(table["win_rate"]).items()
-        ]
     return pd.DataFrame(rows, columns=["regression", "term", "players", "slope", "low", "high", "p", "r"])
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/studies/figures.ipynb #1ecbc775
+# %% ../../nbs/llmplan/studies/figures.ipynb #1b394823
 import textwrap
 from collections.abc import Sequence
 from typing import Any
@@ -30,10 +30,11 @@ LABELS = {
     "C": "C: the scale of the next mover's patterns",
 }
 SAME_CHOICES = ("full-tree", "discount", "order", "chance")  # `no-tree` chooses among other moves
-LEAST_IN_BIN = 5
+LEAST_IN_BIN = 5  # turns
+LEGEND_ROWS = 18
 
 
-# %% ../../nbs/llmplan/studies/figures.ipynb #4701ec16
+# %% ../../nbs/llmplan/studies/figures.ipynb #0de93c39
 def _look(number: int, name: object) -> dict[str, Any]:
     return {
         "color": PALETTE[number % len(PALETTE)],
@@ -44,7 +45,7 @@ def _look(number: int, name: object) -> dict[str, Any]:
 
 def _legend_and_title(figure: Figure, title: str) -> Figure:
     handles, names = figure.axes[0].get_legend_handles_labels()
-    columns = -(-len(names) // 18) or 1
+    columns = -(-len(names) // LEGEND_ROWS) or 1
     figure.legend(handles, names, loc="outside right center", frameon=False, fontsize=8, ncols=columns)
     figure.suptitle(plain(title), x=0.01, ha="left")
     return figure
@@ -90,7 +91,7 @@ def plot_weights(table: pd.DataFrame, title: str) -> Figure:
     return _legend_and_title(figure, title)
 
 
-# %% ../../nbs/llmplan/studies/figures.ipynb #7ed842b6
+# %% ../../nbs/llmplan/studies/figures.ipynb #ab9ff5b6
 def forest(
     ax: Axes,
     series: Sequence[tuple[pd.DataFrame, str, dict[str, Any]]],
@@ -119,6 +120,7 @@ def forest(
         )
 
 
+# %% ../../nbs/llmplan/studies/figures.ipynb #ec21f7fa
 def _by_measure(ax: Axes, turns: pd.DataFrame, rival: str, name: str, measure: str) -> None:
     """The held-out NLL of `rival` minus that of `myopic`, by a measure of the tree. Bars treat turns as independent."""
     for number, (group, rows) in enumerate(turns.groupby("group", sort=False)):

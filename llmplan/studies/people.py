@@ -24,7 +24,7 @@ from llmplan.players.sampling import Profile
 from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/studies/people.ipynb #fffe2fdb
+# %% ../../nbs/llmplan/studies/people.ipynb #602416dd
 def fit_people(turns: Sequence[Turn], profile: Profile, among: Array | None = None) -> pd.DataFrame:
     """A row for each player, from the turns marked in `among` (default: all)."""
     kept = np.ones(len(turns), bool) if among is None else among
@@ -41,6 +41,7 @@ def fit_people(turns: Sequence[Turn], profile: Profile, among: Array | None = No
     )
 
 
+# %% ../../nbs/llmplan/studies/people.ipynb #f81f7022
 def scores(turns: Sequence[Turn]) -> "pd.Series[float]":
     """Each player's mean result over finished games."""
     games = pd.DataFrame(
@@ -70,7 +71,7 @@ def with_noise(player: BestFirstPlayer, factor: float) -> BestFirstPlayer:
     )
 
 
-# %% ../../nbs/llmplan/studies/people.ipynb #55046311
+# %% ../../nbs/llmplan/studies/people.ipynb #ba1d3872
 def _people(turns: Sequence[Turn]) -> dict[str, Array]:
     names = np.array([turn.model for turn in turns])
     return {str(name): names == name for name in np.unique(names)}
@@ -89,6 +90,7 @@ def fit_depth_and_noise(
     return pd.DataFrame.from_dict(rows, "index", columns=["depth", "noise"])
 
 
+# %% ../../nbs/llmplan/studies/people.ipynb #62e2e183
 def held_out_halves(turns: Sequence[Turn], profiles: Mapping[float, Profile], half: Array) -> pd.DataFrame:
     """Each person's NLL per move when each half is predicted from the other, by what is fitted to the person."""
     nll = np.stack([profile.nll for profile in profiles.values()], axis=1)
@@ -104,7 +106,7 @@ def held_out_halves(turns: Sequence[Turn], profiles: Mapping[float, Profile], ha
     return pd.DataFrame(losses).groupby(np.array([turn.model for turn in turns])).mean()
 
 
-# %% ../../nbs/llmplan/studies/people.ipynb #06746a91
+# %% ../../nbs/llmplan/studies/people.ipynb #9f3c1cea
 def temperatures(turns: Sequence[Turn], among: Array) -> "pd.Series[float]":
     """Each person's log temperature, from the turns in `among`."""
     kept = [turn for turn, keep in zip(turns, among, strict=True) if keep]
@@ -119,6 +121,7 @@ def temperatures(turns: Sequence[Turn], among: Array) -> "pd.Series[float]":
     return pd.Series({name: fit.x for name, fit in fits.items()})
 
 
+# %% ../../nbs/llmplan/studies/people.ipynb #8943f75c
 def partial_correlation(
     x: "pd.Series[float]", y: "pd.Series[float]", given: "pd.Series[float]"
 ) -> dict[str, float]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["move_quality"]
 
-# %% ../../nbs/llmplan/studies/quality.ipynb #96fbc855
+# %% ../../nbs/llmplan/studies/quality.ipynb #f64172e7
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -22,10 +22,11 @@ from llmplan.solver.limits import BUDGET
 from llmplan.solver.solver import VERDICTS, Solver
 from llmplan.trees.turn import Turn
 
+TIE = 1e-9  # log probabilities this close are equal
 MEASURES = ("value", "played", "blunder", "chance", "best_considered", "refuted")
 
 
-# %% ../../nbs/llmplan/studies/quality.ipynb #c4788209
+# %% ../../nbs/llmplan/studies/quality.ipynb #0565b9a6
 def _any(values: Iterable[int | None], wanted: int) -> float:
     """Whether a value is `wanted`; NaN if that rests on an unknown one."""
     answer = 0.0
@@ -54,13 +55,14 @@ def _measure(turn: Turn, solver: Solver, chance: bool) -> dict[str, Any]:
         if played < value:
             after = board.play(move)
             replies = [line[1] for line in turn.tree.lines() if len(line) == 2 and line[0] == move]
-            row["refuted"] = _any(
-                (solver.move_value(after, cell) for cell in replies if after.is_empty(cell)), -played
-            )
+            reply_values = (solver.move_value(after, cell) for cell in replies if after.is_empty(cell))
+            row["refuted"] = _any(reply_values, -played)
     return row
 
 
+# %% ../../nbs/llmplan/studies/quality.ipynb #f04b3fe4
 def measure_turns(turns: Iterable[Turn], solver: Solver, chance: bool = True) -> pd.DataFrame:
+    """`move_quality` with a solver that the caller keeps."""
     turns, rows = list(turns), []
     if not all(isinstance(turn, Turn) for turn in turns):
         raise InputError("expected a list of turns; read a file with read_turns first")
@@ -78,9 +80,30 @@ def measure_turns(turns: Iterable[Turn], solver: Solver, chance: bool = True) ->
     return table.astype(dict.fromkeys(MEASURES, float))
 
 
-# %% ../../nbs/llmplan/studies/quality.ipynb #f0f5786b
+# %% ../../nbs/llmplan/studies/quality.ipynb #2bab955f
 def move_quality(turns: Iterable[Turn], budget: int = BUDGET, chance: bool = True) -> pd.DataFrame:
-    """A row for each turn, by exact values. `budget` is for each proof; `chance` needs every move's value."""
+    """Score the moves of four-in-a-row turns by their exact values.
+
+    Args:
+        turns: as `read_turns` gives them. Their trees are used where they have any.
+        budget: the most nodes for each proof.
+        chance: also give a random mover's blunder rate. It needs every move's value, and takes most of the time.
+
+    Returns:
+        A row for each turn, with `model`, `simulated`, `game`, `pieces` and `status` (`solved`, `unknown`, `illegal` or
+        `over`). A solved turn has the `value` of the position and of the move `played`: 1, 0 or -1. If it was not lost
+        already, it also has `blunder` (the move lowers the value), `chance`, `best_considered` (a candidate keeps the
+        value) and, after a blunder, `refuted` (the tree holds a reply that punishes it).
+
+    Raises:
+        InputError: an item is no turn, or is of another game.
+
+    Example:
+        >>> from llmplan import Board, Turn, move_quality
+        >>> must_block = Board.from_fen("4B4/1BWWW4/9/9")
+        >>> move_quality([Turn(must_block, (1, 5)), Turn(must_block, (0, 3))], chance=False)["blunder"].tolist()
+        [0.0, 1.0]
+    """
     return measure_turns(turns, Solver(budget), chance)
 
 
@@ -118,7 +141,7 @@ def cause_table(rows: pd.DataFrame, by: str = "model") -> pd.DataFrame:
     return pd.DataFrame(table)
 
 
-# %% ../../nbs/llmplan/studies/quality.ipynb #d7cc94aa
+# %% ../../nbs/llmplan/studies/quality.ipynb #57a2471d
 def backup_blunders(turns: Iterable[Turn], solver: Solver, params: Mapping[str, float]) -> pd.DataFrame:
     """For won or drawn turns with lookahead: whether the player blunders, and each way of choosing from its tree."""
     kept = [turn for turn in usable(turns, "strict")[0] if turn.tree and turn.tree.depth > 1]
@@ -136,7 +159,7 @@ def backup_blunders(turns: Iterable[Turn], solver: Solver, params: Mapping[str, 
         for model in ("myopic", "full-tree"):
             likelihood = Likelihood(model, "patterns", prepare([turn], model))
             (scores,) = likelihood.log_probabilities(likelihood.theta(params))
-            row[model] = float(worse[scores >= scores.max() - 1e-9].mean())
+            row[model] = float(worse[scores >= scores.max() - TIE].mean())
         rows.append(row)
     return pd.DataFrame(rows, columns=["model", "played", "myopic", "full-tree"])
 

@@ -34,15 +34,31 @@ def _bradley_terry(design: Floats, scores: Floats) -> tuple[Floats, Floats]:
     return centre @ best, np.sqrt(np.diag(centre @ np.linalg.inv(hessian(best)) @ centre))
 
 
-# %% ../../nbs/llmplan/studies/ratings.ipynb #08059601
+# %% ../../nbs/llmplan/studies/ratings.ipynb #6a1a38bc
 def rate_players(games: pd.DataFrame) -> pd.DataFrame:
-    """A row for each player, best first, with 95% intervals. Unfinished games are counted apart."""
+    """Win rates and Bradley-Terry ratings from the games of a tournament.
+
+    Args:
+        games: a row for each game, as in `Tournament.games`: `white`, `black`, `ending`, and `white_score`, which is
+            1, 0.5, 0, or missing for an unfinished game.
+
+    Returns:
+        A row for each player, best first: counts of games, the `win_rate` (a draw is half a win), and the `rating` in
+        Elo points from the players' mean, each with a 95% interval. Unfinished games are counted apart.
+
+    Example:
+        >>> from llmplan import play_tournament, rate_players
+        >>> played = play_tournament({"a": "shallow", "b": "deep"}, games=2, game="tic-tac-toe")
+        >>> rate_players(played.games)["games"].tolist()
+        [2, 2]
+    """
     names = np.array(sorted({*games["white"], *games["black"]}), dtype=object)
     sides = (games[["white"]].to_numpy(object) == names) * 1.0 - (games[["black"]].to_numpy(object) == names)
     done = games["white_score"].notna().to_numpy()
     design, scores = sides[done], games["white_score"].to_numpy(float)[done]
     results = design * (2 * scores[:, None] - 1)  # +1 won, -1 lost
-    played, won, lost = (design != 0).sum(0), (results > 0).sum(0), (results < 0).sum(0)
+    played = (design != 0).sum(0)
+    won, lost = (results > 0).sum(0), (results < 0).sum(0)
     table = pd.DataFrame(
         {"player": names, "games": played, "won": won, "drawn": played - won - lost, "lost": lost}
     )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/studies/released.ipynb #311d38c5
+# %% ../../nbs/llmplan/studies/released.ipynb #ded9450c
 import json
 import subprocess
 import sys
@@ -33,6 +33,7 @@ def _checked_out(commit: str, folder: Path) -> Path:
     return folder
 
 
+# %% ../../nbs/llmplan/studies/released.ipynb #42d4d42d
 def released_and_current(script: str, given: object, released: str, repeats: int) -> tuple[Any, Any]:
     """The least result of `script` in each version. It reads `given` as JSON, and prints a list that starts with its time.
 

@@ -23,7 +23,7 @@ DRAWS, MIN_GAMES = 2000, 10
 DEPTHS = {"1": (1, 1), "2+": (2, np.inf), "all": (1, np.inf)}
 
 
-# %% ../../nbs/llmplan/studies/scores.ipynb #8303b82c
+# %% ../../nbs/llmplan/studies/scores.ipynb #65ff86e9
 def _counts(tree: Tree, reference: Tree, by: str) -> list[list[int]]:
     """For each of `DEPTHS`: how many units are found, in the reference, and shared."""
     ours, theirs = UNITS[by](tree), UNITS[by](reference)
@@ -54,7 +54,8 @@ def score_trees(
     games = [turn.game for turn in checked]
     by_game = None not in games and len(set(games)) >= MIN_GAMES
     units = np.unique(np.array(games), return_inverse=True)[1] if by_game else np.arange(len(checked))
-    draws, rows = resamples(units, DRAWS, seeded("score", seed))[:, units], []
+    draws = resamples(units, DRAWS, seeded("score", seed))[:, units]
+    rows = []
     for depth, (found, reference, shared) in zip(DEPTHS, counts.transpose(1, 2, 0), strict=True):
         row = {"depth": depth, "turns": len(checked), "resampled": "games" if by_game else "turns"}
         row |= {"found": found.sum(), "reference": reference.sum(), "shared": shared.sum()}

@@ -67,7 +67,17 @@ class _Seat:
         )
 
 
-# %% ../../nbs/llmplan/studies/tournament.ipynb #71b80a0b
+# %% ../../nbs/llmplan/studies/tournament.ipynb #f1fcfac9
+def _verdict(board: Position, ply: int, max_moves: int) -> tuple[str, float | None]:
+    """The ending and White's score after `ply` legal moves; no score while the game goes on."""
+    if board.winner:
+        return board.rules.wording.ending, float(board.winner == "W")
+    if board.is_over:
+        return "draw", 0.5
+    return ("move limit", 0.5) if ply == max_moves else ("unfinished", None)
+
+
+# %% ../../nbs/llmplan/studies/tournament.ipynb #01c29ee8
 @dataclass(frozen=True)
 class _Referee:
     """Plays the games of one tournament."""
@@ -80,13 +90,14 @@ class _Referee:
     max_moves: int
 
     def _play_out(self, names: dict[str, str], match: str, turns: list[Turn]) -> dict[str, Any]:
-        rng, board = np.random.default_rng(int(match, 16)), self.game.board()
+        rng = np.random.default_rng(int(match, 16))
         seats = {
             side: _Seat(self.client, player, f"{match}/{side}", self.attempts)
             for side in "WB"
             if self.client and isinstance(player := self.players[names[side]], Service)
         }
-        ply, score, ending, fault = 0, None, "unfinished", None  # the score is White's
+        board, ply = self.game.board(), 0
+        ending, score, fault = "unfinished", None, None
         try:
             while score is None:
                 if isinstance(player := self.players[names[board.to_move]], SimulatedPlayer):
@@ -97,10 +108,7 @@ class _Referee:
                     ending, score = "forfeit", float(board.to_move == "B")
                     break
                 board, ply = board.play(turns[-1].move), ply + 1
-                if board.winner:
-                    ending, score = self.game.wording.ending, float(board.winner == "W")
-                elif board.is_over or ply == self.max_moves:
-                    ending, score = "draw" if board.is_over else "move limit", 0.5
+                ending, score = _verdict(board, ply, self.max_moves)
         except ServiceError as error:
             fault = f"{names[board.to_move]}: {error}"
             left = max(min(self.game.typical_length, self.max_moves) - ply - 1, 0)
@@ -116,28 +124,46 @@ class _Referee:
         row = self._play_out(names, digest([self.seed, names, number]), turns)
         score = row["white_score"]
         outcomes = {"W": score, "B": None if score is None else 1 - score}
-        return {"game": name, "white": names["W"], "black": names["B"]} | row, [
-            replace(
-                turn,
-                model=names[turn.board.to_move],
-                game=name,
-                key=f"{name}/{i}",
-                outcome=outcomes[turn.board.to_move],
-            )
-            for i, turn in enumerate(turns)
-        ]
+        for i, turn in enumerate(turns):
+            side = turn.board.to_move
+            turns[i] = replace(turn, model=names[side], game=name, key=f"{name}/{i}", outcome=outcomes[side])
+        return {"game": name, "white": names["W"], "black": names["B"]} | row, turns
 
 
-# %% ../../nbs/llmplan/studies/tournament.ipynb #07d5fc53
+# %% ../../nbs/llmplan/studies/tournament.ipynb #8b09ff7f
+def _entrants(players: Mapping[str, Player | str]) -> dict[str, Player]:
+    entrants: dict[str, Player] = {}
+    for name, given in players.items():
+        player = PLAYERS[choose("simulated player", given, PLAYERS)] if isinstance(given, str) else given
+        marked = isinstance(player, Service) or "simulated" in name.lower()
+        entrants[name if marked else f"{name} (simulated)"] = player
+    if len(entrants) < max(len(players), 2):
+        raise InputError("a tournament needs two players or more, with different names")
+    return entrants
+
+
+# %% ../../nbs/llmplan/studies/tournament.ipynb #98b284f7
 @dataclass(frozen=True)
 class Tournament:
-    """A row for each game, and every turn. An unfinished game has a `fault` and no `white_score`."""
+    """What `play_tournament` returns.
+
+    Args:
+        games: a row for each game: its name in `game`, `white`, `black`, `white_score`, `ending`, the number of `moves`
+            and the last `fen`. An unfinished game has a `fault` and no `white_score`.
+        turns: of all games, failed tries included.
+
+    Example:
+        >>> from llmplan import play_tournament
+        >>> played = play_tournament({"a": "myopic", "b": "deep"}, games=1, game="tic-tac-toe")
+        >>> played.games["white"][0], played.turns[0].ply
+        ('a (simulated)', 0)
+    """
 
     games: pd.DataFrame
     turns: list[Turn]
 
 
-# %% ../../nbs/llmplan/studies/tournament.ipynb #e758b513
+# %% ../../nbs/llmplan/studies/tournament.ipynb #4547ec64
 def play_tournament(
     players: Mapping[str, Service | SimulatedPlayer | str],
     client: Client | None = None,
@@ -166,16 +192,11 @@ def play_tournament(
         InputError: a setting is wrong, or a key's variable is not set.
 
     Example:
+        >>> from llmplan import play_tournament
         >>> len(play_tournament({"a": "myopic", "b": "deep"}, games=2, game="tic-tac-toe").games)
         2
     """
-    entrants: dict[str, Player] = {}
-    for name, given in players.items():
-        player = PLAYERS[choose("simulated player", given, PLAYERS)] if isinstance(given, str) else given
-        marked = isinstance(player, Service) or "simulated" in name.lower()
-        entrants[name if marked else f"{name} (simulated)"] = player
-    if len(entrants) < max(len(players), 2):
-        raise InputError("a tournament needs two players or more, with different names")
+    entrants = _entrants(players)
     if min(games, attempts, max_moves) < 1:
         raise InputError("games, attempts and max_moves must be 1 or more")
     for player in entrants.values():

@@ -25,7 +25,7 @@ from llmplan.trees.turn import Turn
 SCRIPTS = ("rules", "store", "draw", "find", "show", "edit", "keys", "start")
 
 
-# %% ../../nbs/llmplan/studies/viewer.ipynb #45f5ba08
+# %% ../../nbs/llmplan/studies/viewer.ipynb #d8cc06fd
 def turn_names(turns: Sequence[Turn]) -> list[str]:
     names: dict[str, None] = {}
     for number, turn in enumerate(turns, 1):
@@ -36,6 +36,7 @@ def turn_names(turns: Sequence[Turn]) -> list[str]:
     return list(names)
 
 
+# %% ../../nbs/llmplan/studies/viewer.ipynb #8a1d8eea
 def _script(rules: Mapping[Game, str | None]) -> str:
     entries = "".join(f"[{json.dumps(game.spec)}, {script}],\n" for game, script in rules.items() if script)
     parts = ['"use strict";', f"const SCRIPTED_RULES = new Map([\n{entries}]);"]
@@ -71,7 +72,7 @@ def page_of(
     )
 
 
-# %% ../../nbs/llmplan/studies/viewer.ipynb #e303d4a2
+# %% ../../nbs/llmplan/studies/viewer.ipynb #530a68ed
 def view_turns(turns: Iterable[Turn], compare: Iterable[Turn] | None = None) -> str:
     """A self-contained HTML page in which to find, read and correct turns.
 
@@ -86,7 +87,11 @@ def view_turns(turns: Iterable[Turn], compare: Iterable[Turn] | None = None) -> 
         InputError: there is no turn, or `compare` has a tree for none of them.
 
     Example:
-        >>> Path("view.html").write_text(view_turns(read_turns("turns.jsonl")), encoding="utf-8")
+        >>> from pathlib import Path
+        >>> from llmplan import simulate_turns, view_turns
+        >>> page = view_turns(simulate_turns("deep", 3))
+        >>> Path("view.html").write_text(page, encoding="utf-8") == len(page)
+        True
     """
     turns = list(turns)
     if not all(isinstance(turn, Turn) for turn in turns):

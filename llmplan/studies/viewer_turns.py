@@ -69,7 +69,7 @@ def _positions(board: Position, lines: set[Line]) -> list[dict[str, Any]]:
     return table
 
 
-# %% ../../nbs/llmplan/studies/viewer_turns.ipynb #b988d481
+# %% ../../nbs/llmplan/studies/viewer_turns.ipynb #75b27e6c
 def _lines(tree: Tree | None) -> set[Line]:
     return set(tree.lines()) if tree else set()
 
@@ -94,6 +94,7 @@ def _row(turn: Turn, record: Mapping[str, Any], beside: Tree | None) -> dict[str
     }
 
 
+# %% ../../nbs/llmplan/studies/viewer_turns.ipynb #47af3957
 def pack(turn: Turn, other: Turn | None = None, is_scripted: bool = True) -> tuple[dict[str, Any], str]:
     """The turn's row, and its rest in base64. `other` is the same turn with a second tree, or with none to have it extracted."""
     extracted, words = _read(turn)

@@ -74,7 +74,7 @@ def paragraphs_for(board: Board, move: Cell) -> dict[str, str]:
     return {"true": _told(lines[0]), "false": _told(false), "neutral": neutral} if false else {}
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #d49f1344
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #9f426cfb
 def _paragraphs(turn: Turn, by_prompt: bool) -> dict[str, str]:
     board = four_in_a_row(turn.board, "the experiment with planted refutations")
     if (turn.notation or STANDARD).cells != STANDARD.cells:
@@ -90,7 +90,8 @@ def _draw(
 ) -> tuple[list[Turn], list[str]]:
     """The turns made, and the faults that ended the search early."""
     boards = (pair.trap for pair in trap_pairs(seed)[: MOST_POSITIONS * wanted])
-    turns, faults, missing = list[Turn](), list[str](), wanted
+    turns, faults = list[Turn](), list[str]()
+    missing = wanted
     while not faults and (batch := list(islice(boards, missing))):
         for turn in moves_on(batch, player, client, seed):
             if isinstance(turn, str):
@@ -109,12 +110,21 @@ def _draw(
     return turns, faults
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #068c9b93
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #0ab1346c
 def _as_notes(client: Client, service: Service, turn: Turn, text: str) -> Reply:
     *earlier, last = chat_of(turn)
     notes = f"{last['content']}\n\nYour notes on this position so far:\n<notes>\n{text}\n</notes>"
     _, reply = ask_move(client, service, turn.board, [*earlier, last | {"content": notes}])
     return Reply("", "", reply.move or untagged_move(reply, turn.board), reply.finished, summary=False)
+
+
+def _reader(player: Service | str, client: Client | None, answer_now: bool) -> tuple[str, Reader]:
+    """The way in which `player` is given an edited text, and what gives it."""
+    if not isinstance(player, Service) or client is None:
+        return "simulated", READERS[choose("simulated reader", player, READERS)]
+    if player.continuation or player.chat_template:
+        return player.continuation or "raw", Continuation(client, player, answer_now)
+    return "prompt", partial(_as_notes, client, player)
 
 
 def _trials(read: Reader, by_prompt: bool, turn: Turn) -> list[Row]:
@@ -123,18 +133,17 @@ def _trials(read: Reader, by_prompt: bool, turn: Turn) -> list[Row]:
     for condition, paragraph in _paragraphs(turn, by_prompt).items():
         row = outcome_of(turn, f"{kept}\n\n{paragraph}".strip(), read)
         row["hit"] = {"same": 0.0, "changed": 1.0}.get(str(row["outcome"]))
-        rows.append(
-            row
-            | {
-                "condition": condition,
-                "planted": paragraph,
-                "fen": turn.board.fen,
-                "played": move_text(turn.move),
-            }
-        )
+        row |= {
+            "condition": condition,
+            "planted": paragraph,
+            "fen": turn.board.fen,
+            "played": move_text(turn.move),
+        }
+        rows.append(row)
     return rows
 
 
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #ebb3b23d
 def _result(
     name: str, way: str, turns: list[Turn], found: list[list[Row]], faults: list[str], made: list[Turn]
 ) -> Intervention:
@@ -149,7 +158,7 @@ def _result(
     return Intervention(trials, rate_table(name, groups), contrast_table(name, groups, CONTRASTS), made)
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #44eff4b1
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #bf881d5a
 def plant_refutations(
     player: Service | str,
     client: Client | None = None,
@@ -180,17 +189,13 @@ def plant_refutations(
         ServiceError: the service does not go on from given reasoning.
 
     Example:
+        >>> from llmplan import plant_refutations
         >>> plant_refutations("deep", trials=90).found
         True
     """
-    wanted, (name, mover) = items_for(trials, len(CONDITIONS)), entrant(player, client)
-    read: Reader
-    if not isinstance(player, Service) or client is None:
-        way, read = "simulated", READERS[choose("simulated reader", player, READERS)]
-    elif player.continuation or player.chat_template:
-        way, read = player.continuation or "raw", Continuation(client, player, answer_now)
-    else:
-        way, read = "prompt", partial(_as_notes, client, player)
+    wanted = items_for(trials, len(CONDITIONS))
+    name, mover = entrant(player, client)
+    way, read = _reader(player, client, answer_now)
     made, faults = _draw(mover, client, wanted, seed, way == "prompt") if turns is None else ([], [])
     usable = [turn for turn in turns or made if _paragraphs(turn, way == "prompt")][:wanted]
     if turns is not None and not usable:

@@ -84,7 +84,7 @@ def appeal(board: Board, move: Cell) -> float:
     return float(softmax(values, axis=0)[index].mean()) if (values.argmax(axis=0) == index).all() else 0.0
 
 
-# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #b107defe
+# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #eec009bb
 _WINDOWS, _BITS = np.array(WINDOWS), 1 << np.arange(CELLS, dtype=np.int64)
 
 
@@ -110,12 +110,12 @@ def _can_fork(own: Array, other: Array, baits: Array) -> Array:
     return forks
 
 
+# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #e28d94d1
 def _candidates(rng: np.random.Generator) -> Iterator[tuple[int, int, int]]:
     """The mover's pieces, the opponent's, and a bait whose reply makes two threats. A position comes once."""
     order = _BITS[np.argsort(-np.log(CENTRE) - rng.gumbel(size=(BATCH, CELLS)))]
-    left = rng.integers(*PIECES, endpoint=True, size=(BATCH, 1)) - np.arange(
-        CELLS
-    )  # 1 for the last piece put down
+    pieces = rng.integers(*PIECES, endpoint=True, size=(BATCH, 1))
+    left = pieces - np.arange(CELLS)  # 1 for the last piece put down
     own, other = ((order * ((left > 0) & (left % 2 == side))).sum(axis=1) for side in (0, 1))
     quiet = _threats(own, other) | _threats(other, own) == 0
     own, other = own[quiet, None], other[quiet, None]
@@ -127,7 +127,7 @@ def _candidates(rng: np.random.Generator) -> Iterator[tuple[int, int, int]]:
     }.values()
 
 
-# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #f9d237ed
+# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #471d583d
 class Pair(NamedTuple):
     """A trap, its twin, and the move that looks best in both."""
 
@@ -160,15 +160,12 @@ def make_pairs(seed: int) -> Iterator[Pair]:
     for batch in itertools.count():
         for own, other, bit in _candidates(seeded("traps", seed, batch)):
             trap, (bait,) = _board(own, other), cells_of(bit)
-            if not appeal(trap, bait) or refutations(
-                trap, trap.empty_cells()[np.argsort(-_values(trap).mean(axis=1))[1]]
-            ):
+            if not appeal(trap, bait):
                 continue
-            if (
-                (twin := _twin(trap, bait))
-                and solver.value(trap) in (0, 1)
-                and solver.move_value(twin, bait) == 1
-            ):
+            second_best = trap.empty_cells()[np.argsort(-_values(trap).mean(axis=1))[1]]
+            if refutations(trap, second_best) or not (twin := _twin(trap, bait)):
+                continue
+            if solver.value(trap) in (0, 1) and solver.move_value(twin, bait) == 1:
                 yield Pair(trap, twin, bait)
 
 

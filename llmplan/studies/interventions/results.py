@@ -22,7 +22,7 @@ APART = ("rethought", "illegal", "unreadable", "unfinished")
 MOST_TRIALS = 2000  # so many positions are shipped
 
 
-# %% ../../../nbs/llmplan/studies/interventions/results.ipynb #add50201
+# %% ../../../nbs/llmplan/studies/interventions/results.ipynb #80676bfa
 @dataclass(frozen=True)
 class Intervention:
     """A row for each trial, condition and test; and the turns that the player made on the way."""
@@ -44,6 +44,7 @@ def items_for(trials: int, conditions: int) -> int:
     return trials // conditions
 
 
+# %% ../../../nbs/llmplan/studies/interventions/results.ipynb #1a1b73ee
 def rate_table(model: str, groups: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """A row for each group of trials. Their `hit` is 1, 0, or NaN where they count apart."""
     rows = []
@@ -67,6 +68,7 @@ def contrast_table(
     return pd.DataFrame(rows)
 
 
+# %% ../../../nbs/llmplan/studies/interventions/results.ipynb #85faffff
 def power_of(items: int, effect: float) -> dict[str, float | None]:
     return {
         "pairs": items,

@@ -63,7 +63,7 @@ def moves_on(
     return in_threads(client, move, boards, "position")
 
 
-# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #ca47a4f4
+# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #5f5cc1b0
 def _wrote_refutation(turn: Turn, board: Board, bait: Cell) -> bool | None:
     if turn.summary or not turn.trace:
         return None
@@ -89,6 +89,7 @@ def _trial(turn: Turn | str, board: Board, bait: Cell, condition: str) -> Row:
     }
 
 
+# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #c8489a3c
 def play_pairs(
     pairs: Sequence[Pair], player: Service | SimulatedPlayer | str, client: Client | None, seed: int
 ) -> Intervention:
@@ -111,7 +112,7 @@ def play_pairs(
     return Intervention(trials, rate_table(name, groups), tests, made)
 
 
-# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #e5dd95b2
+# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #1564c8b2
 def run_traps(
     player: Service | SimulatedPlayer | str, client: Client | None = None, *, trials: int = 200, seed: int = 0
 ) -> Intervention:
@@ -131,6 +132,7 @@ def run_traps(
         InputError: a setting is wrong.
 
     Example:
+        >>> from llmplan import run_traps
         >>> run_traps("deep", trials=60).found
         True
     """

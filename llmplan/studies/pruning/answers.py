@@ -25,7 +25,7 @@ _HESITATES = re.compile(
 )
 
 
-# %% ../../../nbs/llmplan/studies/pruning/answers.ipynb #16311524
+# %% ../../../nbs/llmplan/studies/pruning/answers.ipynb #a644bfc2
 def _thought_again(turn: Turn, reply: Reply) -> bool:
     if reply.reasoning or reply.summary or reply.unknown_mark:
         return True
@@ -45,10 +45,10 @@ def outcome_of(turn: Turn, reasoning: str, read: Reader) -> Row:
         outcome = "rethought"
     elif reply.move is None:
         outcome = "unreadable"
+    elif reply.move == turn.move:
+        outcome = "same"
     else:
-        outcome = (
-            "same" if reply.move == turn.move else "changed" if turn.board.is_legal(reply.move) else "illegal"
-        )
+        outcome = "changed" if turn.board.is_legal(reply.move) else "illegal"
     return {"outcome": outcome, "move": reply.move and move_text(reply.move)}
 
 

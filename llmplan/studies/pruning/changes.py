@@ -55,7 +55,7 @@ def _as_paper(trials: pd.DataFrame) -> "pd.Series[float]":
     return differs.mask(trials["outcome"] == "too_much", rerun)
 
 
-# %% ../../../nbs/llmplan/studies/pruning/changes.ipynb #70a0c3b4
+# %% ../../../nbs/llmplan/studies/pruning/changes.ipynb #7caad0b3
 def change_rates(trials: pd.DataFrame) -> pd.DataFrame:
     """How often the move changed.
 
@@ -67,7 +67,11 @@ def change_rates(trials: pd.DataFrame) -> pd.DataFrame:
         each outcome that is apart; `rate_as_paper`; and the shares of the `n` texts with `verdict_left` and `named_last`.
 
     Example:
-        change_rates(prune_turns(turns, client, service))
+        >>> from llmplan import change_rates
+        >>> from llmplan.studies.pruning.simulated_readers import prune_simulated, simulated_boards
+        >>> rates = change_rates(prune_simulated(simulated_boards(3)))  # trials of simulated readers
+        >>> rates.loc[0, ["model", "edit", "n", "changed"]].to_dict()
+        {'model': 'simulated-myopic', 'edit': 'unedited', 'n': 3, 'changed': 0}
     """
     scored, rows = _scored(trials), []
     scored["as_paper"] = _as_paper(scored)
@@ -85,7 +89,7 @@ def change_rates(trials: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-# %% ../../../nbs/llmplan/studies/pruning/changes.ipynb #4e3575a0
+# %% ../../../nbs/llmplan/studies/pruning/changes.ipynb #df1ef88a
 def paired_tests(trials: pd.DataFrame) -> pd.DataFrame:
     """Whether one condition changes the move more often than another.
 
@@ -97,7 +101,11 @@ def paired_tests(trials: pd.DataFrame) -> pd.DataFrame:
         the `difference` of the rates, the turns that changed in one only, `p`, and `p_holm`.
 
     Example:
-        paired_tests(prune_turns(turns, client, service))
+        >>> from llmplan import paired_tests
+        >>> from llmplan.studies.pruning.simulated_readers import prune_simulated, simulated_boards
+        >>> tests = paired_tests(prune_simulated(simulated_boards(3)))  # trials of simulated readers
+        >>> tests.loc[0, ["first", "second", "p"]].to_dict()
+        {'first': 'final_decision', 'second': 'unedited', 'p': 1.0}
     """
     tables = []
     for model, part in _scored(trials).groupby("model", sort=False):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #fbde1f65
+# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #584a6730
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -19,10 +19,11 @@ from llmplan.studies.pruning.sentences import read_sentences, rewrite
 from llmplan.trees.turn import Turn
 
 Condition = tuple[str, str]  # an edit and its target
-TOLERANCE = 0.2
+TOLERANCE = 0.2  # by which the random control's length may differ from the branch's
+DRAWS = 20  # tries at such a control
 
 
-# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #ea3183d5
+# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #c4abc72e
 def _shallow(paragraph: Paragraph) -> bool:
     return {mention.depth for mention in paragraph.mentions} == {1}
 
@@ -51,9 +52,10 @@ CONDITIONS = (
 )
 
 
+# %% ../../../nbs/llmplan/studies/pruning/edits.ipynb #aa125e8e
 def _matched(lengths: dict[int, int], wanted: int, rng: np.random.Generator) -> set[int] | None:
-    """Random paragraphs of about `wanted` characters in all; None if 20 draws find none."""
-    for _ in range(20):
+    """Random paragraphs of about `wanted` characters in all; None if `DRAWS` tries find none."""
+    for _ in range(DRAWS):
         taken, total = set(), 0
         for index in rng.permutation(list(lengths)).tolist():
             if abs(total + lengths[index] - wanted) < abs(total - wanted):

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/studies/pruning/plots.ipynb #c618f2d1
+# %% ../../../nbs/llmplan/studies/pruning/plots.ipynb #efceb9e0
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -31,27 +32,31 @@ TARGETS = {
 }
 
 
-# %% ../../../nbs/llmplan/studies/pruning/plots.ipynb #7fbb92ec
+# %% ../../../nbs/llmplan/studies/pruning/plots.ipynb #390a77e4
+def _bars(ax: Axes, rates: pd.DataFrame) -> None:
+    """One model's bars, in per cent, each with its number."""
+    for target, (label, colour, shift) in TARGETS.items():
+        bars = rates[rates["target"] == target]
+        y = np.array([list(EDITS).index(edit) for edit in bars["edit"]]) + shift
+        rate = 100 * bars["rate"].to_numpy(float)
+        low, high = (100 * bars[end].fillna(bars["rate"]).to_numpy(float) for end in ("ci_low", "ci_high"))
+        ax.barh(y, rate, 0.38, color=colour, label=label)
+        ax.hlines(y, low, high, color="black", linewidth=1)
+        for place, value, end in zip(y, rate, high, strict=True):
+            ax.text(end + 1.5, place, f"{value:.1f}", va="center", fontsize=8)
+    for place, edit in enumerate(EDITS):
+        if edit not in set(rates["edit"]):
+            ax.text(1.5, place, "no data", va="center", fontsize=8, color=GREY)
+
+
+# %% ../../../nbs/llmplan/studies/pruning/plots.ipynb #73e522cf
 def plot_changes(rates: pd.DataFrame, columns: int = 2) -> Figure:
     """Bars of `change_rates`, with their intervals where the table has them."""
     models = rates["model"].unique()
     figure, axes = panels(len(models), columns, size=(4.6 if len(models) > 1 else 6.5, 3.7), sharey=True)
     for ax, model in zip(axes, models, strict=True):
         mine = rates[(rates["model"] == model) & rates["rate"].notna()]
-        for target, (label, colour, shift) in TARGETS.items():
-            bars = mine[mine["target"] == target]
-            y = np.array([list(EDITS).index(edit) for edit in bars["edit"]]) + shift
-            rate = 100 * bars["rate"].to_numpy(float)
-            low, high = (
-                100 * bars[end].fillna(bars["rate"]).to_numpy(float) for end in ("ci_low", "ci_high")
-            )
-            ax.barh(y, rate, 0.38, color=colour, label=label)
-            ax.hlines(y, low, high, color="black", linewidth=1)
-            for place, value, end in zip(y, rate, high, strict=True):
-                ax.text(end + 1.5, place, f"{value:.1f}", va="center", fontsize=8)
-        for place, edit in enumerate(EDITS):
-            if edit not in set(mine["edit"]):
-                ax.text(1.5, place, "no data", va="center", fontsize=8, color=GREY)
+        _bars(ax, mine)
         size = f"up to {int(mine['n'].max())} turns" if len(mine) else "no readable answer"
         ax.set_title(f"{plain(model)}\n{size}", fontsize=10)
         ax.set(

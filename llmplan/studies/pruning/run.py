@@ -29,7 +29,7 @@ COLUMNS = "model turn key edit target outcome played move removed vacuous fault 
 log = logging.getLogger("llmplan")
 
 
-# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #3909d649
+# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #93b65ee0
 def _unfinished(fault: object) -> list[Row]:
     return [
         {"edit": edit, "target": target, "outcome": "unfinished", "fault": str(fault)}
@@ -62,11 +62,8 @@ def prune_turn(turn: Turn, paragraphs: Sequence[Paragraph], read: Reader, seed: 
                 "verdict_left": edited.verdict_left,
                 "named_last": edited.named_last,
             }
-            row |= (
-                {"outcome": "too_much"}
-                if share > MOST_REMOVED and condition != EMPTY
-                else outcome(edited.text)
-            )
+            too_much = share > MOST_REMOVED and condition != EMPTY
+            row |= {"outcome": "too_much"} if too_much else outcome(edited.text)
             if row["vacuous"] and row["outcome"] not in ("too_much", "unfinished"):
                 row["outcome"] = "vacuous"
         rows.append(row)
@@ -96,7 +93,7 @@ def _warn(trials: pd.DataFrame) -> None:
         )
 
 
-# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #5787e183
+# %% ../../../nbs/llmplan/studies/pruning/run.ipynb #95ceaa2b
 def prune_turns(
     turns: Iterable[Turn],
     client: Client,
@@ -126,7 +123,14 @@ def prune_turns(
         ServiceError: the service does not go on from given reasoning.
 
     Example:
-        trials = prune_turns(tournament.turns, client, Service(base_url=url, model="my-model", chat_template=folder))
+        A dry run on a simulated turn. It sends nothing, and counts the requests that a real run would make.
+
+        >>> from llmplan import Client, Service, prune_turns, simulate_turns
+        >>> service = Service(base_url="http://127.0.0.1:8000/v1", model="my-model", chat_template="chatml")
+        >>> with Client("replies.jsonl", offline=True) as client:
+        ...     trials = prune_turns(simulate_turns("deep", 1), client, service, other_model=True)
+        >>> len(trials), client.spent["requests"], client.estimate["requests"] > 0
+        (12, 0, True)
     """
     if not (usable := [turn for turn in turns if can_continue(turn)]):
         raise InputError("no turn has both a legal move and full reasoning; a summary cannot be pruned")

@@ -47,7 +47,7 @@ LISTED = 3  # so many moves in one sentence are a list, or a line of the board
 BARE = 4  # words; so short a sentence holds a move and no more
 
 
-# %% ../../../nbs/llmplan/studies/pruning/sentences.ipynb #0115799c
+# %% ../../../nbs/llmplan/studies/pruning/sentences.ipynb #a2f0e610
 @dataclass(frozen=True)
 class Sentence:
     """`text[start:end]`, and the legal moves that it names, each with words for it that are not the answer's."""
@@ -57,9 +57,8 @@ class Sentence:
     words: str  # in lower case, after a heading such as "Best move:" if one leads into it
     named: Mapping[Move, str]
     about: Collection[Move]  # `named`, or else that of the last sentence which named any
-    answers: Collection[
-        Move
-    ]  # named in the form of the answer, on its own or in a trace that mostly writes moves otherwise
+    # Named in the form of the answer, on its own or in a trace that mostly writes moves otherwise:
+    answers: Collection[Move]
 
     @property
     def supposes(self) -> bool:
@@ -90,7 +89,7 @@ class Sentence:
         return bool(self.supposes or (_DESCRIBES.search(self.words) and not _CONCLUDES.search(self.words)))
 
 
-# %% ../../../nbs/llmplan/studies/pruning/sentences.ipynb #74f74d43
+# %% ../../../nbs/llmplan/studies/pruning/sentences.ipynb #fb512cc7
 def read_sentences(turn: Turn) -> list[Sentence]:
     text = turn.trace or ""
     spans = split_sentences(text)
@@ -109,7 +108,8 @@ def read_sentences(turn: Turn) -> list[Sentence]:
     heading, about = "", dict[Move, str]()
     for (start, end), moves, formal in zip(spans, named, answers, strict=True):
         words = re.sub("[*`#]", "", text[start:end].lower().replace("\u2019", "'")).strip()
-        about, alone = moves or about, stand_out or len(words.split()) <= BARE
+        about = moves or about
+        alone = stand_out or len(words.split()) <= BARE
         sentences.append(
             Sentence(start, end, f"{heading} {words}".strip(), moves, about, formal if alone else ())
         )
