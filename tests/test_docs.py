@@ -1,5 +1,6 @@
 """Links lead somewhere, experiments show their results, and each quoted number is the one in its table."""
 
+import configparser
 import json
 import re
 
@@ -121,3 +122,17 @@ def test_a_comment_must_name_one_cell(cell):
 
 def test_the_readme_lists_every_page():
     assert set(PAGES[1:]) <= {target for target, _ in links(PAGES[0], prose(PAGES[0]))}
+
+
+def test_every_experiment_is_listed_with_its_profile():
+    settings, index = configparser.ConfigParser(), ROOT / "figures" / "README.md"
+    settings.read(ROOT / "settings.ini")
+    planned = {tuple(name.split()[0].split(":")) for name in settings if re.match("(paper|bench):", name)}
+    listed = re.findall(r"experiments/(\w+/\w+)\.ipynb\) \| `(\w+)`", prose(index))
+    assert {(profile, name) for name, profile in listed} == planned
+
+
+def test_the_manual_says_which_experiments_take_a_scheduler():
+    (sentence,) = re.findall(r"take `scheduler` are([^.]*)", prose(ROOT / "docs" / "cluster.md"))
+    taking = [page.stem for page in EXPERIMENTS if '"scheduler = None' in page.read_text("utf-8")]
+    assert sorted(re.findall(r"`(\w+)`", sentence)) == sorted(taking)
