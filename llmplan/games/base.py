@@ -40,7 +40,7 @@ def side_of(name: object) -> str:
     return word[0]
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #13125dd3
+# %% ../../nbs/llmplan/games/base.ipynb #5ba88324
 class Position:
     """A position of any game. It is immutable and hashable."""
 
@@ -60,11 +60,28 @@ class Position:
         return list(self.rules.legal_moves(self))
 
     def is_legal(self, move: Move) -> bool:
-        """Whether the side to move can make `move`."""
+        """Check a move.
+
+        Args:
+            move: a move in the game's own form, such as `(1, 3)` or `"g1f3"`.
+
+        Returns:
+            Whether the side to move can make it.
+        """
         return self.rules.is_legal(self, move)
 
     def play(self, move: Move) -> "Position":
-        """The position after `move`. Raises `InputError` if it is illegal."""
+        """Make a move. This position is left as it is.
+
+        Args:
+            move: a move in the game's own form.
+
+        Returns:
+            The position after it.
+
+        Raises:
+            InputError: the move is illegal.
+        """
         return self.rules.play(self, move)
 
     @property
@@ -91,7 +108,7 @@ class TextBoard(Position):
     rules: "Game"
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #57117bd9
+# %% ../../nbs/llmplan/games/base.ipynb #27c16c65
 class Rules(ABC):
     """The part of a `Game` that plays it."""
 
@@ -99,46 +116,116 @@ class Rules(ABC):
 
     @abstractmethod
     def legal_moves(self, board: Any) -> Sequence[Move]:
-        """The moves that the side to move can make on `board`, always in the same order."""
+        """List the moves. Every game defines this.
+
+        Args:
+            board: a position, whose `fen` is its text and `to_move` its side.
+
+        Returns:
+            The moves that the side to move can make, always in the same order.
+        """
 
     @abstractmethod
     def after(self, board: Any, move: Move) -> "str | Position":
-        """The position to which the legal `move` leads from `board`, or its text."""
+        """Make a move without checking it. Every game defines this.
+
+        Args:
+            board: a position.
+            move: one of its legal moves.
+
+        Returns:
+            The next position, or its text.
+        """
 
     @abstractmethod
     def winner(self, board: Any) -> str | None:
-        """`"W"` or `"B"` if that side has won on `board`, and else None."""
+        """Find who has won. Every game defines this.
+
+        Args:
+            board: a position.
+
+        Returns:
+            `"W"` or `"B"`; None while the game goes on, and after a draw.
+        """
 
     def is_legal(self, board: Any, move: Move) -> bool:
-        """Whether `move` is among the legal moves of `board`. Override it only for speed."""
+        """Check a move. Override it only for speed.
+
+        Args:
+            board: a position.
+            move: any move.
+
+        Returns:
+            Whether it is among `legal_moves`.
+        """
         return move in self.legal_moves(board)
 
     def is_over(self, board: Any) -> bool:
-        """Whether a side has won on `board`, or no move is left, which is a draw."""
+        """Check for the end of the game.
+
+        Args:
+            board: a position.
+
+        Returns:
+            Whether a side has won, or no move is left, which is a draw.
+        """
         return self.winner(board) is not None or not self.legal_moves(board)
 
     def play(self, board: Any, move: Move) -> Position:
-        """The position after `move` on `board`. Raises `InputError` if the move is illegal."""
+        """Check a move, and make it.
+
+        Args:
+            board: a position.
+            move: any move.
+
+        Returns:
+            The next position.
+
+        Raises:
+            InputError: the move is illegal.
+        """
         if not self.is_legal(board, move):
             raise InputError(f"{excerpt(move)} is not a legal move in {board.fen}")
         return self.play_legal(board, move)
 
     def play_legal(self, board: Any, move: Move) -> Position:
-        """As `play`, for a move that is known to be legal."""
+        """As `play`, without the check.
+
+        Args:
+            board: a position.
+            move: one of its legal moves.
+
+        Returns:
+            The next position.
+        """
         after = self.after(board, move)
         if isinstance(after, Position):
             return after
         return TextBoard(after, "B" if board.to_move == "W" else "W", board.rules)
 
     def on_board(self, move: Move) -> bool:
-        """Whether `move` could be legal in some position. On a grid, a cell beyond the edge cannot."""
+        """Check a move against no position in particular.
+
+        Args:
+            move: any move.
+
+        Returns:
+            Whether it could ever be legal. On a grid, a cell beyond the edge cannot.
+        """
         return True
 
     def check_reachable(self, board: Any) -> None:  # noqa: B027
-        """Raise `InputError` if no play can lead to `board`. Readers call it on each recorded position."""
+        """Refuse a position to which no play can lead. By default all are accepted.
+
+        Args:
+            board: a recorded position, as a reader found it.
+
+        Raises:
+            InputError: it cannot be reached.
+        """
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #3daa6318
+# %% ../../nbs/llmplan/games/base.ipynb #4d7105a7
 class Evaluation(Rules):
     """The part of a `Game` that describes positions in numbers."""
 
@@ -148,22 +235,60 @@ class Evaluation(Rules):
     bases: tuple[str, ...] = ("own",)
 
     def features(self, board: Any) -> Sequence[float]:
-        """A number for each of `feature_names`, which describes `board` from the side to move."""
+        """Describe a position in numbers, from the side to move.
+
+        Args:
+            board: a position, perhaps of a game that is over.
+
+        Returns:
+            A finite number for each of `feature_names`.
+        """
         return ()
 
     def basis(self, name: str | None = None) -> str:
-        """`name`, if it is one of `bases`; by default the first."""
+        """Choose a set of features.
+
+        Args:
+            name: one of `bases`; by default the first.
+
+        Returns:
+            Its name.
+
+        Raises:
+            InputError: the game has no such basis.
+        """
         return choose(f"basis of {self.name}", name or self.bases[0], self.bases)
 
     def columns_of(self, basis: str | None = None) -> tuple[str, ...]:
-        """The names of the features in `basis`. Raises `InputError` if the game defines none."""
+        """Name the features.
+
+        Args:
+            basis: one of `bases`; by default the first.
+
+        Returns:
+            A name for each column of `feature_table`.
+
+        Raises:
+            InputError: the basis is unknown, or the game defines no features.
+        """
         self.basis(basis)
         if not self.feature_names:
             raise InputError(f"{self.name} must define feature_names and features(board) to value a position")
         return tuple(self.feature_names)
 
     def feature_table(self, boards: Sequence[Any], basis: str | None = None) -> NDArray[np.float64]:
-        """A row of features for each of `boards`. Override it for speed, or to offer several bases."""
+        """Describe many positions at once. Override it for speed, or to offer several bases.
+
+        Args:
+            boards: positions.
+            basis: one of `bases`; by default the first.
+
+        Returns:
+            A (boards, features) array.
+
+        Raises:
+            InputError: `features` gave a row of the wrong length, or a number that is not finite.
+        """
         width = len(self.columns_of(basis))
         rows = [tuple(self.features(board)) for board in boards]
         for board, row in zip(boards, rows, strict=True):
@@ -175,43 +300,104 @@ class Evaluation(Rules):
         return np.array(rows, float).reshape(len(rows), width)
 
     def move_table(self, board: Any, basis: str | None = None) -> NDArray[np.float64]:
-        """The features of the position after each legal move on `board`, and so from the opponent's side."""
+        """Describe where each legal move leads.
+
+        Args:
+            board: a position.
+            basis: one of `bases`; by default the first.
+
+        Returns:
+            A (legal moves, features) array. It is from the opponent's side, who is then to move.
+        """
         return self.feature_table([self.play_legal(board, move) for move in self.legal_moves(board)], basis)
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #3f04b04d
+# %% ../../nbs/llmplan/games/base.ipynb #24735faa
 class Writing(Rules):
     """The part of a `Game` that reads and writes moves, and draws positions."""
 
     move_format = "one of the legal moves"  # how a move is written, in words
 
     def as_move(self, value: object, board: Any = None) -> Move | None:
-        """The move, legal or not, that `value` spells, or None. Some spellings need the `board`."""
+        """Read a move, legal or not.
+
+        Args:
+            value: the move as someone wrote it.
+            board: the position, which some spellings need, such as SAN.
+
+        Returns:
+            The move in the game's own form, or None if `value` spells none.
+        """
         is_word = isinstance(value, str | int) and not isinstance(value, bool)
         return " ".join(str(value).split()) or None if is_word else None
 
     def parse_move(self, value: object, board: Any = None) -> Move:
-        """As `as_move`, but raises `InputError` where `value` spells no move."""
+        """As `as_move`, for a value that has to be a move.
+
+        Args:
+            value: the move as someone wrote it.
+            board: the position, which some spellings need.
+
+        Returns:
+            The move in the game's own form.
+
+        Raises:
+            InputError: `value` spells no move.
+
+        Example:
+            >>> from llmplan import make_game
+            >>> make_game("gomoku").parse_move("row 7, column 8")
+            (7, 8)
+        """
         if (move := self.as_move(value, board)) is None:
             raise InputError(f"{excerpt(value)} is not a move; write {self.move_format}")
         return move
 
     def label(self, board: Any, move: Move) -> str:
-        """`move` as people write it on `board`."""
+        """Write a move for people.
+
+        Args:
+            board: the position in which it is made.
+            move: the move.
+
+        Returns:
+            Text such as `Nf3`; by default as files hold the move.
+        """
         return move_text(move)
 
     def spelling(self, board: Any) -> "Spelling":
-        """What finds the moves in a trace about `board`. By default they are written as `label` writes them."""
+        """Prepare to read a trace.
+
+        Args:
+            board: the position that the trace is about.
+
+        Returns:
+            What finds its moves. By default they are written as `label` writes them.
+        """
         from llmplan.games.spelling import Spelling
 
         return Spelling(board)
 
     def diagram(self, board: Any) -> Diagram:
-        """The picture of `board`. By default it is the position's text."""
+        """Lay a position out for drawing.
+
+        Args:
+            board: a position.
+
+        Returns:
+            Its squares; by default one row that holds the position's text.
+        """
         return Diagram((board.fen.replace(" ", "."),))
 
     def cells(self, move: Move) -> tuple[Cell, ...]:
-        """The squares of the diagram that `move` touches, its destination last."""
+        """Place a move on the diagram.
+
+        Args:
+            move: the move.
+
+        Returns:
+            The (row, column) of each square that it touches, its destination last; by default none.
+        """
         return ()
 
     def script(self) -> str | None:
@@ -219,7 +405,7 @@ class Writing(Rules):
         return None
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #ed8893de
+# %% ../../nbs/llmplan/games/base.ipynb #0897237b
 class Game(Evaluation, Writing):
     """The base class of games. A subclass sets `name` and `start`, and defines `legal_moves`, `after` and `winner`.
 
@@ -227,6 +413,7 @@ class Game(Evaluation, Writing):
     Choice models also need `feature_names` and `features`, simulated players `weights` too, and prompts `description`.
 
     Example:
+        >>> from llmplan import Game
         >>> class TakeAway(Game):
         ...     name, start = "take-away", "7"
         ...     def legal_moves(self, board): return ["one", "two"][: int(board.fen)]
@@ -252,9 +439,22 @@ class Game(Evaluation, Writing):
         return self.name
 
     def board(self, text: str | None = None, to_move: str | None = None) -> Position:
-        """The position that `text` describes (by default the first), with `to_move` to move (by default `"W"`).
+        """Read a position.
 
-        Raises `InputError` if the text describes none.
+        Args:
+            text: its text, such as a FEN; by default that of the first position.
+            to_move: `"W"` or `"B"`; by default `"W"`, unless the game can tell from the text.
+
+        Returns:
+            The position.
+
+        Raises:
+            InputError: the text describes none.
+
+        Example:
+            >>> from llmplan import make_game
+            >>> make_game("tic-tac-toe").board("3/1W1/3").to_move
+            'B'
         """
         board = TextBoard(self.start if text is None else str(text).strip(), side_of(to_move or "W"), self)
         try:

@@ -25,7 +25,7 @@ DEFAULT_GAME = "four-in-a-row"
 _CLASS_PATH = re.compile(r"(.+\.py|[\w.]+):([A-Za-z_]\w*)")
 
 
-# %% ../../nbs/llmplan/games/catalog.ipynb #b8928784
+# %% ../../nbs/llmplan/games/catalog.ipynb #d7849067
 def _chess() -> Game:
     require("chess", "chess", "Chess")
     from llmplan.games.chess.game import Chess
@@ -39,6 +39,7 @@ def _makers() -> dict[str, Callable[..., Game]]:
     return shipped | {name: kind for name, kind in Game.known.items() if name not in shipped}
 
 
+# %% ../../nbs/llmplan/games/catalog.ipynb #b25a9c2a
 def _option(text: str) -> tuple[str, Any]:
     name, _, value = text.partition("=")
     try:
@@ -83,7 +84,7 @@ def _load_class(place: str, name: str) -> type[Game]:
     return kind
 
 
-# %% ../../nbs/llmplan/games/catalog.ipynb #8458ac45
+# %% ../../nbs/llmplan/games/catalog.ipynb #c4ced5c4
 def make_game(name: str | Game, **options: Any) -> Game:
     """A game, by name.
 
@@ -101,6 +102,7 @@ def make_game(name: str | Game, **options: Any) -> Game:
         LlmplanError: chess is asked for, and the `chess` extra is not installed.
 
     Example:
+        >>> from llmplan import make_game
         >>> make_game("tic-tac-toe").board("W2/1B1/3").play((0, 1)).fen
         'WW1/1B1/3'
     """

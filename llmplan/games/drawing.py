@@ -17,7 +17,7 @@ from llmplan.games.base import Move, Position
 from llmplan.games.diagram import STONES
 
 
-# %% ../../nbs/llmplan/games/drawing.ipynb #4cf0bfd7
+# %% ../../nbs/llmplan/games/drawing.ipynb #5fe6a2ec
 def plot_board(
     board: Position,
     ax: Axes | None = None,
@@ -36,6 +36,7 @@ def plot_board(
         The axes.
 
     Example:
+        >>> from llmplan import Board, plot_board
         >>> ax = plot_board(Board.from_fen("9/4W4/4B4/9"), highlight=[(1, 3)])
     """
     game = board.rules

@@ -16,7 +16,7 @@ from llmplan.core.errors import InputError, choose, excerpt
 Span = tuple[int, int]
 Edit = tuple[int, int, str]  # text[start:end] is replaced by these words
 
-# %% ../../nbs/llmplan/games/notation.ipynb #0109d595
+# %% ../../nbs/llmplan/games/notation.ipynb #cca7aa73
 CELLS = ("zero-based", "one-based", "algebraic", "algebraic-top")
 
 
@@ -33,6 +33,7 @@ class Notation:
         InputError: `cells` is unknown, or `players` is not two different names.
 
     Example:
+        >>> from llmplan import Notation
         >>> Notation("one-based", players="X,O").players
         ('X', 'O')
     """

@@ -18,7 +18,20 @@ MAX_DRAWN = 500
 SUFFIXES = {"win": " wins", "draw": " draws", "loss": " loses", "illegal": " illegal"}
 
 
-# %% ../../nbs/llmplan/trees/drawing.ipynb #ae6ece99
+# %% ../../nbs/llmplan/trees/drawing.ipynb #f0b5ebf7
+def _rows(tree: Tree) -> list[int]:
+    """The row of each of `tree.lines()`, from 0 at the top."""
+    rows, row, last_depth = [], 0, 0
+    for line in tree.lines():
+        is_first_child = len(line) > last_depth
+        if not is_first_child:
+            row += 1
+        rows.append(row)
+        last_depth = len(line)
+    return rows
+
+
+# %% ../../nbs/llmplan/trees/drawing.ipynb #1dcbe0e7
 def plot_tree(tree: Tree, board: Position, played: Move | None = None, ax: Axes | None = None) -> Axes:
     """Draw a tree. A node that cannot be played is dashed.
 
@@ -31,17 +44,17 @@ def plot_tree(tree: Tree, board: Position, played: Move | None = None, ax: Axes 
     Returns:
         The axes.
 
+    Raises:
+        InputError: the tree is too large to draw.
+
     Example:
+        >>> from llmplan import Board, Tree, plot_tree
         >>> ax = plot_tree(Tree.from_nested([["1,3", ["1,2"]]]), Board.from_fen("9/4W4/4B4/9"))
     """
     if tree.size > MAX_DRAWN:
         raise InputError(f"a tree of {tree.size:,} nodes is too large to draw; the limit is {MAX_DRAWN}")
-    lines, heights, height = list(tree.lines()), [], -1
-    for number, line in enumerate(lines):
-        height += number == 0 or len(line) <= len(
-            lines[number - 1]
-        )  # a first child stays level with its parent
-        heights.append(height)
+    heights = _rows(tree)
+    height = max(heights, default=-1)
     ax = ax or plt.subplots(figsize=(1.5 + tree.depth, 1 + 0.3 * height), layout="constrained")[1]
     above = {0: 0}
     for y, (line, mark, before, _) in zip(heights, tree.walk(board), strict=True):
@@ -55,9 +68,8 @@ def plot_tree(tree: Tree, board: Position, played: Move | None = None, ax: Axes 
         if mark in ("illegal", "unreachable"):
             box |= {"linestyle": "--", "edgecolor": PALETTE[1]}
         ring = {"edgecolor": PALETTE[2], "linewidth": 2.5} if line == (played,) else {}
-        label = (board.rules.label(before, line[-1]) if before else move_text(line[-1])) + SUFFIXES.get(
-            mark, ""
-        )
+        label = board.rules.label(before, line[-1]) if before else move_text(line[-1])
+        label += SUFFIXES.get(mark, "")
         ink = "black" if is_white else "white"
         ax.text(depth, y, label, ha="center", va="center", fontsize=8, color=ink, bbox=box | ring)
     ax.plot(0, 0, "o", color=GREY)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Tree"]
 
-# %% ../../nbs/llmplan/trees/tree.ipynb #9d0c7555
+# %% ../../nbs/llmplan/trees/tree.ipynb #939dc023
 import contextlib
 import json
 import re
@@ -21,11 +21,10 @@ from llmplan.games.mnk.cells import parse_cell as parse_cell
 from llmplan.games.mnk.cells import whole_number
 
 MAX_DEPTH, MAX_NODES = 36, 100_000
-_ENDINGS: dict[object, str] = {True: "win", False: "loss", None: "draw"}
 Line = tuple[Move, ...]  # the moves from the root to a node
 
 
-# %% ../../nbs/llmplan/trees/tree.ipynb #f3185c93
+# %% ../../nbs/llmplan/trees/tree.ipynb #2a9ac717
 @dataclass(frozen=True, slots=True)
 class Node:
     """A move, and the replies considered to it."""
@@ -42,6 +41,7 @@ class Node:
         return [move_text(self.cell), *(child.to_nested() for child in self.children)]
 
 
+# %% ../../nbs/llmplan/trees/tree.ipynb #419a58bb
 def _loads(text: str) -> object:
     try:
         return json.loads(text)
@@ -54,6 +54,7 @@ def _loads(text: str) -> object:
     raise InputError(f'{excerpt(text)} is not a tree; an example: [["1,3", ["1,2"]], ["1,5"]]')
 
 
+# %% ../../nbs/llmplan/trees/tree.ipynb #619924a1
 @dataclass(frozen=True)
 class _Reader:
     """Reads the nodes of one tree. With a board, it also reads moves whose spelling depends on the position."""
@@ -89,10 +90,33 @@ class _Reader:
         return [node for sibling in item for node in self.nodes(sibling, above)]
 
 
-# %% ../../nbs/llmplan/trees/tree.ipynb #6b97db73
+# %% ../../nbs/llmplan/trees/tree.ipynb #1a8173cc
+def _mark(before: Position, after: Position) -> str:
+    """What a legal move does for the side that makes it."""
+    if not after.is_over:
+        return "legal"
+    if after.winner is None:
+        return "draw"
+    return "win" if after.winner == before.to_move else "loss"
+
+
+# %% ../../nbs/llmplan/trees/tree.ipynb #3fca2364
 @dataclass(frozen=True, slots=True, repr=False)
 class Tree:
-    """The candidates of one turn, each with the lookahead below it."""
+    """The candidates of one turn, each with the lookahead below it. Make one with `from_nested` or `from_lines`.
+
+    Args:
+        candidates: the nodes at depth 1, in the order of mention. A node has a `move` and its `children`.
+
+    Raises:
+        InputError: the tree has more than 36 plies or 100,000 nodes.
+
+    Example:
+        >>> from llmplan import Tree
+        >>> tree = Tree.from_nested([["1,3", ["1,2"]], ["1,5"]])
+        >>> tree.size, tree.depth, tree.breadth
+        (3, 2, 2)
+    """
 
     candidates: tuple[Node, ...] = ()
 
@@ -103,7 +127,23 @@ class Tree:
 
     @classmethod
     def from_nested(cls, nested: object, game: Game | Position | None = None) -> "Tree":
-        """Read `nested`, given as lists or as JSON text. Its moves are cells, unless `game` is another game or a board of one."""
+        """Read a tree in which each node is `[move, child, ...]`.
+
+        Args:
+            nested: the list of candidates, or its JSON text.
+            game: the game of the moves; by default four-in-a-row. Give a position to read chess moves in SAN.
+
+        Returns:
+            The tree. Its moves need not be legal.
+
+        Raises:
+            InputError: something in it is no move, or it is too large.
+
+        Example:
+            >>> from llmplan import Tree
+            >>> Tree.from_nested('[["m 1 3", ["(1, 2)"]]]').to_nested()
+            [['1,3', ['1,2']]]
+        """
         reader = (
             _Reader(game.rules, game) if isinstance(game, Position) else _Reader(game or FOUR_IN_A_ROW, None)
         )
@@ -125,7 +165,22 @@ class Tree:
 
     @classmethod
     def from_lines(cls, lines: Iterable[Sequence[Move]]) -> "Tree":
-        """The tree that holds each sequence of moves. Shared beginnings merge, in the order of first mention."""
+        """Build a tree from lines of play. Shared beginnings merge, in the order of first mention.
+
+        Args:
+            lines: sequences of moves in the game's own form, each from the root.
+
+        Returns:
+            The smallest tree that holds them all.
+
+        Raises:
+            InputError: it is too large.
+
+        Example:
+            >>> from llmplan import Tree
+            >>> Tree.from_lines([[(1, 3), (1, 2)], [(1, 3), (1, 5)]]).to_nested()
+            [['1,3', ['1,2'], ['1,5']]]
+        """
         root: dict[Move, Any] = {}
         for line in lines:
             if len(line) > MAX_DEPTH:
@@ -140,6 +195,7 @@ class Tree:
         return cls(build(root))
 
     def to_nested(self) -> list[list[Any]]:
+        """The tree as files hold it: a list of `[move, child, ...]`, with each move as text."""
         return [node.to_nested() for node in self.candidates]
 
     def lines(self) -> Iterator[Line]:
@@ -151,7 +207,15 @@ class Tree:
             stack.extend((line, child) for child in reversed(node.children))
 
     def walk(self, board: Position) -> Iterator[tuple[Line, str, Position | None, Position | None]]:
-        """For each of `lines()` from `board`: the line, its mark, and the positions before and after its last move."""
+        """Play the tree on a board.
+
+        Args:
+            board: the position at the root.
+
+        Yields:
+            For each of `lines()`: the line, its mark (see `marks`), and the positions before and after its last move.
+            A position that cannot be reached is None.
+        """
         boards: list[Position | None] = [None if board.is_over else board]
         for line in self.lines():
             del boards[len(line) :]
@@ -160,28 +224,40 @@ class Tree:
                 mark = "unreachable" if before is None else "illegal"
             else:
                 after = before.play(line[-1])
-                mark = (
-                    "legal"
-                    if not after.is_over
-                    else _ENDINGS[after.winner and after.winner == before.to_move]
-                )
+                mark = _mark(before, after)
             boards.append(after if mark == "legal" else None)
             yield line, mark, before, after
 
     def marks(self, board: Position) -> list[str]:
-        """For each of `lines()` from `board`: `legal`, `win`, `draw`, `loss`, `illegal`, or `unreachable` below these."""
+        """Say what the rules make of each node.
+
+        Args:
+            board: the position at the root.
+
+        Returns:
+            For each of `lines()`: `legal`; `win`, `draw` or `loss`, for the side that makes the move; `illegal`;
+            or `unreachable`, below an ending or an illegal move.
+
+        Example:
+            >>> from llmplan import Board, Tree
+            >>> Tree.from_nested(["1,5", "2,4"]).marks(Board.from_fen("9/1BWWW4/3BB4/9"))
+            ['win', 'illegal']
+        """
         return [mark for _, mark, _, _ in self.walk(board)]
 
     @property
     def size(self) -> int:
+        """The number of nodes."""
         return sum(1 for _ in self.lines())
 
     @property
     def depth(self) -> int:
+        """The length of the longest line, in plies: 1 if there is no lookahead, 0 for an empty tree."""
         return max(map(len, self.lines()), default=0)
 
     @property
     def breadth(self) -> int:
+        """The number of candidates."""
         return len(self.candidates)
 
     def __str__(self) -> str:

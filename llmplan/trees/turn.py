@@ -24,7 +24,7 @@ FORMAT = 2
 MAX_CHARACTERS = 2_000_000
 
 
-# %% ../../nbs/llmplan/trees/turn.ipynb #50fa6201
+# %% ../../nbs/llmplan/trees/turn.ipynb #f8afd91c
 @dataclass(frozen=True, slots=True)
 class Turn:
     """One decision. Change a field with `dataclasses.replace`.
@@ -49,7 +49,11 @@ class Turn:
         correction: who corrected or checked the tree, and the tree as it was before.
         model_id: the service's own name of the model, where it is known.
 
+    Raises:
+        InputError: `move` spells no move, the trace has over 2,000,000 characters, or a number is out of range.
+
     Example:
+        >>> from llmplan import Board, Turn
         >>> Turn(Board.from_fen("9/4W4/4B4/9"), "1,3", trace="(1,3) makes a pair.").is_legal
         True
     """
@@ -94,6 +98,7 @@ class Turn:
 
     @property
     def is_legal(self) -> bool:
+        """Whether a move was given, and the rules allow it."""
         return self.move is not None and self.board.is_legal(self.move)
 
     @property
@@ -104,7 +109,20 @@ class Turn:
         return "nothing" if self.move is None else f"{move_text(self.move)} (illegal)"
 
     def with_tree(self, tree: Tree | None, extractor: str | None) -> "Turn":
-        """This turn with a `tree` that `extractor` made, and that nobody has checked."""
+        """Give the turn another tree, which nobody has checked.
+
+        Args:
+            tree: the new tree, or None to drop the old one.
+            extractor: who made it, such as `offline` or `judge`.
+
+        Returns:
+            A copy of the turn, without `checked` and `correction`.
+
+        Example:
+            >>> from llmplan import Board, Tree, Turn
+            >>> Turn(Board(), (1, 4)).with_tree(Tree.from_nested(["1,4"]), "mine").tree.size
+            1
+        """
         return replace(self, tree=tree, extractor=extractor, checked=False, correction=None)
 
     def _repr_html_(self) -> str:
@@ -131,11 +149,21 @@ class Turn:
         return {name: value for name, value in record.items() if value is not None or name == "move"}
 
 
-# %% ../../nbs/llmplan/trees/turn.ipynb #275c3160
+# %% ../../nbs/llmplan/trees/turn.ipynb #ff091e11
 def write_turns(turns: Iterable[Turn], path: str | Path) -> None:
-    """Write `turns` to `path` as JSON Lines, a turn a line, which `read_turns` reads. The file appears whole or not at all.
+    """Write turns as JSON Lines, which `read_turns` reads. The file appears whole or not at all.
+
+    Args:
+        turns: the turns, of any games.
+        path: the file. Its folder is made if need be, and an earlier file is replaced.
+
+    Raises:
+        InputError: `path` is a folder, or a record of paid replies.
 
     Example:
+        >>> from llmplan import Board, Turn, read_turns, write_turns
         >>> write_turns([Turn(Board(), (1, 4))], "turns.jsonl")
+        >>> read_turns("turns.jsonl")[0].move
+        (1, 4)
     """
     write_atomically(path, "".join(f"{json.dumps(turn.to_record())}\n" for turn in turns))

@@ -20,7 +20,7 @@ LINES = np.array([1, -1, 16, -16, 15, -15, 17, -17])  # four straight, then four
 JUMPS = np.array([14, -14, 18, -18, 31, -31, 33, -33])
 
 
-# %% ../../../nbs/llmplan/games/chess/captures.ipynb #6f2a70f2
+# %% ../../../nbs/llmplan/games/chess/captures.ipynb #63fadfeb
 @kernel()
 def _slides(piece: int, direction: int) -> bool:
     return piece == QUEEN or piece == (ROOK if direction < 4 else BISHOP)
@@ -48,6 +48,7 @@ def _in_check(board: Array, side: int) -> bool:
     return False
 
 
+# %% ../../../nbs/llmplan/games/chess/captures.ipynb #95e6447a
 @kernel()
 def _targets(board: Array, origin: int, side: int, passed: int, found: Array) -> int:
     """Put in `found` the squares to which the piece on `origin` can go, pins aside, and count them."""

@@ -18,7 +18,7 @@ from llmplan.games.base import Evaluation
 SQUARES_A_UNIT = RANKS_A_UNIT = 10
 
 
-# %% ../../../nbs/llmplan/games/chess/features.ipynb #4ef8494e
+# %% ../../../nbs/llmplan/games/chess/features.ipynb #c0ebc46c
 def _as_white(natives: Sequence[chess.Board]) -> NDArray[np.int64]:
     """The rows that `measure` takes. Where Black moves the board is flipped, which reverses each bitboard's bytes."""
     bitboards = np.array(
@@ -31,6 +31,7 @@ def _as_white(natives: Sequence[chess.Board]) -> NDArray[np.int64]:
     return np.column_stack([bitboards.view(np.int64), np.array(passed, np.int64)])
 
 
+# %% ../../../nbs/llmplan/games/chess/features.ipynb #10a01bde
 class ChessFeatures(Evaluation):
     """The evaluation of chess."""
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #5e2a1cef
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #e24d22d8
 import re
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
@@ -17,6 +17,7 @@ from llmplan.games.chess.game import ChessBoard
 from llmplan.games.spelling import IN_WORDS, Line, Resolved, Spelling, Written
 
 
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #2d562b4f
 class Pattern(NamedTuple):
     """What the words say of a move. `origin` and `target` are sets of squares, as bitboards."""
 
@@ -70,7 +71,7 @@ def _symbols(token: str) -> Pattern | None:
     )
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #128af3cd
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #4b42011b
 _PIECE = "king|queen|rook|bishop|knight|pawn"
 _OWNER = r"(?: (?:the|a|that|my|our|his|their))?(?: (?:white|black|White|Black)(?:'s)?)?"
 _AUXILIARY = (
@@ -93,6 +94,7 @@ _TAKER = re.compile(rf"(?: (?:{_PIECE}))? with{_OWNER} (?:(?P<file>[a-h][1-8]?)[
 _REACH = 64  # the most characters that such words take
 
 
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #4c94de2c
 def _named(match: re.Match[str] | None, target: int | None, takes: bool) -> Pattern:
     """A move to `target` by the piece that `match` names, if any."""
     words = match.groupdict() if match else {}
@@ -192,7 +194,7 @@ def _bare(text: str, start: int, end: int, last: Written | None) -> Written | No
     return None
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #46cd5913
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #d36afd8f
 _TOKEN = re.compile(
     rf"(?<![\w/])(?:(?P<symbols>[KQRBN♔-♘♚-♞]?[a-h]?[1-8]?[x-]?{_SQUARE}(?:=?[QRBNqrbn])?[+#]?|[O0]-[O0](?:-[O0])?)"
     r"|[Cc]astl(?:es?|ing)|[Rr]ecaptures?|takes?(?: back)?|captures?|[Pp]romot(?:es?|ing))(?![\w/])"
@@ -216,6 +218,7 @@ def _written(text: str, match: re.Match[str], last: Written | None) -> Written |
     return Written(start, end, pattern, "symbols" if pattern.piece else "squares")
 
 
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #166038c0
 def _victims(board: chess.Board, pattern: Pattern, landed: int) -> int:
     """Where a capture with no square may be: where the last move `landed`, or else on any piece of the kind named."""
     if pattern.victim is None:

@@ -36,7 +36,7 @@ NAMED = {  # rows, columns, k, gravity
 }
 
 
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #e9c908dd
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #b7714d68
 def _bitboards(placement: str, game: "MNK") -> tuple[int, int]:
     rows = placement.upper().split("/")
     if len(rows) != game.rows:
@@ -65,6 +65,7 @@ def _bitboards(placement: str, game: "MNK") -> tuple[int, int]:
     return bits["W"], bits["B"]
 
 
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #d0b45a71
 def _read_fen(fen: object, to_move: str | None, game: "MNK") -> "Board":
     if not isinstance(fen, str):
         raise InputError(f"a FEN is text such as {game.example!r}, not {excerpt(fen)}")
@@ -214,7 +215,7 @@ def four_in_a_row(board: Position, who: str) -> "Board":
     raise InputError(f"{who} knows only four-in-a-row, not {board.rules.spec}")
 
 
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #4ae104c7
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #ff648aee
 @dataclass(frozen=True, slots=True, repr=False)
 class Board(Position):
     """A position of an m,n,k game. `Board()` is the empty board of four-in-a-row; `make_game(name).board()` is another game's.
@@ -225,7 +226,11 @@ class Board(Position):
         to_move: `"W"` or `"B"`.
         rules: the game.
 
+    Raises:
+        InputError: the bitboards share a cell or pass the board's edge, or `to_move` is no side.
+
     Example:
+        >>> from llmplan import Board
         >>> Board.from_fen("9/4W4/4B4/9").play((1, 3)).fen
         '9/3WW4/4B4/9'
     """
@@ -247,12 +252,29 @@ class Board(Position):
 
     @classmethod
     def from_fen(cls, fen: str, to_move: str | None = None) -> "Board":
-        """The four-in-a-row board of `fen`. The counts say who moves, unless `to_move` or a word after the FEN does."""
+        """Read a position of four-in-a-row.
+
+        Args:
+            fen: the rows from the top, as in `9/4W4/4B4/9`, perhaps followed by the side to move.
+            to_move: `"W"` or `"B"`; by default it follows from the counts of pieces.
+
+        Returns:
+            The board.
+
+        Raises:
+            InputError: the FEN is malformed, or no side is named and its counts are impossible.
+
+        Example:
+            >>> from llmplan import Board
+            >>> Board.from_fen("9/4W4/9/9").to_move
+            'B'
+        """
         board = _read_fen(fen, to_move, FOUR_IN_A_ROW)
         return cls(board.white, board.black, board.to_move)
 
     @property
     def fen(self) -> str:
+        """The position as text, without the side to move."""
         return re.sub(r"\.+", lambda run: str(len(run[0])), "/".join(self.row_texts()))
 
     @property
@@ -267,22 +289,56 @@ class Board(Position):
 
     @property
     def pieces(self) -> int:
+        """How many pieces there are, of both sides."""
         return (self.white | self.black).bit_count()
 
     def at(self, cell: Cell) -> str | None:
-        """`"W"`, `"B"`, or None for an empty cell."""
+        """Look at a cell.
+
+        Args:
+            cell: (row, column), from 0 at the top left.
+
+        Returns:
+            `"W"`, `"B"`, or None if it is empty.
+
+        Raises:
+            InputError: the cell is off the board.
+        """
         bit = 1 << self.rules.index_of(cell)
         return "W" if self.white & bit else "B" if self.black & bit else None
 
     def is_empty(self, cell: Cell) -> bool:
-        """Whether the cell is on the board and free."""
+        """Check a cell. With gravity, an empty cell need not be a legal move.
+
+        Args:
+            cell: (row, column), on the board or off it.
+
+        Returns:
+            Whether it is on the board and free.
+        """
         return self.rules.on_board(cell) and self.at(cell) is None
 
     def empty_cells(self) -> list[Cell]:
+        """The free cells, row by row from the top left."""
         return self.rules.cells_of(~(self.white | self.black))
 
     def play(self, cell: Cell) -> "Board":
-        """The board after the side to move takes `cell`. Play may go on past a win, as it does in real traces."""
+        """Put a piece of the side to move on a cell. Play may go on past a win, as it does in real traces.
+
+        Args:
+            cell: (row, column), from 0 at the top left.
+
+        Returns:
+            A new board; this one is left as it is.
+
+        Raises:
+            InputError: the cell is taken, off the board, or with gravity above an empty one.
+
+        Example:
+            >>> from llmplan import Board
+            >>> Board.from_fen("9/2WWW4/2BBB4/9").play((1, 5)).winner
+            'W'
+        """
         rules = self.rules
         bit = 1 << rules.index_of(cell)
         if (self.white | self.black) & bit:
@@ -294,6 +350,7 @@ class Board(Position):
         return Board(self.white, self.black | bit, "W", rules)
 
     def row_texts(self) -> tuple[str, ...]:
+        """The rows from the top, with `W`, `B` or `.` for each cell."""
         size, width = self.rules.size, self.rules.columns
         cells = "".join(
             "W" if self.white >> n & 1 else "B" if self.black >> n & 1 else "." for n in range(size)

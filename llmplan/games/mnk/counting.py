@@ -13,7 +13,7 @@ from llmplan.core.arrays import Array, kernel
 CONNECTED, UNCONNECTED, ONE_SHORT, COMPLETE = 1, 2, 3, 4
 
 
-# %% ../../../nbs/llmplan/games/mnk/counting.ipynb #19d5e2ea
+# %% ../../../nbs/llmplan/games/mnk/counting.ipynb #d287432c
 @kernel()
 def _pattern(bits: int, count: int, k: int) -> int:
     """The column that counts a window with these `count` pieces and no enemy's; 0 for none."""
@@ -24,6 +24,7 @@ def _pattern(bits: int, count: int, k: int) -> int:
     return UNCONNECTED if bits & (bits + (bits & -bits)) else CONNECTED
 
 
+# %% ../../../nbs/llmplan/games/mnk/counting.ipynb #640f0ae1
 @kernel()
 def count_patterns(
     own: Array, other: Array, centre: Array, windows: Array, kind: Array
