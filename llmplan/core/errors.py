@@ -11,13 +11,28 @@ import importlib.util
 from collections.abc import Collection
 
 
-# %% ../../nbs/llmplan/core/errors.ipynb #594635ea
+# %% ../../nbs/llmplan/core/errors.ipynb #2db86cc3
 class LlmplanError(Exception):
-    """The base of this package's errors."""
+    """The base of this package's errors. Its message is written for the user.
+
+    Example:
+        >>> from llmplan import InputError, LlmplanError, ServiceError
+        >>> issubclass(InputError, LlmplanError), issubclass(ServiceError, LlmplanError)
+        (True, True)
+    """
 
 
 class InputError(LlmplanError, ValueError):
-    """A board, tree, file or setting is malformed."""
+    """A board, tree, file or setting is malformed. It is also a `ValueError`.
+
+    Example:
+        >>> from llmplan import Board, InputError
+        >>> try:
+        ...     Board.from_fen("9/4W5/9/9")
+        ... except InputError as error:
+        ...     print(error)
+        row 1 of FEN '9/4W5/9/9' has 10 cells, not 9
+    """
 
 
 # %% ../../nbs/llmplan/core/errors.ipynb #0a4de642

@@ -20,7 +20,7 @@ from llmplan.readers.replies import split_choice
 TYPICAL_REPLY = 4000  # tokens; assumed of a reasoning model that has no max_tokens
 
 
-# %% ../../nbs/llmplan/llm/budget.ipynb #5b8dff00
+# %% ../../nbs/llmplan/llm/budget.ipynb #abc90aee
 @dataclass
 class Bill:
     """The cost of one request. It is nothing until `lost` or `answered` says otherwise."""
@@ -44,9 +44,8 @@ class Bill:
 
     def answered(self, response: Json) -> None:
         usage, said = read_usage(response), split_choice(response["choices"][0])
-        seen = min(
-            guess_tokens(said.reasoning + said.answer), self.limit or sys.maxsize
-        )  # a prefill may be repeated
+        # The text may be longer than the limit, where a server repeats a prefill.
+        seen = min(guess_tokens(said.reasoning + said.answer), self.limit or sys.maxsize)
         self.prompt = usage.prompt or guess_tokens(self.request)
         self.reply = usage.reply or seen
         self.reported = bool(usage.prompt and usage.reply)

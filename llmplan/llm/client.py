@@ -32,7 +32,7 @@ Result = TypeVar("Result")
 log = logging.getLogger("llmplan")
 
 
-# %% ../../nbs/llmplan/llm/client.ipynb #132e38be
+# %% ../../nbs/llmplan/llm/client.ipynb #36e50dc7
 class NotRecordedError(ServiceError):
     """An offline client was asked for a reply that the record lacks."""
 
@@ -48,6 +48,23 @@ def _body(service: Service, path: str, fields: Json) -> Json:
         options = {theirs: body.pop(ours) for ours, theirs in names.items() if ours in body}
         return body | {"raw": True, "stream": False, "options": options | service.extra}
     return body | service.extra
+
+
+def _asked(service: Service, path: str, fields: Json, sample: str) -> Json:
+    """Everything that decides a reply."""
+    return {
+        "service": service.record_as or service.base_url,
+        "path": path,
+        "sample": sample,
+        "request": _body(service, path, fields),
+    }
+
+
+def _choice(response: Json) -> Json:
+    """The one choice, with token counts under the same names whatever the service."""
+    usage = read_usage(response)
+    counts = {"completion_tokens": usage.reply, "reasoning_tokens": usage.thinking}
+    return dict(response["choices"][0]) | {"usage": counts}
 
 
 def allowance(service: Service) -> int | None:
@@ -74,7 +91,7 @@ def _recorded(record: Record, asked: Json) -> Json | None:
     return next(sound, None)
 
 
-# %% ../../nbs/llmplan/llm/client.ipynb #e122d509
+# %% ../../nbs/llmplan/llm/client.ipynb #356ed565
 class Client:
     """Replies from a record, or else from a service. The caps count what this client sends.
 
@@ -86,9 +103,19 @@ class Client:
         retries: further tries after a fault that may pass.
         offline: send nothing, and count in `estimate` what the record lacks.
 
+    Raises:
+        InputError: a number is out of range, or `record` is some other kind of file.
+
     Example:
-        with Client("replies.jsonl", max_total_tokens=50_000) as client:
-            reply = parse_reply(client.chat(service, [{"role": "user", "content": "Your move."}]))
+        What would one question cost? Without `offline`, `chat` would send it and return the reply.
+
+        >>> from contextlib import suppress
+        >>> from llmplan import Client, Service, ServiceError
+        >>> service = Service(base_url="http://127.0.0.1:8000/v1", model="my-model", max_tokens=500)
+        >>> with Client("replies.jsonl", offline=True) as client, suppress(ServiceError):
+        ...     client.chat(service, [{"role": "user", "content": "Your move."}])
+        >>> client.estimate["requests"], client.estimate["reply_tokens"]
+        (1, 500)
     """
 
     def __init__(
@@ -130,36 +157,35 @@ class Client:
         self._sender.close()
 
     def chat(self, service: Service, messages: Sequence[Json], sample: str = "") -> Json:
-        """The choice that `service` gives for `messages`, with its `usage`, for `parse_reply`.
+        """Ask a model, or find its reply in the record.
 
-        Requests that differ only in `sample` are sampled apart. Raises `ServiceError` if no usable reply is had.
+        Args:
+            service: the model.
+            messages: the chat so far, each message with a `role` and a `content`.
+            sample: any label. Requests that differ only in it are sampled apart.
+
+        Returns:
+            The completion's choice, with its `usage`, for `parse_reply`.
+
+        Raises:
+            ServiceError: no usable reply was had, a cap is reached, or the client is offline and the record lacks it.
+            InputError: the variable that should hold the key is not set.
         """
         return self._ask(service, CHAT, {"messages": list(messages)}, sample)
 
     def _ask(self, service: Service, path: str, fields: Json, sample: str = "", send: bool = True) -> Json:
-        body = _body(service, path, fields)
-        asked = {
-            "service": service.record_as or service.base_url,
-            "path": path,
-            "sample": sample,
-            "request": body,
-        }
+        asked = _asked(service, path, fields, sample)
         with self._lock:
-            turn = self._asking.setdefault(key_of(asked), threading.Lock())
-        with turn:  # a twin of this request waits, and then finds the reply
+            twins = self._asking.setdefault(key_of(asked), threading.Lock())
+        with twins:  # a twin of this request waits, and then finds the reply
             if (response := _recorded(self._record, asked)) is not None:
                 self._budget.replayed()
-            elif send and not self._offline:
-                response = self._sender.send(service, asked)
-            else:
-                if send:
-                    self._expect(service, 1, guess_tokens(body))
-                raise NotRecordedError(
-                    f"a reply of {service.model} is not in the record, and the run is offline"
-                )
-        usage = read_usage(response)
-        counts = {"completion_tokens": usage.reply, "reasoning_tokens": usage.thinking}
-        return dict(response["choices"][0]) | {"usage": counts}
+                return _choice(response)
+            if send and not self._offline:
+                return _choice(self._sender.send(service, asked))
+        if send:
+            self._expect(service, 1, guess_tokens(asked["request"]))
+        raise NotRecordedError(f"a reply of {service.model} is not in the record, and the run is offline")
 
     def _expect(self, service: Service, requests: int, prompt_tokens: int, history: int = 0) -> None:
         """Add to the estimate. `history` is further prompt tokens: answers yet to come, which will be sent back."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/llm/faults.ipynb #3d5be5b2
+# %% ../../nbs/llmplan/llm/faults.ipynb #a0c0f817
 import re
 
 from llmplan.llm.service import ServiceError
@@ -14,6 +14,7 @@ from llmplan.readers.replies import answer_tags, split_choice
 
 PROMPT_CUT = "the server cut the prompt to fit its context; raise that (for Ollama, OLLAMA_CONTEXT_LENGTH)"
 LONGEST_TOKEN = 8  # characters, as a mean over a text
+WHOLE_ALLOWANCE = 0.95  # of the limit; servers differ a little in what they count
 _NO_CREDIT = re.compile(
     r"insufficient.(?:\w+.)?(?:quota|credit|balance|fund)|credit balance|(?:no|out of|all available) credit|"
     r"billing.(?:hard.limit|not.active)|spend(?:ing)?.limit|exceeded_current_quota|budget.{0,12}exceeded|arrearage",
@@ -73,16 +74,15 @@ def error_of(status: int, body: str, shown: str, wait: float = 0) -> ServiceErro
     return RefusedError(status, shown)
 
 
-# %% ../../nbs/llmplan/llm/faults.ipynb #88321b69
+# %% ../../nbs/llmplan/llm/faults.ipynb #96decbd8
 def _cut_short(response: Json, limit: int | None, shown: str) -> ServiceError | None:
     """The fault, if a reply that ended for its length had less than its allowance."""
     usage = read_usage(response)
     if usage.reply is None or not (shown or usage.thinking) or usage.reply < len(shown) / LONGEST_TOKEN:
         return None  # the count leaves the thinking out
     used = usage.reply + usage.unsure
-    if used >= (
-        0.95 * limit - 1 if limit else SMALLEST_CONTEXT
-    ):  # servers differ a little in what they count
+    enough = WHOLE_ALLOWANCE * limit - 1 if limit else SMALLEST_CONTEXT
+    if used >= enough:
         return None
     kind = TransientError if used < SMALLEST_CONTEXT else ServiceError
     return kind(f"the service cut the reply off after {used:,} tokens; set a max_tokens that it allows")

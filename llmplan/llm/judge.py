@@ -30,7 +30,7 @@ from llmplan.trees.turn import Turn
 Result = TypeVar("Result")
 
 
-# %% ../../nbs/llmplan/llm/judge.ipynb #dfc9838b
+# %% ../../nbs/llmplan/llm/judge.ipynb #a7127639
 class JudgeError(ServiceError):
     """The judge answered, but not with what was asked."""
 
@@ -40,7 +40,13 @@ def _standard(text: str, board: Position, notation: Notation | None) -> str:
     return prepare(text, board, notation)[0].text if notation else text
 
 
-# %% ../../nbs/llmplan/llm/judge.ipynb #3a93c54e
+def _output_formats(schema: Json) -> list[Json]:
+    """The fields that ask for JSON, from the strictest to none."""
+    strict = {"type": "json_schema", "json_schema": {"name": "annotation", "strict": True, "schema": schema}}
+    return [{"response_format": strict}, {"response_format": {"type": "json_object"}}, {}]
+
+
+# %% ../../nbs/llmplan/llm/judge.ipynb #6534f3c9
 class _Asker:
     """Gets a valid answer out of a model, in the strictest output format that its service takes."""
 
@@ -74,12 +80,7 @@ class _Asker:
 
     def _structured(self, messages: list[dict[str, str]], schema: Json, sample: str) -> tuple[Json, bool]:
         """The choice, and whether it had to be asked for."""
-        strict = {
-            "type": "json_schema",
-            "json_schema": {"name": "annotation", "strict": True, "schema": schema},
-        }
-        formats: list[Json] = [{"response_format": strict}, {"response_format": {"type": "json_object"}}, {}]
-        requests = [{"messages": messages} | output for output in formats]
+        requests = [{"messages": messages} | output for output in _output_formats(schema)]
         for request in requests:  # an earlier run may have been answered in any of them
             with suppress(NotRecordedError):
                 return self._client._ask(self._service, CHAT, request, sample, send=False), False
@@ -96,7 +97,7 @@ class _Asker:
                 return choice, True
 
 
-# %% ../../nbs/llmplan/llm/judge.ipynb #d210ea94
+# %% ../../nbs/llmplan/llm/judge.ipynb #8a899376
 class Judge(_Asker):
     """A model as annotator, of any game's traces.
 
@@ -105,8 +106,18 @@ class Judge(_Asker):
         service: the model.
         attempts: its tries, in one run, to give a valid answer.
 
+    Raises:
+        InputError: `attempts` is below 1.
+
     Example:
-        turns, failures = Judge(client, service).trees(read_turns("traces.jsonl"))
+        A dry run, which counts the requests. Without `offline`, the turns would come back with trees.
+
+        >>> from llmplan import Board, Client, Judge, Service, Turn
+        >>> service = Service(base_url="http://127.0.0.1:8000/v1", model="my-judge")
+        >>> with Client("replies.jsonl", offline=True) as client:
+        ...     turns, failures = Judge(client, service).trees([Turn(Board(), (1, 4), trace="I take (1,4).")])
+        >>> client.estimate["requests"], turns[0].tree
+        (1, None)
     """
 
     def __init__(self, client: Client, service: Service, attempts: int = 2) -> None:
@@ -117,7 +128,20 @@ class Judge(_Asker):
     def tree(
         self, text: str, board: Position, played: Move | None = None, notation: Notation | None = None
     ) -> Tree:
-        """The search tree of one trace; the arguments are `extract_tree`'s. Raises `ServiceError` if none is had."""
+        """Ask for the search tree of one trace.
+
+        Args:
+            text: the reasoning.
+            board: the position that it is about.
+            played: the move that was made. It is added to the candidates if the judge leaves it out.
+            notation: how the text names cells and players, if not as the game's own prompt does.
+
+        Returns:
+            The tree. Each of its other moves is written somewhere in the text, but need not be legal.
+
+        Raises:
+            ServiceError: no valid answer was had.
+        """
         text, played = _standard(text, board, notation), played_move(played, board)
 
         def read(answer: str) -> Tree:
@@ -133,7 +157,20 @@ class Judge(_Asker):
     def paragraphs(
         self, text: str, board: Position, played: Move | None = None, notation: Notation | None = None
     ) -> list[Paragraph]:
-        """A label for each paragraph of one trace, as from `label_paragraphs`. Raises `ServiceError` if none is had."""
+        """Ask what each paragraph of one trace does.
+
+        Args:
+            text: the reasoning.
+            board: the position that it is about.
+            played: the move that was made.
+            notation: how the text names cells and players, if not as the game's own prompt does.
+
+        Returns:
+            The labelled paragraphs, as from `label_paragraphs`.
+
+        Raises:
+            ServiceError: no valid answer was had.
+        """
         spans, played = split_paragraphs(text), played_move(played, board)
         numbered = "\n\n".join(f"[{index}] {text[start:end]}" for index, (start, end) in enumerate(spans))
         numbered = _standard(numbered, board, notation)
@@ -149,7 +186,14 @@ class Judge(_Asker):
         )
 
     def trees(self, turns: Iterable[Turn]) -> tuple[list[Turn], list[str]]:
-        """The turns, each one that has text with the judge's tree; and a message for each that is left with none."""
+        """Ask for the trees of many turns at once.
+
+        Args:
+            turns: those without text are passed through as they are.
+
+        Returns:
+            The turns in their order, with the judge's trees; and a message for each that is left with none.
+        """
 
         def judge(turn: Turn) -> tuple[Turn, str | None]:
             if not turn.trace:

@@ -18,12 +18,22 @@ from pydantic import Field, JsonValue
 from llmplan.core.errors import InputError, LlmplanError
 
 
-# %% ../../nbs/llmplan/llm/service.ipynb #f0cd8eb9
+# %% ../../nbs/llmplan/llm/service.ipynb #1e5b6ab9
 class ServiceError(LlmplanError, RuntimeError):
-    """No usable reply was had. This is never the model's fault, and is never scored."""
+    """No usable reply was had. This is never the model's fault, and is never scored.
+
+    Example:
+        >>> from llmplan import Client, Service, ServiceError
+        >>> service = Service(base_url="http://127.0.0.1:8000/v1", model="my-model")
+        >>> try:
+        ...     Client("replies.jsonl", offline=True).chat(service, [{"role": "user", "content": "Your move."}])
+        ... except ServiceError as error:
+        ...     print(error)
+        a reply of my-model is not in the record, and the run is offline
+    """
 
 
-# %% ../../nbs/llmplan/llm/service.ipynb #5c06e3db
+# %% ../../nbs/llmplan/llm/service.ipynb #9e41558a
 class Settings(pydantic.BaseModel):
     """Frozen settings that refuse unknown names."""
 
@@ -33,7 +43,18 @@ class Settings(pydantic.BaseModel):
 
     @classmethod
     def checked(cls, values: Mapping[str, Any], where: str) -> Self:
-        """These settings, or an `InputError`. A value of None is left at its default."""
+        """Make the settings from a user's values, with an error that is fit to show.
+
+        Args:
+            values: by name. One that is None is left at its default.
+            where: whence they came, for the message.
+
+        Returns:
+            The settings.
+
+        Raises:
+            InputError: a name is unknown, or a value is wrong.
+        """
         try:
             return cls.model_validate({name: value for name, value in values.items() if value is not None})
         except pydantic.ValidationError as error:
@@ -44,7 +65,40 @@ class Settings(pydantic.BaseModel):
             raise InputError(": ".join([where, *map(str, fault["loc"][:1]), cause])) from None
 
 
-# %% ../../nbs/llmplan/llm/service.ipynb #434929b1
+# %% ../../nbs/llmplan/llm/service.ipynb #9b624fdf
+def _plain_url(url: str) -> str:
+    url = url.strip()
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", url):
+        raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
+    if parts.username or parts.password or parts.query or parts.fragment:
+        raise ValueError("must hold no password or query, since it is recorded; give a key through key_env")
+    try:
+        _ = parts.port
+    except ValueError:
+        raise ValueError("its port must be a number up to 65535") from None
+    return url.rstrip("/").removesuffix("/chat/completions")
+
+
+def _variable_name(name: str | None) -> str | None:
+    if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
+        raise ValueError("must be the upper-case name of an environment variable, not the key itself")
+    return name
+
+
+def _free_fields(extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    if taken := extra.keys() & {"model", "messages", "prompt", "stream", "n", "max_tokens", "api_key"}:
+        raise ValueError(f"may not set {', '.join(sorted(taken))}")
+    return extra
+
+
+def _closing_marks(marks: tuple[str, str] | None) -> tuple[str, str] | None:
+    if marks and not marks[1].strip():
+        raise ValueError("the closing mark may not be blank")
+    return marks
+
+
+# %% ../../nbs/llmplan/llm/service.ipynb #88606b2f
 class Service(Settings):
     """A model behind an OpenAI-compatible address.
 
@@ -63,9 +117,13 @@ class Service(Settings):
         think_marks: what opens and closes the model's thinking, if they are not among the known marks.
         stream: ask for replies in pieces. The record is the same either way.
 
+    Raises:
+        ValueError: a setting is unknown or wrong. `Service.checked` says the same in one line.
+
     Example:
-        >>> Service(base_url="http://127.0.0.1:8000/v1", model="my-model", max_tokens=16000).stream
-        True
+        >>> from llmplan import Service
+        >>> Service(base_url="http://127.0.0.1:8000/v1/", model="my-model", max_tokens=16000).base_url
+        'http://127.0.0.1:8000/v1'
     """
 
     base_url: str
@@ -82,42 +140,10 @@ class Service(Settings):
     think_marks: tuple[str, str] | None = None
     stream: bool = True
 
-    @pydantic.field_validator("base_url")
-    @classmethod
-    def _plain_url(cls, url: str) -> str:
-        parts = urlsplit(url.strip())
-        if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", url.strip()):
-            raise ValueError("must be a URL such as http://127.0.0.1:8000/v1")
-        if parts.username or parts.password or parts.query or parts.fragment:
-            raise ValueError(
-                "must hold no password or query, since it is recorded; give a key through key_env"
-            )
-        try:
-            _ = parts.port
-        except ValueError:
-            raise ValueError("its port must be a number up to 65535") from None
-        return url.strip().rstrip("/").removesuffix("/chat/completions")
-
-    @pydantic.field_validator("key_env")
-    @classmethod
-    def _variable(cls, name: str | None) -> str | None:
-        if name is not None and not re.fullmatch(r"[A-Z_][A-Z0-9_]*", name):
-            raise ValueError("must be the upper-case name of an environment variable, not the key itself")
-        return name
-
-    @pydantic.field_validator("extra")
-    @classmethod
-    def _not_ours(cls, extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
-        if taken := extra.keys() & {"model", "messages", "prompt", "stream", "n", "max_tokens", "api_key"}:
-            raise ValueError(f"may not set {', '.join(sorted(taken))}")
-        return extra
-
-    @pydantic.field_validator("think_marks")
-    @classmethod
-    def _closes(cls, marks: tuple[str, str] | None) -> tuple[str, str] | None:
-        if marks and not marks[1].strip():
-            raise ValueError("the closing mark may not be blank")
-        return marks
+    _check_url = pydantic.field_validator("base_url")(_plain_url)
+    _check_key_env = pydantic.field_validator("key_env")(_variable_name)
+    _check_extra = pydantic.field_validator("extra")(_free_fields)
+    _check_marks = pydantic.field_validator("think_marks")(_closing_marks)
 
     def _key(self) -> str:
         key = os.environ.get(self.key_env, "").strip() if self.key_env else ""

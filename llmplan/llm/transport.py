@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/llm/transport.ipynb #2dc3a5a2
+# %% ../../nbs/llmplan/llm/transport.ipynb #6cc493d9
 import ipaddress
 import json
 import os
@@ -27,6 +27,7 @@ from llmplan.llm.usage import LIMIT_NAMES, Json
 CHAT, RAW, OLLAMA = "/chat/completions", "/completions", "/api/generate"
 _HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
 _MAX_BYTES = 256_000_000
+CONNECT_SECONDS = 10
 _OLLAMA_FULL = "exceeds the context length"
 
 
@@ -65,7 +66,7 @@ class Dialect:
         return False
 
 
-# %% ../../nbs/llmplan/llm/transport.ipynb #529364a8
+# %% ../../nbs/llmplan/llm/transport.ipynb #43d226cc
 def _is_local(url: str) -> bool:
     host = (urlsplit(url).hostname or "").rstrip(".")
     with suppress(ValueError):
@@ -79,6 +80,7 @@ def _proxy_note(url: str) -> str:
     return f" (a proxy is set in {', '.join(names)})" if names and not _is_local(url) else ""
 
 
+# %% ../../nbs/llmplan/llm/transport.ipynb #20d72c82
 def _connect(service: Service, key: str) -> openai.OpenAI:
     def set_headers(request: httpx2.Request) -> None:
         # The SDK adds keys and headers from OPENAI_* variables, whatever the address.
@@ -96,7 +98,7 @@ def _connect(service: Service, key: str) -> openai.OpenAI:
         raise InputError(
             f"the proxy cannot be used{_proxy_note(service.base_url)}: unset it, or give an http:// or https:// one"
         ) from None
-    timeout = httpx2.Timeout(service.timeout, connect=min(service.timeout, 10))
+    timeout = httpx2.Timeout(service.timeout, connect=min(service.timeout, CONNECT_SECONDS))
     return openai.OpenAI(
         base_url=service.base_url, api_key="unused", max_retries=0, timeout=timeout, http_client=http
     )
@@ -110,7 +112,51 @@ def _wait(headers: httpx2.Headers) -> float:
     return 0
 
 
-# %% ../../nbs/llmplan/llm/transport.ipynb #7cf50209
+# %% ../../nbs/llmplan/llm/transport.ipynb #476d7a0a
+def _no_reply(url: str, key: str, error: Exception) -> TransientError:
+    cause = error.__cause__ or error
+    message = f"no reply from {url}{_proxy_note(url)}: {brief(mask(str(cause), key))}"
+    if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+        return UnreachableError(message, billed=False)
+    return TransientError(message)
+
+
+def _status_of(error: object) -> int:
+    """The status that an error inside an HTTP 200 stands for."""
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    return int(code) if re.fullmatch("[345][0-9]{2}", code) else 200
+
+
+def _read_body(response: httpx2.Response, deadline: float, seconds: float) -> bytes:
+    """What arrives by the `deadline`, which is `seconds` after the request was sent."""
+    content = bytearray()
+    try:
+        for chunk in response.iter_bytes():
+            content += chunk
+            if time.monotonic() > deadline or len(content) > _MAX_BYTES:
+                raise TransientError(f"the reply had not ended after {seconds:g} s or 256 MB")
+    except httpx2.HTTPError as error:  # what has come may still be a whole reply
+        if not content.strip():
+            raise TransientError(f"the reply broke off ({type(error).__name__})") from None
+    finally:
+        response.close()
+    return bytes(content)
+
+
+# %% ../../nbs/llmplan/llm/transport.ipynb #d23d0d4f
+def _is_free_ollama(url: str, body: Json, response: Json) -> bool:
+    is_billed = urlsplit(url).hostname == "ollama.com" or str(body.get("model")).endswith("cloud")
+    return response.get("system_fingerprint") == "fp_ollama" and not is_billed
+
+
+def _one_token(body: Json) -> tuple[str, Json]:
+    """The native route and request that Ollama refuses if the prompt of `body` does not fit."""
+    native: Json = {name: body[name] for name in ("model", "messages", "prompt") if name in body}
+    native |= {"stream": False, "truncate": False, "options": {"num_predict": 1}}
+    return "/api/chat" if "messages" in body else OLLAMA, native
+
+
+# %% ../../nbs/llmplan/llm/transport.ipynb #c6f53bb5
 class Transport:
     """A pool of connections to one address."""
 
@@ -128,58 +174,32 @@ class Transport:
             return RefusedError(413, PROMPT_CUT.replace("cut", "would cut"))
         return error_of(status, body, brief(mask(body, self._key)), wait)
 
-    def _open(self, path: str, body: Json) -> httpx2.Response:
+    def _read(self, path: str, body: Json) -> bytes:
+        deadline = time.monotonic() + self._timeout
         url = self._url.removesuffix("/v1") + path if path.startswith("/api/") else path
         try:
-            return self._sdk.post(url, body=body, cast_to=httpx2.Response, stream=True)
+            response = self._sdk.post(url, body=body, cast_to=httpx2.Response, stream=True)
         except openai.APIStatusError as error:
             raise self._error(error.status_code, error.response.text, _wait(error.response.headers)) from None
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
-            cause = error.__cause__ or error
-            message = (
-                f"no reply from {self._url}{_proxy_note(self._url)}: {brief(mask(str(cause), self._key))}"
-            )
-            if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-                raise UnreachableError(message, billed=False) from None
-            raise TransientError(message) from None
+            raise _no_reply(self._url, self._key, error) from None
+        return _read_body(response, deadline, self._timeout)
 
-    def _read(self, path: str, body: Json) -> bytes:
-        deadline = time.monotonic() + self._timeout
-        response, content = self._open(path, body), bytearray()
+    def _ollama_cuts(self, body: Json) -> bool:
         try:
-            for chunk in response.iter_bytes():
-                content += chunk
-                if time.monotonic() > deadline or len(content) > _MAX_BYTES:
-                    raise TransientError(f"the reply had not ended after {self._timeout:g} s or 256 MB")
-        except httpx2.HTTPError as error:  # what has come may still be a whole reply
-            if not content.strip():
-                raise TransientError(f"the reply broke off ({type(error).__name__})") from None
-        finally:
-            response.close()
-        return bytes(content)
-
-    def _is_billed(self, body: Json) -> bool:
-        return urlsplit(self._url).hostname == "ollama.com" or str(body.get("model")).endswith("cloud")
-
-    def _ollama_cut(self, body: Json) -> Json:
-        """`prompt_cut`, if Ollama's native route can tell."""
-        native: Json = {name: body[name] for name in ("model", "messages", "prompt") if name in body}
-        native |= {"stream": False, "truncate": False, "options": {"num_predict": 1}}
-        try:
-            self._read("/api/chat" if "messages" in body else OLLAMA, native)
+            self._read(*_one_token(body))
         except ServiceError as error:
-            return {"prompt_cut": True} if isinstance(error, RefusedError) and error.status == 413 else {}
-        return {}
+            return isinstance(error, RefusedError) and error.status == 413
+        return False
 
     def post(self, path: str, body: Json) -> Json:
         """The completion for `body`, without the key."""
         response = decode(self._read(path, body), self._sdk)
         if error := response.get("error"):
-            code = str(error.get("code")) if isinstance(error, dict) else ""
-            fault = self._error(int(code) if re.fullmatch("[345][0-9]{2}", code) else 200, json.dumps(error))
+            fault = self._error(_status_of(error), json.dumps(error))
             if isinstance(fault, TransientError) and any(response.get("choices") or []):
                 fault.billed = True  # it failed in mid-stream
             raise fault
-        if response.get("system_fingerprint") == "fp_ollama" and not self._is_billed(body):
-            response |= self._ollama_cut(body)
+        if _is_free_ollama(self._url, body, response) and self._ollama_cuts(body):
+            response["prompt_cut"] = True
         return dict(mask_response(response, self._key)) if self._key else response

@@ -78,7 +78,7 @@ SOURCES = (
 )
 
 
-# %% ../../nbs/llmplan/readers/downloads.ipynb #fc882e12
+# %% ../../nbs/llmplan/readers/downloads.ipynb #7077416c
 def _get(url: str, sha256: str | None = None) -> bytes:
     import pooch
 
@@ -115,6 +115,7 @@ def _download(source: Source, mirror: str) -> bytes:
     return content.lstrip().partition(b"\n")[0] + b"\n" if source.first_line_only else content
 
 
+# %% ../../nbs/llmplan/readers/downloads.ipynb #f8a596d2
 def fetch_data(folder: Path, mirror: str = GITHUB, trees: bool = False) -> Iterator[tuple[str, str]]:
     """Each file's name with `present` or `downloaded`, as it is done. `trees` adds `ALL_TREES`."""
     sources, failures = [*SOURCES, *[ALL_TREES] * trees], []
@@ -140,9 +141,8 @@ def fetch_logs(folder: Path, revision: str = "main") -> Path:
 
     hub, target = HfApi(token=False), folder / "fiar_logs"
     try:
-        commit = hub.dataset_info(
-            LOGS, revision=revision
-        ).sha  # fails when offline, where a snapshot would not
+        # This fails when offline, where a snapshot would not.
+        commit = hub.dataset_info(LOGS, revision=revision).sha
         hub.snapshot_download(
             LOGS, repo_type="dataset", revision=commit, local_dir=target, allow_patterns=PAPERS_LOGS
         )

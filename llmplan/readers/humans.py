@@ -24,7 +24,7 @@ Record = TypeVar("Record")
 DECIDED = 5000
 
 
-# %% ../../nbs/llmplan/readers/humans.ipynb #fb31383e
+# %% ../../nbs/llmplan/readers/humans.ipynb #ec176bf1
 def _fields(line: str, mark: str) -> list[str]:
     fields = [
         field.strip().strip("\"'").strip()
@@ -54,6 +54,7 @@ def _records(path: str | Path, width: int, parse: Callable[[list[str]], Record])
     return records
 
 
+# %% ../../nbs/llmplan/readers/humans.ipynb #8012a7c5
 def _whole(field: str, name: str) -> int:
     if not (match := re.fullmatch(r"([0-9]{1,20})(?:[.,]0{1,2})?", field)):
         raise InputError(f"{name} must be a whole number with all its digits, not {excerpt(field)}")
@@ -88,9 +89,27 @@ def _after(turn: Turn) -> Position:
     return turn.board.play(turn.move)
 
 
-# %% ../../nbs/llmplan/readers/humans.ipynb #ed86db2d
+# %% ../../nbs/llmplan/readers/humans.ipynb #bdbfe664
 def read_human_moves(path: str | Path) -> list[Turn]:
-    """The moves of a file like `data_hvh.txt`, colours swapped. `model` names the person, as in `person-07`."""
+    """Read people's games of four-in-a-row, as van Opheusden et al. (2023) stored them.
+
+    Args:
+        path: a file like `data_hvh.txt`, which `llmplan fetch` downloads.
+
+    Returns:
+        A turn for each move, with no trace or tree. The colours are swapped, so that White moves first.
+        `model` names the person, as in `person-07`.
+
+    Raises:
+        InputError: a line is malformed or impossible; the message names it.
+
+    Example:
+        >>> from pathlib import Path
+        >>> from llmplan import read_human_moves
+        >>> _ = Path("moves.txt").write_text("0 0 Black 8192 900 1 7")
+        >>> [(turn.model, turn.move) for turn in read_human_moves("moves.txt")]
+        [('person-07', (1, 4))]
+    """
     games: list[list[Turn]] = []
     for turn in _records(path, 7, _turn):
         if not games or _after(games[-1][-1]) != turn.board:

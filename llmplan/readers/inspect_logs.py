@@ -59,18 +59,19 @@ def _stated(sample: Json) -> dict[str, Any]:
     }
 
 
-# %% ../../nbs/llmplan/readers/inspect_logs.ipynb #3ba17086
+# %% ../../nbs/llmplan/readers/inspect_logs.ipynb #df29055b
+def _part(part: Json) -> Json:
+    """A part of a message as a service would send it. A signature says that the real reasoning is withheld."""
+    if part.get("redacted") or (part.get("summary") and not part.get("reasoning")):
+        return {"type": "reasoning", "text": part.get("summary"), "signature": True}
+    if part.get("type") == "reasoning":
+        return {"type": "reasoning", "text": part.get("reasoning")}
+    return part
+
+
 def _choice(message: Json, output: Json) -> dict[str, Any]:
-    parts = [
-        {"type": "reasoning", "text": part.get("summary"), "signature": True}
-        if part.get("redacted") or (part.get("summary") and not part.get("reasoning"))
-        else {"type": "reasoning", "text": part.get("reasoning")}
-        if part.get("type") == "reasoning"
-        else part
-        for part in (
-            message["content"] if isinstance(message["content"], list) else [{"text": message["content"]}]
-        )
-    ]
+    content = message["content"]
+    parts = [_part(part) for part in content] if isinstance(content, list) else [{"text": content}]
     usage, stop = output.get("usage") or {}, (output.get("choices") or [{}])[0].get("stop_reason")
     return {
         "message": {"content": parts, "reasoning": message.get("reasoning")},

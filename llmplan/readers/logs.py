@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/readers/logs.ipynb #80d87007
+# %% ../../nbs/llmplan/readers/logs.ipynb #2437d0ac
 import logging
 import re
 from collections.abc import Iterator, Mapping
@@ -14,9 +14,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from llmplan.core.errors import InputError, excerpt
-from llmplan.games.mnk.board import Board, side_of
+from llmplan.games.base import side_of
+from llmplan.games.mnk.board import Board
+from llmplan.games.mnk.cells import as_cell
 from llmplan.readers.records import is_blank, outcome_of
-from llmplan.trees.tree import Tree, as_cell
+from llmplan.trees.tree import Tree
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -34,7 +36,7 @@ def _refused(move: object) -> Skip:
     return Skip("no move was given" if is_blank(move) else "the game refused the move")
 
 
-# %% ../../nbs/llmplan/readers/logs.ipynb #7e9804a4
+# %% ../../nbs/llmplan/readers/logs.ipynb #51356691
 _HOSTED_R1 = re.compile(r"deepseek-ai/deepseek-r1-0528-maas|.*fireworks.*deepseek-r1(-0528)?", re.IGNORECASE)
 
 
@@ -50,6 +52,7 @@ def _model(player: Mapping[str, Any]) -> str:
     return f"{name}-{suffix}" if suffix and not name.endswith(suffix) else name
 
 
+# %% ../../nbs/llmplan/readers/logs.ipynb #d6ad767a
 def _outcomes(log: Mapping[str, Any]) -> list[float | None]:
     result = log.get("result") or {}
     winner = (result.get("metadata") or {}).get("winner")
@@ -65,6 +68,7 @@ def _outcomes(log: Mapping[str, Any]) -> list[float | None]:
     return [float(each) for each in won]
 
 
+# %% ../../nbs/llmplan/readers/logs.ipynb #892273b4
 def _replay(log: Mapping[str, Any], game: str) -> Iterator[tuple[int, Any]]:
     board, events, outcomes = Board(), log["events"], _outcomes(log)
     for number, event in enumerate(events):

@@ -82,7 +82,7 @@ def is_blank(value: object) -> bool:
     return value is None or (isinstance(value, float) and value != value)
 
 
-# %% ../../nbs/llmplan/readers/records.ipynb #8fe27d9d
+# %% ../../nbs/llmplan/readers/records.ipynb #7010cf1a
 @lru_cache(maxsize=64)
 def _game(spec: str, kind: type[Game] | None) -> Game:
     """One object for all turns of a game. `kind` is in the key because a user may define their class again."""
@@ -101,9 +101,8 @@ def _rules(fields: Mapping[str, Any], given: Game | None) -> Game:
 def _board(game: Game, fen: object, player: object) -> Position:
     if not isinstance(fen, str):
         raise InputError("the FEN is missing" if fen is None else f"{excerpt(fen)} is not a FEN")
-    if ":" in fen and (
-        placement := re.search(r"[WB\d]+(?:/[WB\d]+)+", fen)
-    ):  # a prompt: "FEN: ... player: White"
+    # The field may hold a whole prompt: "FEN: ... player: White".
+    if ":" in fen and (placement := re.search(r"[WB\d]+(?:/[WB\d]+)+", fen)):
         named = re.search(r"\b(white|black)\b", fen[placement.end() :], re.IGNORECASE)
         fen, player = placement[0], named[1] if named and player is None else player
     if isinstance(player, int) and player in (0, 1):
@@ -115,6 +114,7 @@ def _board(game: Game, fen: object, player: object) -> Position:
     return board
 
 
+# %% ../../nbs/llmplan/readers/records.ipynb #e3a7ef2b
 def _move(fields: Mapping[str, Any], board: Position) -> Move | None:
     parse = board.rules.parse_move
     if "move" not in fields:
@@ -154,7 +154,7 @@ def _text(fields: Mapping[str, Any], name: str) -> str | None:
     return None if value is None else str(value) if name == "trace" else str(value).strip()
 
 
-# %% ../../nbs/llmplan/readers/records.ipynb #64fb07a1
+# %% ../../nbs/llmplan/readers/records.ipynb #33d0389e
 def _is_format_2(record: Mapping[str, Any]) -> bool:
     return str(record.get("format")) in ("2", "2.0")
 
@@ -190,6 +190,7 @@ def _unpacked(value: Any) -> Any:
     return json.loads(value) if isinstance(value, str) else value
 
 
+# %% ../../nbs/llmplan/readers/records.ipynb #8e9d3e7e
 def _turn(record: Mapping[str, Any], game: Game | None) -> Turn:
     names = field_names(record)
     ours = isinstance(record.get("format"), int)  # we write no placeholder, so our text is kept as it is
@@ -207,15 +208,15 @@ def _turn(record: Mapping[str, Any], game: Game | None) -> Turn:
     return Turn(
         board,
         _move(fields, board),
-        model,
-        _text(fields, "trace"),
-        tree,
-        _text(fields, "extractor") or ("judge" if by_judge else None),
-        _text(fields, "game"),
-        outcome_of(fields.get("outcome")),
-        _text(fields, "key"),
-        _flag(fields, "summary", bool(SUMMARISERS.search(model))),
-        _flag(fields, "simulated"),
+        model=model,
+        trace=_text(fields, "trace"),
+        tree=tree,
+        extractor=_text(fields, "extractor") or ("judge" if by_judge else None),
+        game=_text(fields, "game"),
+        outcome=outcome_of(fields.get("outcome")),
+        key=_text(fields, "key"),
+        summary=_flag(fields, "summary", bool(SUMMARISERS.search(model))),
+        simulated=_flag(fields, "simulated"),
         **_own_fields(record, board),
     )
 

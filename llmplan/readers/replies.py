@@ -20,7 +20,7 @@ from llmplan.trees.turn import MAX_CHARACTERS
 FINISHED = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls"}
 
 
-# %% ../../nbs/llmplan/readers/replies.ipynb #2a84fac7
+# %% ../../nbs/llmplan/readers/replies.ipynb #fc650db8
 @dataclass(frozen=True)
 class Reply:
     """What a model said.
@@ -34,6 +34,7 @@ class Reply:
         unknown_mark: a mark that seems to open thinking, and is neither known nor declared. No move is read then.
 
     Example:
+        >>> from llmplan import parse_reply
         >>> parse_reply({"text": "<think>Hm.</think><next_move>m 1 5</next_move>"}).move
         (1, 5)
     """
@@ -194,7 +195,7 @@ def untagged_move(reply: Reply, board: Position) -> Move | None:
     return next(filter(None, moves), None)
 
 
-# %% ../../nbs/llmplan/readers/replies.ipynb #6736fa46
+# %% ../../nbs/llmplan/readers/replies.ipynb #59ac69fd
 def parse_reply(
     choice: Mapping[str, Any], board: Position | None = None, marks: Marks | None = None
 ) -> Reply:
@@ -212,6 +213,7 @@ def parse_reply(
         InputError: `choice` is no choice.
 
     Example:
+        >>> from llmplan import make_game, parse_reply
         >>> parse_reply({"text": "<next_move>Nf3</next_move>"}, make_game("chess").board()).move
         'g1f3'
     """

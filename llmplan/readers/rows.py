@@ -61,7 +61,7 @@ def json_rows(text: str) -> Rows:
         yield f"line {line}", InputError("the file is cut off: its list is never closed")
 
 
-# %% ../../nbs/llmplan/readers/rows.ipynb #8f6609f3
+# %% ../../nbs/llmplan/readers/rows.ipynb #fe7c23cc
 def separator(text: str) -> str:
     """What separates the cells of these rows; a space if nothing else does."""
     dialect = clevercsv.Detector().detect(text[:10_000].replace("\0", ""), delimiters=[",", ";", "\t", "|"])
@@ -78,6 +78,7 @@ def _header(lines: list[str]) -> tuple[int, str]:
     raise InputError("no header names a fen and a move column; a CSV of turns starts with: fen,move,trace")
 
 
+# %% ../../nbs/llmplan/readers/rows.ipynb #3c015064
 def _record(header: list[str], cells: list[str], delimiter: str) -> dict[str, str] | InputError:
     named = dict(zip(header, cells + [""] * len(header), strict=False))
     last = max(place for place, name in enumerate(header) if name.strip())
@@ -86,6 +87,13 @@ def _record(header: list[str], cells: list[str], delimiter: str) -> dict[str, st
             f"it has {len(cells)} fields and the header {last + 1}; put quotes round a move or a trace that holds {delimiter!r}"
         )
     return {name: re.sub(r"^'(?=[=+\-@])", "", cell) for name, cell in named.items()}
+
+
+def _holds_data(cells: list[str], header: list[str]) -> bool:
+    """False for an empty row, for the header again, and for a comment: a row that starts with # and has no FEN."""
+    text = "".join(cells)
+    is_comment = text != "" and cells[0].startswith("#") and "/" not in text
+    return bool(text.strip()) and cells != header and not is_comment
 
 
 def csv_rows(text: str) -> Rows:
@@ -111,9 +119,5 @@ def csv_rows(text: str) -> Rows:
             continue
         if not header:
             header = cells
-        elif (
-            "".join(cells).strip()
-            and cells != header
-            and not (cells[0].startswith("#") and "/" not in "".join(cells))
-        ):
+        elif _holds_data(cells, header):
             yield line, _record(header, cells, delimiter)
