@@ -22,7 +22,7 @@ from llmplan.core.errors import LlmplanError
 COMMANDS = ("play", "extract", "fit", "prune", "traps", "plant", "solve", "view", "score", "fetch")
 
 
-# %% ../../nbs/llmplan/cli/app.ipynb #e42b06e3
+# %% ../../nbs/llmplan/cli/app.ipynb #f844848b
 class Command(TyperCommand):
     """Its help shows the first spelling of each flag. The others are released spellings, which still work."""
 
@@ -49,6 +49,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
     return app
 
 
+# %% ../../nbs/llmplan/cli/app.ipynb #b644ffc6
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a model's name may not fit the terminal's encoding

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/extract.ipynb #e4274f79
+# %% ../../nbs/llmplan/cli/extract.ipynb #90527892
 import json
 import sys
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from llmplan.cli import inputs, options
+from llmplan.cli.groups import with_groups
 from llmplan.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,35 +43,44 @@ def _print(turns: "list[Turn]") -> None:
         print(table.drop(columns=[] if table["simulated"].any() else ["simulated"]).to_string(index=False))
 
 
-# %% ../../nbs/llmplan/cli/extract.ipynb #260195b6
+# %% ../../nbs/llmplan/cli/extract.ipynb #4be8043e
+def _with_text(turns: "list[Turn]", file: Path, corrections: Path | None) -> "list[Turn]":
+    written = [turn for turn in turns if turn.trace]
+    if not written:
+        raise InputError(f"{file} holds no reasoning text, so there is nothing to extract")
+    worked = sum(bool(turn.checked or turn.correction) for turn in written)
+    if worked and corrections is None:
+        print(
+            f"{worked:,} checked or corrected trees are made anew; --corrections {file} keeps them",
+            file=sys.stderr,
+        )
+    return written
+
+
+def _report(turns: "list[Turn]", as_json: bool) -> None:
+    written = [turn for turn in turns if turn.trace]
+    if silent := len(turns) - len(written):
+        print(f"{silent:,} of {len(turns):,} turns have no text, and are left as they are", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"turns": [_row(turn) for turn in written], "without_text": silent}))
+    else:
+        _print(written)
+
+
+# %% ../../nbs/llmplan/cli/extract.ipynb #f270b6cb
+@with_groups
 def extract(
     file: inputs.File,
     out: Annotated[Path | None, Option(help="Write the turns with their trees here, as JSON Lines.")] = None,
     fen: inputs.Fen = None,
     move: inputs.Played = None,
-    allow_pickle: inputs.AllowPickle = False,
-    skip_bad: inputs.SkipBad = False,
-    encoding: inputs.Encoding = None,
+    *,
+    reading: inputs.ReadingFlags,
     judge: options.JudgeModel = None,
-    base_url: options.BaseUrl = None,
-    key_env: options.KeyEnv = None,
-    max_tokens: options.MaxTokens = None,
-    extra: options.Extra = None,
-    record: options.RecordFile = Path("judge-replies.jsonl"),
-    concurrency: options.Concurrency = 8,
-    max_requests: options.MaxRequests = None,
-    max_total_tokens: options.MaxTotalTokens = None,
-    dry_run: options.DryRun = False,
-    offline: options.Offline = False,
+    asking: options.ReplyFlags,
+    record: options.RecordFile = options.JUDGE_RECORD,
+    sending: options.ClientFlags,
     as_json: options.AsJson = False,
-    game: inputs.GameOption = None,
-    corrections: inputs.Corrections = None,
-    notation: inputs.Cells = None,
-    players: inputs.Players = None,
-    think_marks: options.ThinkMarks = None,
-    no_stream: options.NoStream = False,
-    timeout: options.Timeout = None,
-    retries: options.Retries = 6,
 ) -> None:
     """Extract a search tree from each trace. Turns without text keep the tree that they came with.
 
@@ -80,56 +90,21 @@ def extract(
     from llmplan.extraction.doubts import warn_of_doubts
     from llmplan.trees.turn import write_turns
 
-    turns = inputs.load(file, fen, move, allow_pickle, skip_bad, encoding, game)
-    inputs.declare(turns, notation, players)
-    if not (written := [turn for turn in turns if turn.trace]):
-        raise InputError(f"{file} holds no reasoning text, so there is nothing to extract")
-    if corrections is None and (worked := sum(bool(turn.checked or turn.correction) for turn in written)):
-        print(
-            f"{worked:,} checked or corrected trees are made anew; --corrections {file} keeps them",
-            file=sys.stderr,
-        )
+    turns = reading.load(file, fen, move)
+    written = _with_text(turns, file, reading.corrections)
     failures: list[str] = []
-    if judge or base_url:
-        from llmplan.llm.client import Client
-        from llmplan.llm.judge import Judge
-
-        service = options.service(
-            base_url,
-            judge,
-            key_env=key_env,
-            max_tokens=max_tokens,
-            extra=extra,
-            think_marks=think_marks,
-            stream=not no_stream,
-            timeout=timeout,
-        )
-        with Client(
-            record,
-            concurrency=concurrency,
-            retries=retries,
-            max_requests=max_requests,
-            max_total_tokens=max_total_tokens,
-            offline=offline or dry_run,
-        ) as client:
-            written, failures = Judge(client, service).trees(written)
-        if dry_run:
-            return options.print_estimate(client, as_json)
-        options.print_spent(client)
-    elif dry_run:
+    if judge or asking.base_url:
+        written, failures = options.ask_judge(written, asking.service(judge), record, sending, as_json)
+        if sending.dry_run:
+            return
+    elif sending.dry_run:
         raise InputError(options.NO_JUDGE)
     else:
         written = with_trees(written, again=True)
         warn_of_doubts(written)
     fresh = iter(written)
-    turns = inputs.corrected([next(fresh) if turn.trace else turn for turn in turns], corrections, game)
-    written = [turn for turn in turns if turn.trace]
+    turns = reading.corrected([next(fresh) if turn.trace else turn for turn in turns])
     if out is not None:
         write_turns(turns, out)
-    if silent := len(turns) - len(written):
-        print(f"{silent:,} of {len(turns):,} turns have no text, and are left as they are", file=sys.stderr)
-    if as_json:
-        print(json.dumps({"turns": [_row(turn) for turn in written], "without_text": silent}))
-    else:
-        _print(written)
+    _report(turns, as_json)
     options.stop_if_unfinished(failures, "traces")

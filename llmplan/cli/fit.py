@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/fit.ipynb #52a615ae
+# %% ../../nbs/llmplan/cli/fit.ipynb #a47ef31b
 import json
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from llmplan.cli import inputs
+from llmplan.cli import inputs, options
+from llmplan.cli.groups import with_groups
 from llmplan.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -53,10 +55,10 @@ def _save(
         )
 
 
-# %% ../../nbs/llmplan/cli/fit.ipynb #4b737540
+# %% ../../nbs/llmplan/cli/fit.ipynb #35db8ce1
 def _print(comparison: "Comparison", rates: "pd.DataFrame | None", as_json: bool) -> None:
     if as_json:
-        extra = {} if rates is None else {"recovery": json.loads(rates.to_json(orient="records"))}
+        extra = {} if rates is None else {"recovery": options.rows(rates)}
         print(json.dumps(json.loads(comparison.to_json()) | extra, indent=1))
         return
     print(comparison)
@@ -66,83 +68,111 @@ def _print(comparison: "Comparison", rates: "pd.DataFrame | None", as_json: bool
         )
 
 
-# %% ../../nbs/llmplan/cli/fit.ipynb #6761d86c
-def fit(
-    file: Annotated[
-        Path | None,
-        Argument(help="Turns: JSON Lines, CSV, a folder of game logs or chess games, or a pickle."),
-    ] = None,
-    simulate: Annotated[
-        str | None,
-        Option(
-            "--simulated",
-            "--simulate",
-            help="In place of a file: myopic, deep, discounting, selective-myopic or selective-deep.",
-        ),
-    ] = None,
+# %% ../../nbs/llmplan/cli/fit.ipynb #11f3bb51
+@dataclass(frozen=True, kw_only=True)
+class FitFlags:
+    """How the models are fitted, and where."""
+
     basis: Annotated[
         str, Option(help="The features: patterns or windows; in chess, settled, static or material.")
-    ] = "patterns",
-    conventions: Annotated[str, Option(help="How trees are read: paper or strict.")] = "paper",
-    pool: Annotated[bool, Option("--pool", help="Fit all LLMs together, not each from 20 turns up.")] = False,
+    ] = "patterns"
+    conventions: Annotated[str, Option(help="How trees are read: paper or strict.")] = "paper"
+    pool: Annotated[bool, Option("--pool", help="Fit all LLMs together, not each from 20 turns up.")] = False
+    recovery: Annotated[int, Option(min=0, help="Also check model recovery, with this many seeds.")] = 0
+    starts: Annotated[int, Option(min=1, help="Starting points of each fit.")] = 20
+    draws: Annotated[int, Option(min=1, help="Refits for the paper's gamma: its test and interval.")] = 99
+    seed: Annotated[int, Option(help="Of the starts, folds and resamples.")] = 0
+    jobs: Annotated[int, Option(help="Processes; -1 is one a core.")] = -1
+    scheduler: Annotated[
+        str | None, Option(help="A Dask scheduler's address, in place of the local cores.")
+    ] = None
+
+    def run(self, turns: "list[Turn]", basis: str) -> "tuple[Comparison, pd.DataFrame | None]":
+        """The comparison, and the rates of recovery if they are asked for. `basis` is the game's name for ours."""
+        from llmplan.models.compare import compare_models
+        from llmplan.models.recovery import recover_models, recovery_rates
+
+        how: dict[str, Any] = {"basis": basis, "conventions": self.conventions, "pool": self.pool}
+        where: dict[str, Any] = {"n_jobs": self.jobs, "scheduler": self.scheduler}
+        comparison = compare_models(
+            turns, **how, starts=self.starts, draws=self.draws, seed=self.seed, **where
+        )
+        if not self.recovery:
+            return comparison, None
+        return comparison, recovery_rates(
+            recover_models(turns, seeds=self.recovery, **how, **where), ["group"]
+        )
+
+    def recorded(self) -> dict[str, Any]:
+        """The settings that can change a result."""
+        return {name: value for name, value in vars(self).items() if name not in ("jobs", "scheduler")}
+
+
+# %% ../../nbs/llmplan/cli/fit.ipynb #efe883dd
+File = Annotated[
+    Path | None, Argument(help="Turns: JSON Lines, CSV, a folder of game logs or chess games, or a pickle.")
+]
+Simulated = Annotated[
+    str | None,
+    Option(
+        "--simulated",
+        "--simulate",
+        help="In place of a file: myopic, deep, discounting, selective-myopic or selective-deep.",
+    ),
+]
+
+
+def _turns(file: Path | None, simulate: str | None, reading: inputs.ReadingFlags, seed: int) -> "list[Turn]":
+    from llmplan.games.catalog import DEFAULT_GAME
+    from llmplan.players.simulated import simulate_turns
+
+    if file and simulate is None:
+        return reading.load(file)
+    if file or simulate is None:
+        raise InputError(
+            "name a file of turns, or try a simulated player with --simulated deep (one or the other)"
+        )
+    turns = simulate_turns(simulate, SIMULATED_TURNS, seed, game=reading.game or DEFAULT_GAME)
+    inputs.declare(turns, reading.notation, reading.players)
+    return turns
+
+
+# %% ../../nbs/llmplan/cli/fit.ipynb #bd5a0a84
+@with_groups
+def fit(
+    file: File = None,
+    simulate: Simulated = None,
+    *,
     extract: Annotated[
         bool, Option("--extract", help="Discard the file's trees, and extract them offline.")
     ] = False,
-    recovery: Annotated[int, Option(min=0, help="Also check model recovery, with this many seeds.")] = 0,
-    starts: Annotated[int, Option(min=1, help="Starting points of each fit.")] = 20,
-    draws: Annotated[int, Option(min=1, help="Refits for the paper's gamma: its test and interval.")] = 99,
-    seed: Annotated[int, Option(help="Of the starts, folds and resamples.")] = 0,
     out: Annotated[Path | None, Option(help="Write tables and figures to OUT/llmplan.")] = None,
-    allow_pickle: inputs.AllowPickle = False,
-    skip_bad: inputs.SkipBad = False,
-    encoding: inputs.Encoding = None,
-    jobs: Annotated[int, Option(help="Processes; -1 is one a core.")] = -1,
-    scheduler: Annotated[
-        str | None, Option(help="A Dask scheduler's address, in place of the local cores.")
-    ] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
-    game: inputs.GameOption = None,
-    corrections: inputs.Corrections = None,
-    notation: inputs.Cells = None,
-    players: inputs.Players = None,
+    fitting: FitFlags,
+    reading: inputs.ReadingFlags,
+    as_json: options.AsJson = False,
 ) -> None:
     """Fit the choice models, and say whether the lookahead decides the move.
 
     Example: llmplan fit traces.jsonl --out results
     """
     from llmplan.extraction.complete import with_trees
-    from llmplan.games.catalog import DEFAULT_GAME, one_game
-    from llmplan.models.compare import compare_models
-    from llmplan.models.recovery import recover_models, recovery_rates
+    from llmplan.games.catalog import one_game
     from llmplan.models.weights import basis_of
-    from llmplan.players.simulated import simulate_turns
 
-    if (file is None) == (simulate is None):
-        raise InputError(
-            "name a file of turns, or try a simulated player with --simulated deep (one or the other)"
-        )
     if out is not None and out.is_file():
         raise InputError(f"{out} is a file: --out takes a folder")
-    turns = (
-        inputs.load(file, None, None, allow_pickle, skip_bad, encoding, game)
-        if file
-        else simulate_turns(simulate or "", SIMULATED_TURNS, seed, game=game or DEFAULT_GAME)
-    )
-    basis = basis_of(one_game((turn.board for turn in turns), "one fit"), basis)
-    inputs.declare(turns, notation, players)
-    turns[:] = inputs.corrected(with_trees(turns, again=extract), corrections, game)
-    how: dict[str, Any] = {"basis": basis, "conventions": conventions, "pool": pool}
-    where: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler}
-    comparison = compare_models(turns, **how, starts=starts, draws=draws, seed=seed, **where)
-    rates = (
-        recovery_rates(recover_models(turns, seeds=recovery, **how, **where), ["group"]) if recovery else None
-    )
+    turns = _turns(file, simulate, reading, fitting.seed)
+    basis = basis_of(one_game((turn.board for turn in turns), "one fit"), fitting.basis)
+    # In place, because a reader's list also carries its count of skipped turns.
+    turns[:] = reading.corrected(with_trees(turns, again=extract))
+    comparison, rates = fitting.run(turns, basis)
     _print(comparison, rates, as_json)
     if out is not None:
         from llmplan.studies.report import Report
 
-        settings = how | {"extract": extract, "simulate": simulate}
-        report = Report(out, "fit", **settings, starts=starts, draws=draws, seed=seed, recovery=recovery)
-        if corrections:
-            report.input(corrections)
+        report = Report(
+            out, "fit", **fitting.recorded() | {"basis": basis, "extract": extract, "simulate": simulate}
+        )
+        if reading.corrections:
+            report.input(reading.corrections)
         _save(report, report.input(file).name if file else "simulated turns", turns, comparison, rates)

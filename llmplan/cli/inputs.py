@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/inputs.ipynb #ac20908f
+# %% ../../nbs/llmplan/cli/inputs.ipynb #2cab070d
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,33 +35,16 @@ GameOption = Annotated[
 SolvedGame = Annotated[
     str | None, Option("--game", help="Only four-in-a-row: the solver knows no other.", show_default=False)
 ]
-Corrections = Annotated[
-    Path | None, Option(help="A file that the viewer saved. Its trees take the place of these turns' own.")
-]
-Cells = Annotated[
-    str | None,
-    Option(
-        "--notation",
-        help="How the traces name cells: zero-based (the default), one-based, algebraic (a1 at the bottom left) or "
-        "algebraic-top. Recorded moves always count from 0.",
-        show_default=False,
-    ),
-]
-Players = Annotated[
-    str | None, Option(help="What the traces call the players, the first mover first, as in X,O.")
-]
-AllowPickle = Annotated[bool, Option("--allow-pickle", help="Read a pickle, which can run any code.")]
-Encoding = Annotated[str | None, Option(help="Such as cp1251, for text that is not Unicode or Windows-1252.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Name and skip broken records, and go on.")]
 
 
-# %% ../../nbs/llmplan/cli/inputs.ipynb #5ac440b1
+# %% ../../nbs/llmplan/cli/inputs.ipynb #539eda7c
 def load(
     file: Path,
-    fen: str | None,
-    move: str | None,
-    allow_pickle: bool,
-    skip_bad: bool,
+    fen: str | None = None,
+    move: str | None = None,
+    allow_pickle: bool = False,
+    skip_bad: bool = False,
     encoding: str | None = None,
     game: str | None = None,
 ) -> "list[Turn]":
@@ -89,7 +72,7 @@ def load(
     return turns
 
 
-# %% ../../nbs/llmplan/cli/inputs.ipynb #d7c9c587
+# %% ../../nbs/llmplan/cli/inputs.ipynb #6e0a3299
 def declare(turns: "list[Turn]", cells: str | None, players: str | None) -> None:
     """Give the turns this notation. A tree that was extracted offline in another is dropped, to be made again."""
     from llmplan.games.notation import STANDARD, Notation
@@ -109,13 +92,49 @@ def check_solved(game: str | None, who: str) -> None:
     four_in_a_row(make_game(game or DEFAULT_GAME).board(), who)
 
 
-def corrected(turns: "list[Turn]", corrections: Path | None, game: str | None = None) -> "list[Turn]":
-    """`turns`, with the trees of the file `corrections` if one is named. Those are counted on stderr."""
-    if corrections is None:
-        return turns
-    from llmplan.readers.corrections import apply_corrections
+# %% ../../nbs/llmplan/cli/inputs.ipynb #f3d90a51
+@dataclass(frozen=True, kw_only=True)
+class ReadingFlags:
+    """How a file of turns is read."""
 
-    after = apply_corrections(turns, corrections, game)
-    count = sum(new is not old for new, old in zip(after, turns, strict=True))
-    print(f"{count:,} of {len(turns):,} turns have their trees from {corrections}", file=sys.stderr)
-    return after
+    game: GameOption = None
+    notation: Annotated[
+        str | None,
+        Option(
+            "--notation",
+            help="How the traces name cells: zero-based (the default), one-based, algebraic (a1 at the bottom left) or "
+            "algebraic-top. Recorded moves always count from 0.",
+            show_default=False,
+        ),
+    ] = None
+    players: Annotated[
+        str | None, Option(help="What the traces call the players, the first mover first, as in X,O.")
+    ] = None
+    corrections: Annotated[
+        Path | None,
+        Option(help="A file that the viewer saved. Its trees take the place of these turns' own."),
+    ] = None
+    allow_pickle: Annotated[bool, Option("--allow-pickle", help="Read a pickle, which can run any code.")] = (
+        False
+    )
+    skip_bad: SkipBad = False
+    encoding: Annotated[
+        str | None, Option(help="Such as cp1251, for text that is not Unicode or Windows-1252.")
+    ] = None
+
+    def load(self, file: Path, fen: str | None = None, move: str | None = None) -> "list[Turn]":
+        """The turns of `file`, in the declared notation."""
+        turns = load(file, fen, move, self.allow_pickle, self.skip_bad, self.encoding, self.game)
+        declare(turns, self.notation, self.players)
+        return turns
+
+    def corrected(self, turns: "list[Turn]") -> "list[Turn]":
+        """`turns`, with the trees of `--corrections` if it is given. Those are counted on stderr."""
+        if self.corrections is None:
+            return turns
+        from llmplan.readers.corrections import apply_corrections
+
+        after = apply_corrections(turns, self.corrections, self.game)
+        count = sum(new is not old for new, old in zip(after, turns, strict=True))
+        print(f"{count:,} of {len(turns):,} turns have their trees from {self.corrections}", file=sys.stderr)
+        return after

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/interventions.ipynb #e1f57702
+# %% ../../nbs/llmplan/cli/interventions.ipynb #c1979984
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,6 +27,7 @@ Effect = Annotated[
     float, typer.Option(min=0, max=1, help="The difference in rates that the power is estimated for.")
 ]
 Out = Annotated[Path, typer.Option(help="The folder for replies, tables and the figure.")]
+Seed = Annotated[int, typer.Option(help="Another seed takes other positions.")]
 SIMULATED = "No --model: simulated readers take the experiment. This tests the design, not an LLM."
 FILES = ("trials.csv", "rates.csv", "tests.csv", "rates.png", "turns.jsonl")
 

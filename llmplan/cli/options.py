@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/options.ipynb #bcfa12d2
+# %% ../../nbs/llmplan/cli/options.ipynb #c802ea5c
 import io
 import json
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
+from typer import Option
 
 from llmplan.core.errors import InputError, choose
 
@@ -27,63 +27,21 @@ if TYPE_CHECKING:
     from llmplan.llm.service import Service
     from llmplan.trees.turn import Turn
 
-# %% ../../nbs/llmplan/cli/options.ipynb #fff3c6e8
-BaseUrl = Annotated[str | None, typer.Option(help="The service's address, such as http://127.0.0.1:8000/v1.")]
-KeyEnv = Annotated[
-    str | None, typer.Option(help="The environment variable that holds the key. Default: no key.")
-]
-JudgeModel = Annotated[str | None, typer.Option(help="A model to use as the judge. Default: offline rules.")]
-Temperature = Annotated[float | None, typer.Option(help="Default: the service's own.")]
-MaxTokens = Annotated[int | None, typer.Option(help="The most tokens in one reply.")]
-Extra = Annotated[
-    str | None, typer.Option(help='More fields for each request: \'{"reasoning_effort": "high"}\'.')
-]
-Timeout = Annotated[float | None, typer.Option(help="Seconds to wait for one reply. Default: 1800.")]
-ThinkMarks = Annotated[
-    tuple[str, str] | None,
-    typer.Option(
-        metavar="OPEN CLOSE", help="The model's thinking marks, if they are not among the known ones."
-    ),
-]
-NoStream = Annotated[bool, typer.Option("--no-stream", help="Ask for each reply in one piece.")]
-Summaries = Annotated[
-    bool, typer.Option("--summaries", help="The service withholds reasoning, without showing that.")
-]
-Continuation = Annotated[str | None, typer.Option(help="raw, ollama, prefill or prefix.")]
-ChatTemplate = Annotated[
-    str | None, typer.Option(help="For raw and ollama: chatml, a model's folder, or its template file.")
-]
-Player = Annotated[str | None, typer.Option(help="Whose turns to take. Default: those of --model.")]
-OtherModel = Annotated[
-    bool, typer.Option("--other-model", help="Go on although the turns are another model's.")
-]
-AnswerNow = Annotated[
-    bool, typer.Option("--answer-now", help="Begin the answer, so that the model cannot think again.")
-]
-RecordFile = Annotated[Path, typer.Option(help="The record of replies; none in it is asked for again.")]
-Concurrency = Annotated[int, typer.Option(help="Requests under way at once.")]
-Retries = Annotated[int, typer.Option(help="Further tries after a fault of the service.")]
-MaxRequests = Annotated[int | None, typer.Option(help="Stop after sending this many requests.")]
-MaxTotalTokens = Annotated[int | None, typer.Option(help="Stop before spending more tokens than this.")]
-DryRun = Annotated[bool, typer.Option("--dry-run", help="Send nothing; estimate the requests and tokens.")]
-Offline = Annotated[bool, typer.Option("--offline", help="Send nothing; replay the record.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+JudgeModel = Annotated[str | None, Option(help="A model to use as the judge. Default: offline rules.")]
+MaxTokens = Annotated[int | None, Option(help="The most tokens in one reply.")]
+RecordFile = Annotated[Path, Option(help="The record of replies; none in it is asked for again.")]
+JUDGE_RECORD = Path("judge-replies.jsonl")
 NO_JUDGE = "--dry-run estimates a judge's cost: name one with --judge and --base-url"
 
 
-# %% ../../nbs/llmplan/cli/options.ipynb #f778daeb
-def client(
-    record: Path,
-    concurrency: int,
-    retries: int,
-    max_requests: int | None,
-    max_total_tokens: int | None,
-    offline: bool,
-) -> "Client":
-    from llmplan.llm.client import Client
-
-    caps = {"max_requests": max_requests, "max_total_tokens": max_total_tokens}
-    return Client(record, concurrency=concurrency, retries=retries, offline=offline, **caps)
+# %% ../../nbs/llmplan/cli/options.ipynb #8ec772b5
+def fields(extra: str | None) -> object:
+    """The value of `--extra`."""
+    try:
+        return None if extra is None else json.loads(extra)
+    except ValueError as error:
+        raise InputError(f"--extra must be a JSON object, such as '{{\"top_p\": 0.9}}' ({error})") from None
 
 
 def service(base_url: str | None, model: str | None, extra: str | None = None, **settings: Any) -> "Service":
@@ -94,13 +52,88 @@ def service(base_url: str | None, model: str | None, extra: str | None = None, *
     return Service.checked({"base_url": base_url, "model": model, "extra": fields(extra), **settings}, model)
 
 
-def fields(extra: str | None) -> object:
-    try:
-        return None if extra is None else json.loads(extra)
-    except ValueError as error:
-        raise InputError(f"--extra must be a JSON object, such as '{{\"top_p\": 0.9}}' ({error})") from None
+# %% ../../nbs/llmplan/cli/options.ipynb #a2fbac8d
+@dataclass(frozen=True, kw_only=True)
+class ServiceFlags:
+    """Where a model is."""
+
+    base_url: Annotated[
+        str | None, Option(help="The service's address, such as http://127.0.0.1:8000/v1.")
+    ] = None
+    key_env: Annotated[
+        str | None, Option(help="The environment variable that holds the key. Default: no key.")
+    ] = None
+    max_tokens: MaxTokens = None
+    extra: Annotated[
+        str | None, Option(help='More fields for each request: \'{"reasoning_effort": "high"}\'.')
+    ] = None
+
+    def given(self) -> dict[str, Any]:
+        """The flags that were given, under the names of a `Service`'s settings. `extra` is still text."""
+        settings = {
+            name: value for name, value in asdict(self).items() if value is not None and value is not False
+        }
+        if settings.pop("no_stream", False):
+            settings["stream"] = False
+        return settings
+
+    def service(self, model: str | None, **more: Any) -> "Service":
+        return service(model=model, **{"base_url": None, **self.given(), **more})
 
 
+@dataclass(frozen=True, kw_only=True)
+class ReplyFlags(ServiceFlags):
+    """And how its replies are fetched and read."""
+
+    think_marks: Annotated[
+        tuple[str, str] | None,
+        Option(
+            metavar="OPEN CLOSE", help="The model's thinking marks, if they are not among the known ones."
+        ),
+    ] = None
+    no_stream: Annotated[bool, Option("--no-stream", help="Ask for each reply in one piece.")] = False
+    timeout: Annotated[float | None, Option(help="Seconds to wait for one reply. Default: 1800.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlayerFlags(ReplyFlags):
+    """And what matters when it plays."""
+
+    temperature: Annotated[float | None, Option(help="Default: the service's own.")] = None
+    summaries: Annotated[
+        bool, Option("--summaries", help="The service withholds reasoning, without showing that.")
+    ] = False
+
+
+# %% ../../nbs/llmplan/cli/options.ipynb #f2b987e3
+@dataclass(frozen=True, kw_only=True)
+class CapFlags:
+    """What a run may spend."""
+
+    max_requests: Annotated[int | None, Option(help="Stop after sending this many requests.")] = None
+    max_total_tokens: Annotated[int | None, Option(help="Stop before spending more tokens than this.")] = None
+    dry_run: Annotated[bool, Option("--dry-run", help="Send nothing; estimate the requests and tokens.")] = (
+        False
+    )
+    offline: Annotated[bool, Option("--offline", help="Send nothing; replay the record.")] = False
+
+    def client(self, record: Path) -> "Client":
+        from llmplan.llm.client import Client
+
+        settings = asdict(self)
+        settings["offline"] = settings.pop("dry_run") or self.offline
+        return Client(record, **settings)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClientFlags(CapFlags):
+    """And how hard it presses the service."""
+
+    concurrency: Annotated[int, Option(help="Requests under way at once.")] = 8
+    retries: Annotated[int, Option(help="Further tries after a fault of the service.")] = 6
+
+
+# %% ../../nbs/llmplan/cli/options.ipynb #7a114b9b
 def write_figure(figure: "Figure", path: Path) -> None:
     import matplotlib.pyplot as plt
 
@@ -148,6 +181,43 @@ def stop_if_unfinished(failures: Sequence[str], what: str) -> None:
             f"{what} left unfinished and unscored: {len(failures)}. The commonest cause: {cause}. "
             "Every reply is recorded, so the command resumes when it is run again"
         )
+
+
+# %% ../../nbs/llmplan/cli/options.ipynb #d6ca2cc7
+def ask_judge(
+    turns: "Sequence[Turn]", judge: "Service", record: Path, sending: CapFlags, as_json: bool
+) -> "tuple[list[Turn], list[str]]":
+    """As `Judge.trees`. It prints what was spent, or in a dry run what would be."""
+    from llmplan.llm.judge import Judge
+
+    with sending.client(record) as client:
+        judged, failures = Judge(client, judge).trees(turns)
+    if sending.dry_run:
+        print_estimate(client, as_json)
+    else:
+        print_spent(client)
+    return judged, failures
+
+
+# %% ../../nbs/llmplan/cli/options.ipynb #61b748a6
+@dataclass(frozen=True, kw_only=True)
+class ContinuationFlags:
+    """How a model goes on from edited reasoning."""
+
+    player: Annotated[str | None, Option(help="Whose turns to take. Default: those of --model.")] = None
+    continuation: Annotated[str | None, Option(help="raw, ollama, prefill or prefix.")] = None
+    chat_template: Annotated[
+        str | None, Option(help="For raw and ollama: chatml, a model's folder, or its template file.")
+    ] = None
+    other_model: Annotated[
+        bool, Option("--other-model", help="Go on although the turns are another model's.")
+    ] = False
+    answer_now: Annotated[
+        bool, Option("--answer-now", help="Begin the answer, so that the model cannot think again.")
+    ] = False
+
+    def service(self, model: str | None, asking: ServiceFlags) -> "Service":
+        return asking.service(model, continuation=self.continuation, chat_template=self.chat_template)
 
 
 # %% ../../nbs/llmplan/cli/options.ipynb #b2176078

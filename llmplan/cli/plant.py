@@ -5,46 +5,47 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/plant.ipynb #11823131
+# %% ../../nbs/llmplan/cli/plant.ipynb #bf902b73
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from llmplan.cli import inputs, interventions, options
+from llmplan.cli.groups import with_groups
+from llmplan.core.errors import InputError
+
+if TYPE_CHECKING:
+    from llmplan.studies.interventions.results import Intervention
 
 
-# %% ../../nbs/llmplan/cli/plant.ipynb #3b7f49d6
+# %% ../../nbs/llmplan/cli/plant.ipynb #a44e0451
+def _simulated(file: Path | None, trials: int, seed: int) -> "list[Intervention]":
+    from llmplan.studies.interventions.planted import plant_refutations
+    from llmplan.studies.pruning.simulated_readers import READERS
+
+    if file:
+        raise InputError(f"name the model that goes on from {file}, with --model and --base-url")
+    print(interventions.SIMULATED, file=sys.stderr)
+    return [plant_refutations(name, trials=trials, seed=seed) for name in READERS]
+
+
+# %% ../../nbs/llmplan/cli/plant.ipynb #0e27e41e
+@with_groups
 def plant(
     file: Annotated[
         Path | None, typer.Argument(help="The model's turns. Default: it first plays traps.")
     ] = None,
     model: interventions.Model = None,
     out: interventions.Out = Path("planted"),
-    player: options.Player = None,
-    continuation: options.Continuation = None,
-    chat_template: options.ChatTemplate = None,
-    other_model: options.OtherModel = False,
-    answer_now: options.AnswerNow = False,
-    base_url: options.BaseUrl = None,
-    key_env: options.KeyEnv = None,
+    *,
     trials: interventions.Trials = 200,
     effect: interventions.Effect = 0.2,
-    seed: Annotated[int, typer.Option(help="Another seed takes other positions.")] = 0,
-    temperature: options.Temperature = None,
-    max_tokens: options.MaxTokens = None,
-    extra: options.Extra = None,
-    think_marks: options.ThinkMarks = None,
-    summaries: options.Summaries = False,
-    no_stream: options.NoStream = False,
-    timeout: options.Timeout = None,
-    concurrency: options.Concurrency = 8,
-    retries: options.Retries = 6,
-    max_requests: options.MaxRequests = None,
-    max_total_tokens: options.MaxTotalTokens = None,
-    dry_run: options.DryRun = False,
-    offline: options.Offline = False,
+    seed: interventions.Seed = 0,
+    asking: options.PlayerFlags,
+    editing: options.ContinuationFlags,
+    sending: options.ClientFlags,
     as_json: options.AsJson = False,
     game: inputs.SolvedGame = None,
 ) -> None:
@@ -54,52 +55,25 @@ def plant(
 
     Example: llmplan plant --base-url http://127.0.0.1:8000/v1 --model my-model --chat-template chatml --dry-run
     """
-    from llmplan.core.errors import InputError
-    from llmplan.studies.interventions.planted import plant_refutations
-    from llmplan.studies.pruning.simulated_readers import READERS
+    from llmplan.studies.interventions.planted import CONDITIONS, plant_refutations
 
     inputs.check_solved(game, "this experiment rests on the solver, which")
-    by_prompt = bool(model and not (continuation or chat_template))
+    by_prompt = bool(model and not (editing.continuation or editing.chat_template))
     finding = "heeds a refutation in its prompt" if by_prompt else "acts on a refutation in its reasoning"
     report = interventions.Report(out, "moves changed", finding, effect, as_json)
-    if not dry_run:
+    if not sending.dry_run:
         report.check()
-    with options.client(
-        out / "replies.jsonl", concurrency, retries, max_requests, max_total_tokens, offline or dry_run
-    ) as client:
-        if model or base_url:
-            limits = {
-                "temperature": temperature,
-                "max_tokens": max_tokens,
-                "timeout": timeout,
-                "stream": not no_stream,
-            }
-            way = {"continuation": continuation, "chat_template": chat_template, "think_marks": think_marks}
-            service = options.service(
-                base_url, model, extra=extra, key_env=key_env, summaries=summaries, **limits, **way
-            )
+    with sending.client(out / "replies.jsonl") as client:
+        if model or asking.base_url:
+            service = editing.service(model, asking)
             turns = (
-                options.traces_of(
-                    inputs.load(file, None, None, False, False, game=game), player, service.model, seed
-                )
+                options.traces_of(inputs.load(file, game=game), editing.player, service.model, seed)
                 if file
                 else None
             )
-            results = [
-                plant_refutations(
-                    service,
-                    client,
-                    turns,
-                    trials=trials,
-                    seed=seed,
-                    other_model=other_model,
-                    answer_now=answer_now,
-                )
-            ]
-        elif file:
-            raise InputError(f"name the model that goes on from {file}, with --model and --base-url")
+            how = {"other_model": editing.other_model, "answer_now": editing.answer_now}
+            results = [plant_refutations(service, client, turns, trials=trials, seed=seed, **how)]
         else:
-            print(interventions.SIMULATED, file=sys.stderr)
-            results = [plant_refutations(name, trials=trials, seed=seed) for name in READERS]
-    pairs = results[0].trials["item"].nunique() if file else trials // 3
-    return report.estimate(client, pairs) if dry_run else report.write(results, client)
+            results = _simulated(file, trials, seed)
+    pairs = results[0].trials["item"].nunique() if file else trials // len(CONDITIONS)
+    return report.estimate(client, pairs) if sending.dry_run else report.write(results, client)

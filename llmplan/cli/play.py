@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/play.ipynb #b5d89af6
+# %% ../../nbs/llmplan/cli/play.ipynb #902f4b0b
 import json
 import sys
 import tomllib
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from llmplan.cli import inputs, options
+from llmplan.cli.groups import with_groups
 from llmplan.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -122,41 +123,30 @@ def _report(result: "Tournament", out: Path, as_json: bool, spent: dict[str, int
         )
 
 
-# %% ../../nbs/llmplan/cli/play.ipynb #40b6d3bc
+# %% ../../nbs/llmplan/cli/play.ipynb #5b1ab6c0
+@with_groups
 def play(
     file: Annotated[Path | None, typer.Argument(help="A TOML file of players and settings.")] = None,
     model: Annotated[list[str] | None, typer.Option(help="A model at --base-url. Repeat for more.")] = None,
     simulated: Annotated[
         list[str] | None, typer.Option(help="A simulated player, such as myopic or deep. Repeat for more.")
     ] = None,
-    base_url: options.BaseUrl = None,
-    key_env: options.KeyEnv = None,
+    *,
     out: Annotated[Path, typer.Option(help="The folder for replies, turns, games and ratings.")] = Path(
         "tournament"
     ),
+    game: inputs.GameOption = None,
     games: Annotated[int | None, typer.Option(help="Games a pair. Default: 4.")] = None,
     attempts: Annotated[
         int | None, typer.Option(help="Tries at a move before a forfeit. Default: 3.")
     ] = None,
-    seed: Annotated[int | None, typer.Option(help="Another seed plays new games. Default: 0.")] = None,
-    temperature: options.Temperature = None,
-    max_tokens: options.MaxTokens = None,
-    extra: options.Extra = None,
-    timeout: options.Timeout = None,
-    concurrency: options.Concurrency = 8,
-    retries: options.Retries = 6,
-    max_requests: options.MaxRequests = None,
-    max_total_tokens: options.MaxTotalTokens = None,
-    dry_run: options.DryRun = False,
-    offline: options.Offline = False,
-    as_json: options.AsJson = False,
-    game: inputs.GameOption = None,
     max_moves: Annotated[
         int | None, typer.Option(help="Moves after which a game is drawn. Default: 400.")
     ] = None,
-    think_marks: options.ThinkMarks = None,
-    summaries: options.Summaries = False,
-    no_stream: options.NoStream = False,
+    seed: Annotated[int | None, typer.Option(help="Another seed plays new games. Default: 0.")] = None,
+    asking: options.PlayerFlags,
+    sending: options.ClientFlags,
+    as_json: options.AsJson = False,
 ) -> None:
     """Play a round robin among LLMs and simulated players. Run it again to resume.
 
@@ -169,16 +159,12 @@ def play(
 
     numbers = {"games": games, "attempts": attempts, "seed": seed, "max_moves": max_moves}
     plan = Plan.checked(_read(file) | _given(**numbers), str(file or "play"))
-    flags = _given(base_url=base_url, key_env=key_env, extra=options.fields(extra), think_marks=think_marks)
-    flags |= _given(temperature=temperature, max_tokens=max_tokens, timeout=timeout)
-    flags |= _given(summaries=summaries or None, stream=False if no_stream else None)
+    flags = _given(**asking.given() | {"extra": options.fields(asking.extra)})
     players = _players(plan, file, model or [], simulated or [], flags)
     rules = make_game(game) if game else known_game(plan.game)
-    with options.client(
-        out / "replies.jsonl", concurrency, retries, max_requests, max_total_tokens, offline or dry_run
-    ) as client:
+    with sending.client(out / "replies.jsonl") as client:
         result = play_tournament(players, client, game=rules, **plan.model_dump(include=set(numbers)))
-    if dry_run:
+    if sending.dry_run:
         return options.print_estimate(client, as_json)
     _report(result, out, as_json, client.spent)
     options.print_spent(client)

@@ -5,24 +5,29 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/prune.ipynb #71a10032
+# %% ../../nbs/llmplan/cli/prune.ipynb #3c9b49d1
 import json
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from llmplan.cli import inputs, options
+from llmplan.cli.groups import with_groups
 from llmplan.core.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from llmplan.llm.client import Client
+    from llmplan.llm.judge import Judge
+
 PAPER_TURNS = 241
 
 
-# %% ../../nbs/llmplan/cli/prune.ipynb #fddd2ccb
+# %% ../../nbs/llmplan/cli/prune.ipynb #d7c485ec
 def _simulated(file: Path | None, limit: int | None, seed: int, game: str | None) -> "pd.DataFrame":
     from llmplan.games.catalog import DEFAULT_GAME
     from llmplan.studies.pruning.simulated_readers import prune_simulated, simulated_boards
@@ -33,17 +38,13 @@ def _simulated(file: Path | None, limit: int | None, seed: int, game: str | None
     )
     if file is None:
         return prune_simulated(simulated_boards(limit or PAPER_TURNS, seed, game or DEFAULT_GAME), seed=seed)
-    if not (
-        boards := [
-            turn.board
-            for turn in inputs.load(file, None, None, False, False, game=game)
-            if not turn.board.is_over
-        ]
-    ):
+    boards = [turn.board for turn in inputs.load(file, game=game) if not turn.board.is_over]
+    if not boards:
         raise InputError(f"{file} holds no position with a move left to make")
     return prune_simulated(boards[: limit or PAPER_TURNS], seed=seed)
 
 
+# %% ../../nbs/llmplan/cli/prune.ipynb #5a0dfa24
 def _report(trials: "pd.DataFrame", out: Path, as_json: bool, spent: dict[str, int]) -> None:
     from llmplan.core.files import csv_text, write_atomically
     from llmplan.studies.pruning.changes import APART, LEAKS, change_rates, paired_tests
@@ -56,105 +57,97 @@ def _report(trials: "pd.DataFrame", out: Path, as_json: bool, spent: dict[str, i
     if as_json:
         print(json.dumps({"rates": options.rows(rates), "tests": options.rows(tests), "spent": spent}))
         return
-    shown = [
-        "edit",
-        "target",
-        "n",
-        "rate",
-        "ci_low",
-        "ci_high",
-        *(c for c in [*APART, *LEAKS] if rates[c].any()),
-    ]
+    shown = ["edit", "target", "n", "rate", "ci_low", "ci_high"]
+    shown += [column for column in [*APART, *LEAKS] if rates[column].any()]
     for model, part in rates.groupby("model", sort=False):
         print(model, part[shown].round(3).to_string(index=False, na_rep="-"), "", sep="\n")
     print(f"The trials, rates, paired tests and figure are in {out}")
 
 
-# %% ../../nbs/llmplan/cli/prune.ipynb #0cda8374
+# %% ../../nbs/llmplan/cli/prune.ipynb #ba272ff0
+@dataclass(frozen=True, kw_only=True)
+class AnswerFlags(options.ReplyFlags):
+    """The reasoning is given, so the limit is on the answer alone."""
+
+    max_tokens: Annotated[
+        int | None, typer.Option(help="The most tokens after the reasoning. Default: 1024.")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class JudgeFlags:
+    """Who labels the paragraphs."""
+
+    judge: options.JudgeModel = None
+    judge_url: Annotated[str | None, typer.Option(help="The judge's address. Default: --base-url.")] = None
+    judge_key_env: Annotated[str | None, typer.Option(help="The variable with the key for --judge-url.")] = (
+        None
+    )
+    judge_max_tokens: options.MaxTokens = None
+
+    def labeller(self, client: "Client", asking: AnswerFlags) -> "Judge | None":
+        from llmplan.llm.judge import Judge
+
+        if not (self.judge or self.judge_url):
+            return None
+        service = options.service(
+            self.judge_url or asking.base_url,
+            self.judge,
+            key_env=self.judge_key_env if self.judge_url else self.judge_key_env or asking.key_env,
+            max_tokens=self.judge_max_tokens,
+            timeout=asking.timeout,
+            stream=not asking.no_stream,
+        )
+        return Judge(client, service)
+
+
+# %% ../../nbs/llmplan/cli/prune.ipynb #e670199a
+Limit = Annotated[
+    int | None,
+    typer.Option(
+        "--limit", "--turns", min=1, help="At most this many turns. Default: all, or 241 simulated."
+    ),
+]
+
+
+@with_groups
 def prune(
     file: Annotated[Path | None, typer.Argument(help="Turns with reasoning, such as a tournament's.")] = None,
     model: Annotated[
         str | None, typer.Option(help="The model that goes on. Default: simulated readers.")
     ] = None,
-    base_url: options.BaseUrl = None,
-    key_env: options.KeyEnv = None,
-    player: options.Player = None,
-    continuation: options.Continuation = None,
-    chat_template: options.ChatTemplate = None,
-    judge: options.JudgeModel = None,
-    judge_url: Annotated[str | None, typer.Option(help="The judge's address. Default: --base-url.")] = None,
-    judge_key_env: Annotated[
-        str | None, typer.Option(help="The variable with the key for --judge-url.")
-    ] = None,
-    judge_max_tokens: options.MaxTokens = None,
-    turns: Annotated[
-        int | None,
-        typer.Option(
-            "--limit", "--turns", min=1, help="At most this many turns. Default: all, or 241 simulated."
-        ),
-    ] = None,
-    seed: Annotated[int, typer.Option(help="For the choice of turns, and the random control.")] = 0,
+    *,
     out: Annotated[Path, typer.Option(help="The folder for replies, tables and the figure.")] = Path(
         "pruning"
     ),
-    max_tokens: Annotated[
-        int | None, typer.Option(help="The most tokens after the reasoning. Default: 1024.")
-    ] = None,
-    extra: options.Extra = None,
-    timeout: options.Timeout = None,
-    concurrency: options.Concurrency = 8,
-    retries: options.Retries = 6,
-    max_requests: options.MaxRequests = None,
-    max_total_tokens: options.MaxTotalTokens = None,
-    dry_run: options.DryRun = False,
-    offline: options.Offline = False,
-    as_json: options.AsJson = False,
+    turns: Limit = None,
+    seed: Annotated[int, typer.Option(help="For the choice of turns, and the random control.")] = 0,
     game: inputs.GameOption = None,
-    think_marks: options.ThinkMarks = None,
-    other_model: options.OtherModel = False,
-    answer_now: options.AnswerNow = False,
-    no_stream: options.NoStream = False,
+    asking: AnswerFlags,
+    editing: options.ContinuationFlags,
+    judging: JudgeFlags,
+    sending: options.ClientFlags,
+    as_json: options.AsJson = False,
 ) -> None:
     """Remove parts of the reasoning, and see whether the move changes. Run it again to resume.
 
     Example: llmplan prune tournament --base-url http://127.0.0.1:8000/v1 --model my-model --chat-template chatml
     """
-    from llmplan.llm.judge import Judge
     from llmplan.studies.pruning.run import prune_turns
 
-    with options.client(
-        out / "replies.jsonl", concurrency, retries, max_requests, max_total_tokens, offline or dry_run
-    ) as client:
-        if not any([model, base_url, key_env, player, continuation, chat_template, judge, judge_url]):
-            trials = _simulated(file, turns, seed, game)
-        else:
-            both = {"timeout": timeout, "stream": not no_stream}
-            way = {"continuation": continuation, "chat_template": chat_template, "think_marks": think_marks}
-            service = options.service(
-                base_url, model, extra=extra, key_env=key_env, max_tokens=max_tokens, **both, **way
-            )
+    names_a_model = any([model, asking.base_url, asking.key_env, judging.judge, judging.judge_url])
+    with sending.client(out / "replies.jsonl") as client:
+        if names_a_model or editing.player or editing.continuation or editing.chat_template:
+            service = editing.service(model, asking)
             if file is None:
                 raise InputError("name the file of turns to prune; `llmplan play` makes one")
-            labeller = None
-            if judge or judge_url:
-                url, key = (judge_url, judge_key_env) if judge_url else (base_url, judge_key_env or key_env)
-                labeller = Judge(
-                    client,
-                    options.service(url, judge, None, key_env=key, max_tokens=judge_max_tokens, **both),
-                )
-            chosen = options.traces_of(
-                inputs.load(file, None, None, False, False, game=game), player, service.model, seed
-            )
-            trials = prune_turns(
-                chosen[:turns],
-                client,
-                service,
-                judge=labeller,
-                seed=seed,
-                other_model=other_model,
-                answer_now=answer_now,
-            )
-    if dry_run:
+            judge = judging.labeller(client, asking)
+            chosen = options.traces_of(inputs.load(file, game=game), editing.player, service.model, seed)
+            how = {"other_model": editing.other_model, "answer_now": editing.answer_now}
+            trials = prune_turns(chosen[:turns], client, service, judge=judge, seed=seed, **how)
+        else:
+            trials = _simulated(file, turns, seed, game)
+    if sending.dry_run:
         return options.print_estimate(client, as_json)
     _report(trials, out, as_json, client.spent)
     options.print_spent(client)

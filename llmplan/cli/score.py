@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/score.ipynb #c497f00f
+# %% ../../nbs/llmplan/cli/score.ipynb #5d01c998
 import json
 import sys
 from collections import defaultdict
@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from llmplan.cli import inputs, options
+from llmplan.cli.groups import with_groups
 from llmplan.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -27,7 +28,7 @@ Entries = dict[str, list[tuple["Tree", "Turn"]]]  # for each maker of trees: its
 ANCHORING = "A tree that was corrected from another tends to stay close to it, which flatters the maker of the original."
 
 
-# %% ../../nbs/llmplan/cli/score.ipynb #cb08b14f
+# %% ../../nbs/llmplan/cli/score.ipynb #bce76911
 def _checked(turns: "list[Turn]", file: Path) -> "list[Turn]":
     checked = [turn for turn in turns if turn.checked and turn.tree is not None]
     if not checked:
@@ -64,6 +65,7 @@ def _entries(checked: "list[Turn]", others: "dict[str, list[Turn | None]]") -> E
     return entries
 
 
+# %% ../../nbs/llmplan/cli/score.ipynb #7e9c0a24
 def _text(table: "pd.DataFrame") -> str:
     shown = table[["trees", "turns", "depth", "reference"]].rename(columns={"reference": "checked nodes"})
     for name in ("precision", "recall", "f1"):
@@ -76,62 +78,15 @@ def _text(table: "pd.DataFrame") -> str:
     return f"{shown.to_string(index=False)}\n\nIn brackets: 95% intervals, from resampling {units}."
 
 
-# %% ../../nbs/llmplan/cli/score.ipynb #877ea1ea
-def score(
-    file: Annotated[
-        Path, Argument(help="The corrections that the viewer saved, or any turns marked as checked.")
-    ],
-    trees: Annotated[
-        Path | None, Option(help="Also score the trees that this file has for the same turns.")
-    ] = None,
-    by: Annotated[
-        str, Option(help="Count lines from the root, or moves at each depth as the paper does.")
-    ] = "lines",
-    seed: Annotated[int, Option(help="Of the resamples.")] = 0,
-    game: inputs.GameOption = None,
-    skip_bad: inputs.SkipBad = False,
-    judge: Annotated[str | None, Option(help="Also ask this model for trees, and score them.")] = None,
-    base_url: options.BaseUrl = None,
-    key_env: options.KeyEnv = None,
-    max_tokens: options.MaxTokens = None,
-    extra: options.Extra = None,
-    record: options.RecordFile = Path("judge-replies.jsonl"),
-    max_requests: options.MaxRequests = None,
-    max_total_tokens: options.MaxTotalTokens = None,
-    dry_run: options.DryRun = False,
-    offline: options.Offline = False,
-    as_json: options.AsJson = False,
-) -> None:
-    """Score the offline extractor, or a judge, against checked trees: precision, recall and F1, with intervals.
-
-    Example: llmplan score corrections.jsonl --trees judged.jsonl
-    """
+# %% ../../nbs/llmplan/cli/score.ipynb #f291df12
+def _print(entries: Entries, checked: "list[Turn]", by: str, seed: int, as_json: bool) -> None:
     import pandas as pd
 
-    from llmplan.readers.corrections import other_trees
     from llmplan.studies.scores import score_trees
 
-    checked = _checked(inputs.load(file, None, None, False, skip_bad, game=game), file)
-    others = {} if trees is None else {trees.name: other_trees(checked, trees, game)}
-    if judge or base_url:
-        from llmplan.llm.client import Client
-        from llmplan.llm.judge import Judge
-
-        service = options.service(base_url, judge, key_env=key_env, max_tokens=max_tokens, extra=extra)
-        with Client(
-            record, max_requests=max_requests, max_total_tokens=max_total_tokens, offline=offline or dry_run
-        ) as client:
-            judged, failures = Judge(client, service).trees([turn.with_tree(None, None) for turn in checked])
-        if dry_run:
-            return options.print_estimate(client, as_json)
-        options.print_spent(client)
-        options.stop_if_unfinished(failures, "traces")
-        others[f"judge {judge}"] = list(judged)
-    elif dry_run:
-        raise InputError(options.NO_JUDGE)
     tables = {
         name: score_trees([tree for tree, _ in pairs], [turn for _, turn in pairs], by, seed)
-        for name, pairs in _entries(checked, others).items()
+        for name, pairs in entries.items()
     }
     table = pd.concat(tables, names=["trees"]).reset_index(level=0)
     makers = sorted(
@@ -147,3 +102,45 @@ def score(
         print(
             f"Checked turns: {len(checked):,}, by {', '.join(makers)}. Counting {by}.\n\n{_text(table)}\n{ANCHORING}"
         )
+
+
+# %% ../../nbs/llmplan/cli/score.ipynb #55c09c7c
+@with_groups
+def score(
+    file: Annotated[
+        Path, Argument(help="The corrections that the viewer saved, or any turns marked as checked.")
+    ],
+    trees: Annotated[
+        Path | None, Option(help="Also score the trees that this file has for the same turns.")
+    ] = None,
+    by: Annotated[
+        str, Option(help="Count lines from the root, or moves at each depth as the paper does.")
+    ] = "lines",
+    seed: Annotated[int, Option(help="Of the resamples.")] = 0,
+    game: inputs.GameOption = None,
+    skip_bad: inputs.SkipBad = False,
+    judge: Annotated[str | None, Option(help="Also ask this model for trees, and score them.")] = None,
+    *,
+    asking: options.ServiceFlags,
+    record: options.RecordFile = options.JUDGE_RECORD,
+    sending: options.CapFlags,
+    as_json: options.AsJson = False,
+) -> None:
+    """Score the offline extractor, or a judge, against checked trees: precision, recall and F1, with intervals.
+
+    Example: llmplan score corrections.jsonl --trees judged.jsonl
+    """
+    from llmplan.readers.corrections import other_trees
+
+    checked = _checked(inputs.load(file, skip_bad=skip_bad, game=game), file)
+    others = {} if trees is None else {trees.name: other_trees(checked, trees, game)}
+    if judge or asking.base_url:
+        bare = [turn.with_tree(None, None) for turn in checked]
+        judged, failures = options.ask_judge(bare, asking.service(judge), record, sending, as_json)
+        if sending.dry_run:
+            return
+        options.stop_if_unfinished(failures, "traces")
+        others[f"judge {judge}"] = list(judged)
+    elif sending.dry_run:
+        raise InputError(options.NO_JUDGE)
+    _print(_entries(checked, others), checked, by, seed, as_json)

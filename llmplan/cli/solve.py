@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MARKS = {1: "+", 0: "=", -1: "-", None: "?"}
 
 
-# %% ../../nbs/llmplan/cli/solve.ipynb #724fddd5
+# %% ../../nbs/llmplan/cli/solve.ipynb #d29b8bd9
 def _describe(board: "Board", solution: "Solution") -> str:
     from llmplan.games.mnk.board import COLUMNS, ROWS, SIDES
     from llmplan.solver.solver import VERDICTS
@@ -46,6 +46,7 @@ def _describe(board: "Board", solution: "Solution") -> str:
     return "\n".join(lines)
 
 
+# %% ../../nbs/llmplan/cli/solve.ipynb #410236ae
 def solve(
     fen: Annotated[str, typer.Argument(help="The position, rows from the top. The empty board is 9/9/9/9.")],
     to_move: Annotated[

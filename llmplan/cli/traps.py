@@ -5,38 +5,25 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/traps.ipynb #ef9bff14
+# %% ../../nbs/llmplan/cli/traps.ipynb #89cbeb29
 import sys
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 from llmplan.cli import inputs, interventions, options
+from llmplan.cli.groups import with_groups
 
 
-# %% ../../nbs/llmplan/cli/traps.ipynb #6d2c00b4
+# %% ../../nbs/llmplan/cli/traps.ipynb #5debbeff
+@with_groups
 def traps(
     model: interventions.Model = None,
     out: interventions.Out = Path("traps"),
-    base_url: options.BaseUrl = None,
-    key_env: options.KeyEnv = None,
+    *,
     trials: interventions.Trials = 200,
     effect: interventions.Effect = 0.2,
-    seed: Annotated[int, typer.Option(help="Another seed takes other positions.")] = 0,
-    temperature: options.Temperature = None,
-    max_tokens: options.MaxTokens = None,
-    extra: options.Extra = None,
-    think_marks: options.ThinkMarks = None,
-    summaries: options.Summaries = False,
-    no_stream: options.NoStream = False,
-    timeout: options.Timeout = None,
-    concurrency: options.Concurrency = 8,
-    retries: options.Retries = 6,
-    max_requests: options.MaxRequests = None,
-    max_total_tokens: options.MaxTotalTokens = None,
-    dry_run: options.DryRun = False,
-    offline: options.Offline = False,
+    seed: interventions.Seed = 0,
+    asking: options.PlayerFlags,
+    sending: options.ClientFlags,
     as_json: options.AsJson = False,
     game: inputs.SolvedGame = None,
 ) -> None:
@@ -48,29 +35,12 @@ def traps(
 
     inputs.check_solved(game, "this experiment rests on the solver, which")
     report = interventions.Report(out, "bait played", "avoids traps", effect, as_json)
-    if not dry_run:
+    if not sending.dry_run:
         report.check()
-    with options.client(
-        out / "replies.jsonl", concurrency, retries, max_requests, max_total_tokens, offline or dry_run
-    ) as client:
-        if model or base_url:
-            limits = {
-                "temperature": temperature,
-                "max_tokens": max_tokens,
-                "timeout": timeout,
-                "stream": not no_stream,
-            }
-            service = options.service(
-                base_url,
-                model,
-                extra=extra,
-                key_env=key_env,
-                think_marks=think_marks,
-                summaries=summaries,
-                **limits,
-            )
-            results = [run_traps(service, client, trials=trials, seed=seed)]
+    with sending.client(out / "replies.jsonl") as client:
+        if model or asking.base_url:
+            results = [run_traps(asking.service(model), client, trials=trials, seed=seed)]
         else:
             print(interventions.SIMULATED, file=sys.stderr)
             results = [run_traps(name, trials=trials, seed=seed) for name in ("myopic", "deep")]
-    return report.estimate(client, trials // 2) if dry_run else report.write(results, client)
+    return report.estimate(client, trials // 2) if sending.dry_run else report.write(results, client)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/cli/view.ipynb #7c089d58
+# %% ../../nbs/llmplan/cli/view.ipynb #d87614fc
 import json
 import sys
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from llmplan.cli import inputs, options
+from llmplan.cli.groups import with_groups
 from llmplan.core.errors import InputError, excerpt
 
 if TYPE_CHECKING:
@@ -50,7 +51,8 @@ def _second_set(turns: "list[Turn]", compare: str | None, game: str | None) -> "
     return other_trees(turns, Path(compare), game)
 
 
-# %% ../../nbs/llmplan/cli/view.ipynb #0750966c
+# %% ../../nbs/llmplan/cli/view.ipynb #e8d2a2e8
+@with_groups
 def view(
     file: inputs.File,
     out: Annotated[Path, Option(help="The page to write.")] = Path("view.html"),
@@ -61,15 +63,10 @@ def view(
     ] = False,
     fen: inputs.Fen = None,
     move: inputs.Played = None,
-    allow_pickle: inputs.AllowPickle = False,
-    skip_bad: inputs.SkipBad = False,
-    encoding: inputs.Encoding = None,
-    as_json: options.AsJson = False,
-    game: inputs.GameOption = None,
     compare: Compare = None,
-    corrections: inputs.Corrections = None,
-    notation: inputs.Cells = None,
-    players: inputs.Players = None,
+    *,
+    reading: inputs.ReadingFlags,
+    as_json: options.AsJson = False,
 ) -> None:
     """Write one self-contained HTML page in which to find turns, read them and correct their trees.
 
@@ -79,12 +76,10 @@ def view(
     from llmplan.core.outputs import check_outputs
     from llmplan.studies.viewer import page_of, turn_names
 
-    turns = inputs.load(file, fen, move, allow_pickle, skip_bad, encoding, game)
-    inputs.declare(turns, notation, players)
-    turns = inputs.corrected(
-        [each.with_tree(None, None) for each in turns] if extract else turns, corrections, game
-    )
-    others, names, note = _second_set(turns, compare, game), turn_names(turns), ""
+    turns = reading.load(file, fen, move)
+    turns = reading.corrected([each.with_tree(None, None) for each in turns] if extract else turns)
+    others = _second_set(turns, compare, reading.game)
+    names, note = turn_names(turns), ""
     check_outputs(out)
     if turn:
         shown = list(dict.fromkeys(_find(names, name) for name in turn))
