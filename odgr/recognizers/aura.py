@@ -51,11 +51,33 @@ class Adaptation:
     adapt_s: float  # the time spent now; a cached policy is only loaded
 
 
-# %% ../../nbs/odgr/recognizers/aura.ipynb #e643bdcc
+# %% ../../nbs/odgr/recognizers/aura.ipynb #057e6e7a
 class GcAura(Draco):
-    """`subspace` is a Region or a list of goals. `strategy` is one for all goals, or a dict by goal.
+    """DRACO on one policy for a part of the goal space, which is fine-tuned only for goals that need it.
 
-    `memory` maps goals to policies to recall. `tuning_steps` is the budget of a fine-tuning.
+    After `adapt`, `adaptations` says what was done for each goal.
+
+    Args:
+        domain: One with an environment.
+        seed: Seeds the policy and its fine-tuning.
+        subspace: The goals that are learned first: a `Region` or a list. By default, the lower three quarters
+            of each coordinate.
+        strategy: "zero-shot", "few-shot" or "recall"; or a rule that chooses among them, "auto" by measured
+            success or "subspace" as in the paper; or a dict of these by goal.
+        memory: Maps goals to policies to recall.
+        tuning_steps: The budget of a fine-tuning. By default, a quarter of that of an agent for one goal.
+        measure: "wasserstein", or "z-score", which divides each difference by the policy's spread.
+        temperature: The mean distance that makes a goal e times less likely; by default 0.05, or 0.15 for "z-score".
+        training: How the policy is trained.
+
+    Raises:
+        UnsupportedError: If `training` names another algorithm than PPO.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("gc-aura", odgr.make_domain("simple-crossing"), strategy="subspace")
+        >>> recognizer.adapt([(6, 1), (2, 5)]).adaptations[6, 1].strategy
+        'zero-shot'
     """
 
     name = "gc-aura"

@@ -38,15 +38,42 @@ if TYPE_CHECKING:
 CHUNK = 4096  # pairs of step and goal that are scored at once, which bounds memory
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #dbdd30f2
+# %% ../../nbs/odgr/recognizers/base.ipynb #f46eaf50
 class Stream:
-    """One trace, observed step by step. It keeps the goal set and the memory that it was opened with."""
+    """One trace, observed step by step. Get one from `Recognizer.stream`.
+
+    It keeps the goal set and the memory that it was opened with.
+
+    Args:
+        check: Gives a trace's valid states and actions. The recognizer passes it.
+        adapted: The goal set, with its priors and scores. The recognizer passes it.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+        >>> recognizer = recognizer.adapt({"right": (6, 1), "down": (1, 5)})
+        >>> stream = recognizer.stream()
+        >>> [stream.update(state).best for state in [(1, 2, 3), (1, 1, 0), (2, 1, 0)]]
+        ['down', 'down', 'right']
+    """
 
     def __init__(self, check: Check, adapted: Adapted) -> None:
         self._check, self._adapted, self._tally = check, adapted, adapted.begin()
 
     def update(self, state: ArrayLike | None, action: ArrayLike | None = None) -> Belief:
-        """The belief after one more `state` and the `action` taken from it."""
+        """Take in one more step.
+
+        Args:
+            state: The state that was observed. Only `graql` can do with None.
+            action: The action that was taken from it, if it was seen.
+
+        Returns:
+            The belief after all the steps so far.
+
+        Raises:
+            InputError: If the step cannot come from the domain.
+            UnsupportedError: If it lacks a part that the algorithm needs.
+        """
         state = np.atleast_1d(state) if np.isscalar(state) else state  # such as a graph's node
         step = Trace(None if state is None else [state], None if action is None else [action])  # type: ignore[arg-type]
         self._tally.add(*self._check(step))
@@ -116,15 +143,33 @@ def named_places(goals: Iterable[object], domain: Domain) -> list[object] | None
     return None
 
 
-# %% ../../nbs/odgr/recognizers/base.ipynb #0776680d
+# %% ../../nbs/odgr/recognizers/base.ipynb #4d4be7f6
 class Recognizer(_Recorded, ABC):
-    """A goal recognizer for one domain. Get one from `make_recognizer` or `load_recognizer`."""
+    """A goal recognizer for one domain. Get one from `make_recognizer` or `load_recognizer`.
+
+    Call `adapt` with a goal set, and then `infer`, `stream` or `tracker` any number of times.
+    To write your own, subclass `SimpleRecognizer`.
+
+    Args:
+        domain: From `make_domain` or `domain_from_env`.
+        seed: Seeds all that the algorithm trains or draws.
+
+    Raises:
+        UnsupportedError: If the algorithm cannot serve the domain; `refusal` says so beforehand.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+        >>> recognizer.adapt([(6, 1), (1, 5)]).infer(odgr.Trace([(3, 1, 0), (4, 1, 0)]))
+        Belief((6, 1): 0.731, (1, 5): 0.269)
+    """
 
     name: ClassVar[str]
     _discrete_only: ClassVar[bool] = False
     _trains_per_goal: ClassVar[bool] = False  # so that new goals are costly
     _goal_conditioned: ClassVar[bool] = False  # trains one policy over many goals
-    _remembered: tuple[Episode, ...] = ()  # remembered, oldest first
+    _separable: ClassVar[bool] = False  # a goal's score does not depend on which other goals are listed
+    _remembered: tuple[Episode, ...] = ()  # oldest first
     _habitual: Adapted | None = None  # `_adapted` joined with them
     _file_columns: tuple[str, ...] = ()  # the state's columns in the files that a command fitted it to
 
@@ -139,7 +184,14 @@ class Recognizer(_Recorded, ABC):
 
     @classmethod
     def refusal(cls, domain: Domain) -> str | None:
-        """Why this algorithm cannot serve the domain, or None if it can."""
+        """Whether this algorithm can serve a domain. A benchmark leaves it out where it cannot.
+
+        Args:
+            domain: The domain in question.
+
+        Returns:
+            The reason why not, or None if it can.
+        """
         if (cls._trains_per_goal or cls._goal_conditioned) and not domain.has_environment:
             return "it trains agents, and this domain has no environment. Try inverse-planning."
         if cls._discrete_only and (domain.all_states is None or not is_discrete(domain)):
@@ -147,18 +199,39 @@ class Recognizer(_Recorded, ABC):
         return None
 
     def learn(self) -> Self:
-        """Phase 1: learn the domain. Shipped and cached agents are used where they fit."""
+        """Phase 1: learn the domain. Shipped and cached agents are used where they fit.
+
+        Returns:
+            The recognizer itself.
+
+        Raises:
+            TrainingError: If an agent that must be trained does not reach its goals.
+        """
         with bundle(self._entries):
             self._learn()
         self._learned = True
         return self
 
     def adapt(self, goals: Iterable[object], priors: Priors | None = None) -> Self:
-        """Phase 2: take a new goal set, and return the recognizer. Learns first if that has not happened.
+        """Phase 2: take a new goal set. Learns first if that has not happened.
 
-        `goals` is a list, or a mapping from names to goals; beliefs then speak of the names. `priors` are
-        weights: a list in the order of `goals`, or a mapping or pandas Series, which goes by its labels.
-        Raises `InputError` for an invalid or repeated goal, and for a goal without a prior.
+        Args:
+            goals: A list, or a mapping from names to goals; beliefs then speak of the names.
+            priors: Weights, which need not sum to 1: a list in the order of `goals`, or a mapping or pandas
+                Series, which goes by its labels. None is even, or for demonstrations how often each was shown.
+
+        Returns:
+            The recognizer itself.
+
+        Raises:
+            InputError: For an invalid or repeated goal, and for a goal without a prior.
+
+        Example:
+            >>> import odgr
+            >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+            >>> recognizer = recognizer.adapt({"right": (6, 1), "down": (1, 5)}, priors=[1, 9])
+            >>> recognizer.infer(odgr.Trace([(4, 1, 0)]))
+            Belief('down': 0.768, 'right': 0.232)
         """
         given = goal_list(goals)
         places = named_places(goals, self.domain) if hasattr(self, "domain") else None
@@ -168,31 +241,77 @@ class Recognizer(_Recorded, ABC):
         return self
 
     def infer(self, trace: Trace) -> Belief:
-        """Phase 3: the belief about the goal behind a `trace`. Raises `PhaseError` before `adapt`."""
+        """Phase 3: say which goal is behind a trace.
+
+        Args:
+            trace: The observed steps, in order. It may be any part of an episode.
+
+        Returns:
+            A probability for each goal of the last `adapt`.
+
+        Raises:
+            PhaseError: Before `adapt`.
+            InputError: If the trace cannot come from the domain, or rules out every goal.
+            UnsupportedError: If it lacks a part that the algorithm needs, such as the states.
+
+        Example:
+            >>> import odgr
+            >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+            >>> recognizer = recognizer.adapt({"right": (6, 1), "down": (1, 5)})
+            >>> recognizer.infer(odgr.Trace([(3, 1, 0), (4, 1, 0)])).best
+            'right'
+        """
         return self.stream()._extend(trace)
 
     def stream(self) -> Stream:
-        """Phase 3, a step at a time."""
+        """Phase 3, a step at a time.
+
+        Returns:
+            A `Stream` with no steps yet. Its `update` gives the belief after each.
+
+        Raises:
+            PhaseError: Before `adapt`.
+        """
         return Stream(self._check, self._ready())
 
     def tracker(self) -> Tracker:
-        """Phase 3 for many actors: a `Tracker`, which answers as a stream for each actor would.
+        """Phase 3 for many actors.
 
-        tracker = recognizer.tracker()
-        probabilities = tracker.update(["ann", "bo"], states)  # shape (2, goals)
-        tracker.drop(["bo"])
+        Returns:
+            A `Tracker` with no actors yet. It answers as a stream for each actor would.
+
+        Raises:
+            PhaseError: Before `adapt`.
         """
         return Tracker(self._check, self._ready())
 
     def remember(self, trace: Trace, goal: object = None) -> Self:
-        """Learn this actor's habits from the `trace` of a finished episode, and return the recognizer.
+        """Learn this actor's habits from a finished episode.
 
-        `goal` is one of the present goals; without it, the episode counts for the goal that fits it best.
-        The latest 20 episodes of each goal are kept, also through `adapt` and `save`. Raises `InputError` for
-        any other goal, and `UnsupportedError` for a trace without states.
+        The latest 20 episodes of each goal are kept, also through `adapt` and `save`. They bear on the
+        belief once they show two of the present goals.
 
-            for trace in yesterday:
-                recognizer.remember(trace)
+        Args:
+            trace: The whole episode.
+            goal: One of the present goals. Without it, the episode counts for the goal that fits it best.
+
+        Returns:
+            The recognizer itself.
+
+        Raises:
+            PhaseError: Before `adapt`.
+            InputError: For any other goal.
+            UnsupportedError: For a trace without states.
+
+        Example:
+            >>> import odgr
+            >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+            >>> recognizer = recognizer.adapt({"right": (6, 1), "down": (1, 5)})
+            >>> right, down = odgr.Trace([(1, 1, 0), (2, 1, 0)]), odgr.Trace([(1, 1, 1), (1, 2, 1)])
+            >>> recognizer.infer(right[:1]).best  # it is nearer
+            'down'
+            >>> recognizer.remember(right, "right").remember(down, "down").infer(right[:1]).best
+            'right'
         """
         plain, (states, actions) = self._plain(), self._check(trace)
         if states is None:
@@ -213,22 +332,48 @@ class Recognizer(_Recorded, ABC):
         return self
 
     def explain(self, trace: Trace) -> "pd.DataFrame":
-        """Which steps of the `trace` spoke for which goal: a row for each `step` (from 0) and `goal`.
+        """Say which steps spoke for which goal.
 
-        `evidence` is what the step added to the goal's log-likelihood, in nats, less the mean over the goals.
-        `probability` is the belief after the step, so the last step's is that of `infer`.
+        Args:
+            trace: The observed steps, as for `infer`.
 
-            recognizer.explain(trace).nlargest(3, "evidence")
+        Returns:
+            A row for each `step` (from 0) and `goal`. `evidence` is what the step added to the goal's
+            log-likelihood, in nats, less the mean over the goals. `probability` is the belief after the
+            step, so the last step's is that of `infer`.
+
+        Raises:
+            PhaseError: Before `adapt`.
+            InputError: As `infer` does, and for more than ten million rows.
+
+        Example:
+            >>> import odgr
+            >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+            >>> recognizer = recognizer.adapt({"right": (6, 1), "down": (1, 5)})
+            >>> recognizer.explain(odgr.Trace([(4, 1, 0)])).round(2)
+               step   goal  evidence  probability
+            0     0  right       0.5         0.73
+            1     0   down      -0.5         0.27
         """
         from odgr.recognizers.explanation import explanation  # pandas is slow to import
 
         return explanation(self._ready(), *self._check(trace))
 
     def save(self, path: str | Path) -> None:
-        """Write all that was learned, the goals, the priors and the memory to one file at `path`.
+        """Write all that was learned, the goals, the priors and the memory to one file.
 
-        `odgr.load_recognizer(path)` reads it on any machine. Raises `UnsupportedError` for a goal that is not
-        made of numbers, text and tuples, and `InputError` if the file cannot be written.
+        Args:
+            path: The file. `odgr.load_recognizer(path)` reads it on any machine.
+
+        Raises:
+            UnsupportedError: For a goal that is not made of numbers, text and tuples.
+            InputError: If the file cannot be written.
+
+        Example:
+            >>> import odgr
+            >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+            >>> recognizer = recognizer.adapt({"right": (6, 1), "down": (1, 5)})
+            >>> recognizer.save("crossing.odgr")
         """
         write_recognizer(
             Path(path), type(self), getattr(self, "domain", None), self._settings(), self._state()

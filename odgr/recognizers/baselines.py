@@ -17,7 +17,7 @@ from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal
 from odgr.recognizers.base import Recognizer, Tally, need_states, pairs
 
-# %% ../../nbs/odgr/recognizers/baselines.ipynb #31ade860
+# %% ../../nbs/odgr/recognizers/baselines.ipynb #78f6e0fc
 Score = Callable[[Array | None, Array], Array]
 
 
@@ -39,10 +39,24 @@ class _Ends(Tally):
         return self._scores
 
 
+# %% ../../nbs/odgr/recognizers/baselines.ipynb #12f9cf8b
 class NearestGoal(Recognizer):
-    """`temperature` is the distance, in strides, that makes a goal e times less likely."""
+    """A baseline that prefers the goal nearest to the last state, in a straight line.
+
+    Args:
+        domain: Any domain.
+        seed: Has no effect, since nothing is drawn.
+        temperature: The distance, in strides (steps of a good actor), that makes a goal e times less likely.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+        >>> recognizer.adapt([(6, 1), (1, 5)]).infer(odgr.Trace([(4, 1, 0)]))  # 2 cells against 5
+        Belief((6, 1): 0.731, (1, 5): 0.269)
+    """
 
     name = "nearest-goal"
+    _separable = True
 
     def __init__(self, domain: Domain, *, seed: int = 0, temperature: float = 3.0) -> None:
         super().__init__(domain, seed=seed)
@@ -57,11 +71,28 @@ class NearestGoal(Recognizer):
         return partial(_Ends, self.name, partial(self._score, self.domain.goal_vectors(goals)))
 
 
-# %% ../../nbs/odgr/recognizers/baselines.ipynb #147e41f8
+# %% ../../nbs/odgr/recognizers/baselines.ipynb #700c4944
 class CostDifference(Recognizer):
-    """`temperature` is the progress, in strides, that makes a goal e times likelier. `start` is "trace" or "domain"."""
+    """A baseline that prefers the goal whose remaining cost has fallen most since the start.
+
+    Args:
+        domain: Any domain.
+        seed: Has no effect, since nothing is drawn.
+        temperature: The progress, in strides (steps of a good actor), that makes a goal e times likelier.
+        start: "trace" measures from the trace's first state, and "domain" from the domain's usual start.
+
+    Raises:
+        InputError: For `start="domain"` in a domain that has no usual start.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("cost-difference", odgr.make_domain("simple-crossing"))
+        >>> recognizer.adapt([(11, 1), (1, 11)]).infer(odgr.Trace([(2, 1, 0), (3, 1, 0), (4, 1, 0)], [2, 2, 2])).best
+        (11, 1)
+    """
 
     name = "cost-difference"
+    _separable = True
 
     def __init__(
         self, domain: Domain, *, seed: int = 0, temperature: float = 3.0, start: str = "trace"

@@ -42,9 +42,30 @@ def serving(domain: Domain) -> list[str]:
     return [name for name in RECOGNIZERS if recognizer_class(name).refusal(domain) is None]
 
 
-# %% ../../nbs/odgr/recognizers/catalog.ipynb #82e34431
+# %% ../../nbs/odgr/recognizers/catalog.ipynb #5b897174
 def make_recognizer(name: str, domain: Domain, seed: int = 0, **options: Any) -> Recognizer:
-    """A recognizer for the domain, by name. `options` are the algorithm's own, such as `measure`."""
+    """Make a recognizer for a domain, by name. Nothing is trained until `learn` or `adapt`.
+
+    Args:
+        name: "graql", "draco", "gc-draco", "gc-aura", "bg-graml", "gc-graml", "extra-trees", "nearest-goal",
+            "cost-difference", "inverse-planning" or "bayes".
+        domain: From `make_domain` or `domain_from_env`.
+        seed: Seeds all that it trains or draws. The benchmark's agents and networks ship for seed 0.
+        **options: The algorithm's own, such as `measure`. `help` on the result lists them.
+
+    Returns:
+        The recognizer, with no goals yet.
+
+    Raises:
+        InputError: For an unknown name or option, or an option outside its range.
+        UnsupportedError: If the algorithm cannot serve the domain.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"), temperature=1.5)
+        >>> recognizer.adapt([(6, 1), (1, 5)]).infer(odgr.Trace([(4, 1, 0)]))
+        Belief((6, 1): 0.881, (1, 5): 0.119)
+    """
     kind = recognizer_class(name)
     known = [key for key in inspect.signature(kind).parameters if key not in ("domain", "seed")]
     if unknown := options.keys() - known:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recognizers/draco.ipynb #1858ec17
+# %% ../../nbs/odgr/recognizers/draco.ipynb #4952f8f6
 import itertools
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -21,16 +21,26 @@ from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain, from_unit, is_discrete, to_unit, unit_width
 from odgr.recognizers.base import Recognizer, Tally, need_states, pairs
 
-TEMPERATURES = {"wasserstein": 0.05, "z-score": 0.15}
+TEMPERATURES = {
+    "wasserstein": 0.05,
+    "z-score": 0.15,
+}  # the mean distance that makes a goal e times less likely
+LEVELS = (
+    0.0,
+    -0.5,
+    0.5,
+    -1.0,
+    1.0,
+)  # of a unit action that is estimated; of two that fit alike, the earlier wins
 
 
-# %% ../../nbs/odgr/recognizers/draco.ipynb #43dc40e1
+# %% ../../nbs/odgr/recognizers/draco.ipynb #58ba0459
 def estimate_actions(domain: SimulatedDomain, states: Array) -> Array:
     """The action from each state but the last, among five levels a dimension."""
     if is_discrete(domain):
         choices = np.arange(unit_width(domain))[::-1]
     else:
-        levels = itertools.product((0.0, -0.5, 0.5, -1.0, 1.0), repeat=unit_width(domain))
+        levels = itertools.product(LEVELS, repeat=unit_width(domain))
         choices = from_unit(domain, np.array(list(levels)))
     count = len(states) - 1
     after, _ = domain.step(states[:-1].repeat(len(choices), axis=0), np.concatenate([choices] * count))
@@ -38,7 +48,7 @@ def estimate_actions(domain: SimulatedDomain, states: Array) -> Array:
     return np.asarray(choices[(misses**2).sum(axis=-1).argmin(axis=1)])
 
 
-# %% ../../nbs/odgr/recognizers/draco.ipynb #27f8c8ac
+# %% ../../nbs/odgr/recognizers/draco.ipynb #0c1a6c2c
 class _Distance(Tally):
     def __init__(self, owner: "Draco", vectors: Array, groups: list[tuple[Policy, Array]]) -> None:
         self._owner, self._vectors, self._groups = owner, vectors, groups
@@ -62,7 +72,6 @@ class _Distance(Tally):
             )
         observed = to_unit(domain, actions)[:, None]
         total = self._total.copy()
-        self._total = self._total.copy()
         for policy, members in self._groups:
             mean, std = policy.distribution(*pairs(states, self._vectors[members]))
             misses = np.abs(mean.reshape(len(states), len(members), -1) - observed)
@@ -76,12 +85,28 @@ class _Distance(Tally):
         return -self._total / max(self._steps, 1) / self._owner.temperature
 
 
-# %% ../../nbs/odgr/recognizers/draco.ipynb #a5bc9aab
+# %% ../../nbs/odgr/recognizers/draco.ipynb #19b7ab86
 class Draco(Recognizer):
-    """`measure` is "wasserstein" or "z-score"; `training` says how agents are trained; a `policy` takes their place."""
+    """Compares the observed actions with those of a deep policy for each goal, which `adapt` trains.
+
+    Args:
+        domain: One with an environment.
+        seed: Seeds the agents. Those of seed 0 ship for the benchmark's goals.
+        measure: "wasserstein", or "z-score", which divides each difference by the policy's spread.
+        temperature: The mean distance that makes a goal e times less likely; by default 0.05, or 0.15 for "z-score".
+        training: How the agents are trained.
+        policy: Your own, from `policy_from_sb3` or `train_agent`, for all goals. Nothing is then trained.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("draco", odgr.make_domain("simple-crossing"), measure="z-score")
+        >>> recognizer.adapt([(11, 1), (1, 11)]).infer(odgr.Trace([(2, 1, 0), (3, 1, 0), (4, 1, 0)], [2, 2, 2])).best
+        (11, 1)
+    """
 
     name = "draco"
     _trains_per_goal = True
+    _separable = True
 
     def __init__(
         self,
@@ -115,8 +140,24 @@ class Draco(Recognizer):
         return partial(_Distance, self, self.domain.goal_vectors(goals), groups)
 
 
+# %% ../../nbs/odgr/recognizers/draco.ipynb #e1f52757
 class GcDraco(Draco):
-    """DRACO with one goal-conditioned policy."""
+    """DRACO with one goal-conditioned policy, so that new goals need no training.
+
+    Args:
+        domain: One with an environment.
+        seed: Seeds the policy. That of seed 0 ships for the benchmark's domains.
+        measure: "wasserstein", or "z-score", which divides each difference by the policy's spread.
+        temperature: The mean distance that makes a goal e times less likely; by default 0.05, or 0.15 for "z-score".
+        training: How the policy is trained.
+        policy: Your own, from `policy_from_sb3` or `train_agent`. Nothing is then trained.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("gc-draco", odgr.make_domain("simple-crossing"))
+        >>> recognizer.adapt([(11, 1), (1, 11)]).infer(odgr.Trace([(2, 1, 0), (3, 1, 0), (4, 1, 0)], [2, 2, 2])).best
+        (11, 1)
+    """
 
     name = "gc-draco"
     _trains_per_goal, _goal_conditioned = False, True

@@ -56,11 +56,23 @@ class _Votes(Tally):
         return np.asarray(np.log(self._forest(row[None])[0] + FLOOR))
 
 
-# %% ../../nbs/odgr/recognizers/extra_trees.ipynb #70ae4929
+# %% ../../nbs/odgr/recognizers/extra_trees.ipynb #e9352fe7
 class ExtraTrees(Recognizer):
-    """`trees` is the size of the forest. `training` is for the policy whose traces it learns from.
+    """A supervised baseline: a forest on summaries of simulated traces, fitted anew for each goal set.
 
     `adapt` raises `InputError` for more than 100 goals.
+
+    Args:
+        domain: One with an environment.
+        seed: Seeds the policy, its traces and the forest.
+        trees: The size of the forest.
+        training: How the goal-conditioned policy is trained, whose traces the forest learns from.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("extra-trees", odgr.make_domain("simple-crossing"), trees=20)
+        >>> recognizer.adapt([(11, 1), (1, 11)]).infer(odgr.Trace([(2, 1, 0), (3, 1, 0), (4, 1, 0)], [2, 2, 2])).best
+        (11, 1)
     """
 
     name = "extra-trees"

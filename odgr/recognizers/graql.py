@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recognizers/graql.ipynb #3338963e
+# %% ../../nbs/odgr/recognizers/graql.ipynb #9ceda49d
 from collections.abc import Callable
 from functools import cached_property, partial
 
@@ -21,9 +21,10 @@ from odgr.recognizers.base import Recognizer, Tally
 from odgr.recognizers.dead_reckoning import HiddenStates
 
 MEASURES = ("kl", "max-util", "divergence-point")
+DIVERGENCE = 0.1  # an action that the policy takes less often than this has left it
 
 
-# %% ../../nbs/odgr/recognizers/graql.ipynb #5de0e3d8
+# %% ../../nbs/odgr/recognizers/graql.ipynb #2bf4fde8
 class _Tables:
     """What the measures read, indexed by state, action and goal."""
 
@@ -43,6 +44,7 @@ class _Tables:
         return HiddenStates(self._domain, self._domain.goal_vectors(self._goals), np.exp(self.log_policy))
 
 
+# %% ../../nbs/odgr/recognizers/graql.ipynb #e8d5583b
 class _Fit(Tally):
     def __init__(self, domain: Domain, tables: _Tables, measure: str, temperature: float) -> None:
         self._domain, self._tables, self._measure, self._temperature = domain, tables, measure, temperature
@@ -73,13 +75,11 @@ class _Fit(Tally):
             table = tables.utility if self._measure == "max-util" else tables.log_policy
             gains = table[self._domain.state_index(states), actions]
             if self._measure == "divergence-point":
-                gains = np.logical_and.accumulate(gains >= np.log(0.1)) & self._on_course
+                gains = np.logical_and.accumulate(gains >= np.log(DIVERGENCE)) & self._on_course
                 self._on_course = gains[-1]
-        self._total, self._steps, self._parts = (
-            self._total + gains.sum(axis=0),
-            self._steps + len(gains),
-            parts,
-        )
+        self._total = self._total + gains.sum(axis=0)
+        self._steps += len(gains)
+        self._parts = parts
 
     def scores(self) -> Array:
         if self._measure == "kl" and self._parts == (True, True):
@@ -87,12 +87,30 @@ class _Fit(Tally):
         return self._total
 
 
-# %% ../../nbs/odgr/recognizers/graql.ipynb #ad8a44d2
+# %% ../../nbs/odgr/recognizers/graql.ipynb #fb9e53e3
 class Graql(Recognizer):
-    """`episodes` is the Q-learning budget for each goal; `temperature` softens the KL measure."""
+    """Measures how well a trace fits a Q-table for each goal, which `adapt` learns. Also reads actions alone.
+
+    Args:
+        domain: One with an environment whose states and actions are finite.
+        seed: Seeds the Q-learning.
+        measure: "kl", "max-util" or "divergence-point". It applies to traces with both states and actions.
+        episodes: The Q-learning budget for each goal. By default it follows the number of states.
+        temperature: The divergence that makes a goal e times less likely, for "kl".
+
+    Raises:
+        UnsupportedError: For any other domain.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("graql", odgr.make_domain("simple-crossing"))
+        >>> recognizer.adapt([(11, 1), (1, 11)]).infer(odgr.Trace([(2, 1, 0), (3, 1, 0), (4, 1, 0)], [2, 2, 2])).best
+        (11, 1)
+    """
 
     name = "graql"
     _discrete_only = _trains_per_goal = True
+    _separable = True
     _kept = ("_tables",)
 
     def __init__(
@@ -105,10 +123,8 @@ class Graql(Recognizer):
         temperature: float = 0.1,
     ) -> None:
         super().__init__(domain, seed=seed)
-        self._measure, self._temperature = (
-            choose("measure", measure, MEASURES),
-            positive("temperature", temperature),
-        )
+        self._measure = choose("measure", measure, MEASURES)
+        self._temperature = positive("temperature", temperature)
         self._episodes = None if episodes is None else whole_number("episodes", episodes, 1)
         self._tables: dict[Goal, Array] = {}
 

@@ -97,7 +97,7 @@ def _prefix_scores(tally: Tally, states: Array, actions: Array | None, ends: Arr
     return np.array(scores)
 
 
-# %% ../../nbs/odgr/recognizers/habits.ipynb #e78dfa05
+# %% ../../nbs/odgr/recognizers/habits.ipynb #4524c5e7
 class _HabitTally(Tally):
     def __init__(self, habits: Habits, plain: Adapted) -> None:
         self._habits, self._own = habits, plain.begin()
@@ -125,6 +125,7 @@ class _HabitTally(Tally):
         return own and _HabitBatch(self._habits, own)
 
 
+# %% ../../nbs/odgr/recognizers/habits.ipynb #1f7510be
 class _HabitBatch(Batch):
     def __init__(self, habits: Habits, own: Batch) -> None:
         self._habits, self._own = habits, own

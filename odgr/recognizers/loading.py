@@ -22,7 +22,7 @@ from odgr.recognizers.values import unpack
 from odgr.runtime.store import Artifact, remote_store
 
 
-# %% ../../nbs/odgr/recognizers/loading.ipynb #75da39bf
+# %% ../../nbs/odgr/recognizers/loading.ipynb #8e0ec69a
 def _class(path: Path, description: Mapping[str, Any], given: type[Recognizer] | None) -> type[Recognizer]:
     name, own = description["name"], description["own_class"]
     if given is not None:
@@ -55,6 +55,7 @@ def _domain(path: Path, saved: Mapping[str, Any], arrays: list[Array], given: Do
     return given
 
 
+# %% ../../nbs/odgr/recognizers/loading.ipynb #5e3f2996
 @dataclass
 class _NoTraining:
     """The store behind a file that is being loaded: it has nothing, and builds nothing."""
@@ -69,7 +70,6 @@ class _NoTraining:
         )
 
 
-# %% ../../nbs/odgr/recognizers/loading.ipynb #bbc3abd3
 def _load(
     path: Path, domain: Domain | None, given: type[Recognizer] | None, options: Mapping[str, Any]
 ) -> Recognizer:
@@ -90,25 +90,37 @@ def _load(
         remote_store.reset(token)
 
 
-# %% ../../nbs/odgr/recognizers/loading.ipynb #2e252308
+# %% ../../nbs/odgr/recognizers/loading.ipynb #4dcfbe9c
 def load_recognizer(
     path: str | Path, domain: Domain | None = None, recognizer: type[Recognizer] | None = None, **options: Any
 ) -> Recognizer:
-    """The recognizer that `Recognizer.save` wrote to `path`, with its goals, priors and memory.
+    """Read a recognizer that `Recognizer.save` wrote, with its goals, priors and memory.
 
-    Nothing is trained, unpickled or imported, and the cache is not needed. What the file only names is passed in:
-    a `domain` from `domain_from_env`, the class of your own `recognizer`, and as `options` any setting that
-    is not data, such as `policy=`. Raises `InputError` if one of these is missing or is not the one that was
-    saved, and for a damaged or newer file.
+    Nothing is trained, unpickled or imported, and the cache is not needed. What the file only names is passed in.
 
-        recognizer = odgr.load_recognizer("hall.odgr")
-        recognizer.infer(trace)
+    Args:
+        path: The file.
+        domain: The domain, if it came from `domain_from_env`. One from `make_domain` is made again.
+        recognizer: The class, if it is your own.
+        **options: Any setting that is not data, such as `policy=`.
+
+    Returns:
+        The recognizer, in the phase in which it was saved.
+
+    Raises:
+        InputError: If one of these is missing or is not the one that was saved, and for a damaged or newer file.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+        >>> recognizer = recognizer.adapt({"right": (6, 1), "down": (1, 5)})
+        >>> recognizer.save("crossing.odgr")
+        >>> odgr.load_recognizer("crossing.odgr").infer(odgr.Trace([(4, 1, 0)]))
+        Belief('right': 0.731, 'down': 0.269)
     """
     try:
         return _load(Path(path), domain, recognizer, options)
     except (KeyError, IndexError, TypeError, ValueError, AttributeError) as error:
-        if (
-            isinstance(error, OdgrError) or recognizer is not None
-        ):  # a fault in the user's code shows as it is
+        if isinstance(error, OdgrError) or recognizer is not None:
             raise
         raise InputError(f"{path} is not a sound saved recognizer ({error!r})") from error

@@ -64,3 +64,11 @@ def log_normalized(weights: Array) -> Array:
     scaled = weights / weights.max()
     with np.errstate(divide="ignore"):
         return np.asarray(np.log(scaled) - np.log(np.sort(scaled).sum()))
+
+
+# %% ../../nbs/odgr/recognizers/priors.ipynb #b0b10a00
+def unlisted_prior(unlisted: float) -> float:
+    """The prior probability of a goal that is not listed, if it is a valid one."""
+    if not (isinstance(unlisted, float) and 0 < unlisted < 1):
+        raise InputError(f"unlisted must be a probability above 0 and below 1, not {unlisted!r}")
+    return unlisted

@@ -38,7 +38,7 @@ def _describe_domain(domain: Domain, arrays: list[Array]) -> dict[str, Any]:
     return {"name": domain.name, "hash": domain_hash(domain), "made_from": made_from}
 
 
-# %% ../../nbs/odgr/recognizers/saved_file.ipynb #60e30204
+# %% ../../nbs/odgr/recognizers/saved_file.ipynb #82452779
 def write_recognizer(
     path: Path, kind: type[Any], domain: Domain | None, settings: Mapping[str, Any], state: Mapping[str, Any]
 ) -> None:
@@ -68,6 +68,7 @@ def write_recognizer(
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
+# %% ../../nbs/odgr/recognizers/saved_file.ipynb #34f63dd6
 def read_recognizer(path: Path) -> tuple[dict[str, Any], list[Array]]:
     """The description in the file at `path`, and its arrays."""
     note_input(path)

@@ -21,12 +21,26 @@ from odgr.domains.base import Goal
 from odgr.recognizers.base import Recognizer, Tally
 
 
-# %% ../../nbs/odgr/recognizers/simple.ipynb #25d0a4e0
+# %% ../../nbs/odgr/recognizers/simple.ipynb #65a91bad
 class SimpleRecognizer(Recognizer):
-    """Subclass this and write `score`. `self.domain` and `self.seed` are set; `name` defaults to the class's.
+    """The base of your own recognizer: subclass it and write `score`.
 
+    `on_learn` and `on_adapt` are optional. `name`, which labels a benchmark's rows, defaults to the class's.
     `saved` names the attributes that `on_learn` sets: numbers, text, arrays and containers of them. They are
     written by `save`, and loading then skips `on_learn`. Without it, `on_learn` runs again.
+
+    Args:
+        domain: From `make_domain` or `domain_from_env`. It becomes `self.domain`.
+        seed: It becomes `self.seed`, for whatever you draw.
+
+    Example:
+        >>> import odgr
+        >>> class Nearest(odgr.SimpleRecognizer):
+        ...     def score(self, trace, goals):
+        ...         return -self.domain.distance(trace.states[-1:], self.domain.goal_vectors(goals))
+        >>> grid = odgr.make_domain("simple-crossing")
+        >>> Nearest(grid).adapt([(5, 1), (6, 1)]).infer(odgr.Trace([(4, 1, 0)]))
+        Belief((5, 1): 0.731, (6, 1): 0.269)
     """
 
     saved: ClassVar[tuple[str, ...]] = ()
@@ -41,11 +55,23 @@ class SimpleRecognizer(Recognizer):
         """Optional: learn the domain."""
 
     def on_adapt(self, goals: Sequence[Goal]) -> None:
-        """Optional: prepare for a goal set. `score` gets the same goals in the same order."""
+        """Optional: prepare for a goal set.
+
+        Args:
+            goals: The goals in the domain's own form. `score` gets the same goals in the same order.
+        """
 
     @abstractmethod
     def score(self, trace: Trace, goals: Sequence[Goal]) -> ArrayLike:
-        """A log-likelihood for each goal, up to a constant. `-inf` rules a goal out."""
+        """Say how well a trace fits each goal.
+
+        Args:
+            trace: All the steps so far. Its `states` or its `actions` may be None.
+            goals: The goals in the domain's own form, in an order that may not be the caller's.
+
+        Returns:
+            A log-likelihood for each of `goals`, up to a constant. `-inf` rules a goal out.
+        """
 
     def _learn(self) -> None:
         self.on_learn()

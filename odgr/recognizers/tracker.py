@@ -38,7 +38,7 @@ class _OneByOne(Batch):
         return rows, np.array(scores)
 
 
-# %% ../../nbs/odgr/recognizers/tracker.ipynb #ae1a81db
+# %% ../../nbs/odgr/recognizers/tracker.ipynb #21f114fb
 def _distinct_ids(ids: Iterable[Hashable]) -> list[Hashable]:
     if isinstance(ids, str | bytes) or not isinstance(ids, Iterable) or hasattr(ids, "columns"):
         raise InputError(f"ids must be a list with an id for each actor, not {ids!r:.80}")
@@ -66,6 +66,7 @@ def _check_new_id(actor: object) -> None:
         raise InputError(f"the id {actor!r} is missing (NaN), so its steps cannot be joined")
 
 
+# %% ../../nbs/odgr/recognizers/tracker.ipynb #3c26665a
 def _by_row(what: str, values: Any, count: int) -> Any:
     """`values`, in a form that slices by position."""
     if values is None:
@@ -163,12 +164,28 @@ class _Stepper:
             raise
 
 
-# %% ../../nbs/odgr/recognizers/tracker.ipynb #58438433
+# %% ../../nbs/odgr/recognizers/tracker.ipynb #db1c2877
 class Tracker:
     """Many actors, observed step by step. Get one from `Recognizer.tracker`.
 
     It keeps the goal set and the memory that it was opened with. `goals` names the columns of its answers,
     `ids` lists the actors that it follows, and `len` and `in` work. Use it from one thread at a time.
+
+    Args:
+        check: Gives a trace's valid states and actions. The recognizer passes it.
+        adapted: The goal set, with its priors and scores. The recognizer passes it.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+        >>> recognizer = recognizer.adapt({"right": (6, 1), "down": (1, 5)})
+        >>> tracker = recognizer.tracker()
+        >>> tracker.update(["ann", "bo"], [(4, 1, 0), (1, 2, 1)]).round(2)
+        array([[0.73, 0.27],
+               [0.33, 0.67]])
+        >>> tracker.drop(["bo"])
+        >>> tracker.ids
+        ('ann',)
     """
 
     def __init__(self, check: Check, adapted: Adapted) -> None:
@@ -190,10 +207,19 @@ class Tracker:
     def update(
         self, ids: Iterable[Hashable], states: ArrayLike | None, actions: ArrayLike | None = None
     ) -> Array:
-        """One more step of the actors `ids`: a row of `states` for each, and the `actions` taken from them.
+        """Take in one more step of some actors.
 
-        A new id joins, and an actor that is left out skips the step. Returns probabilities of shape
-        (actors, goals). A bad row raises an `InputError` that names its actor, and nobody's state changes.
+        Args:
+            ids: Whose steps these are: any distinct, hashable values. A new id joins, and an actor that is
+                left out skips the step.
+            states: A row for each id.
+            actions: The action that each took from its state, if they were seen.
+
+        Returns:
+            Probabilities of shape (actors, goals), in the order of `ids` and of `goals`.
+
+        Raises:
+            InputError: For a bad row, naming its actor. Nobody's state has then changed.
         """
         actors = _distinct_ids(ids)
         if isinstance(ids, set | frozenset) and len(actors) > 1:
@@ -212,7 +238,14 @@ class Tracker:
         return probabilities
 
     def drop(self, ids: Iterable[Hashable]) -> None:
-        """Forget the actors `ids`; one that returns starts anew. An unknown id raises an `InputError`."""
+        """Forget some actors. One that returns starts anew.
+
+        Args:
+            ids: The actors to forget.
+
+        Raises:
+            InputError: For an id that is not being followed. Nobody has then been dropped.
+        """
         actors = _distinct_ids(ids)
         if unknown := [actor for actor in actors if actor not in self]:
             raise InputError(f"the actor {unknown[0]!r} is not being followed; nobody was dropped")

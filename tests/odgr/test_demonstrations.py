@@ -9,7 +9,7 @@ import pytest
 import odgr
 from odgr.benchmark.beliefs import prefix_trials
 from odgr.benchmark.simulated import GOALS, PLAIN, SCENARIOS, goal_point
-from odgr.recognizers.demonstrations.augmentation import random_summary, take_of
+from odgr.recognizers.demonstrations.augmentation import random_summary, track_of
 from odgr.recognizers.demonstrations.recognizer import from_demonstrations
 from odgr.recognizers.demonstrations.summary import fit_scaler
 from odgr.recordings.files import read_traces
@@ -195,6 +195,6 @@ def test_human_reaching(data):
 def test_a_late_start_in_cross_validation_lies_within_the_trace():
     walk, rng = np.linspace((0, 0), (1, 2), 50), np.random.default_rng(0)
     scaler = fit_scaler([walk], 50)
-    take = take_of(walk, scaler)
+    take = track_of(walk, scaler)
     places = np.array([random_summary(take, scaler, rng)[:2] for _ in range(10_000)])
     assert np.abs(places).max() < 10

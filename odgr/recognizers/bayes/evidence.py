@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #b71f5b19
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #8f9e1390
 import functools
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -20,7 +20,8 @@ from odgr.recognizers.bayes.perceptron import Layers, layers_of, perceptron
 from odgr.runtime.kernels import kernel
 
 MOVE_GAIN = 8  # on a move, in units of the state's spread, before it is compressed
-LONGEST = 400  # steps that count toward a trace's length
+GAP_FLOOR = 0.5  # strides added to a gap that is divided by, since it may be 0
+NOW, BEFORE, AFTER, START = range(4)  # the origins from which a cost is taken
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #a5f42cae
@@ -35,7 +36,7 @@ class Steps:
     acted: Array  # whether one was
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #413eff3d
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #7b312984
 @kernel()
 def _cost_queries(origins: Array, vectors: Array, achieved: Array) -> tuple[Array, Array]:
     """A block for each kind of origin; then a row a step, from the last kind to what the step `achieved`."""
@@ -57,15 +58,15 @@ def _origins(domain: Domain, steps: Steps, stepped: bool) -> Array:
     """The state, the one before it, the one that its action leads to, and the domain's start."""
     origins = np.empty((4, *steps.states.shape))
     origins[:] = steps.states
-    origins[1] = steps.previous
+    origins[BEFORE] = steps.previous
     if stepped:
-        origins[2] = cast(SimulatedDomain, domain).step(steps.states, steps.actions)[0]
+        origins[AFTER] = cast(SimulatedDomain, domain).step(steps.states, steps.actions)[0]
     if domain.start is not None:
-        origins[3] = domain.start
+        origins[START] = domain.start
     return origins
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #3217cc0a
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #cf61ff5a
 @kernel()
 def _cost_columns(out: Array, costs: Array, gap: Array, acted: Array, arrives: Array, repeat: float) -> None:
     """From the `costs` of `_cost_queries`. Without a simulator `arrives` is empty; without a start, `out` is narrower."""
@@ -73,19 +74,21 @@ def _cost_columns(out: Array, costs: Array, gap: Array, acted: Array, arrives: A
     has_start = out.shape[1] - 2 * (len(arrives) > 0) > 3
     for row in range(pairs):
         step, now = row // goals, costs[row]
-        gained, from_start = costs[pairs + row] - now, costs[3 * pairs + row]
+        gained = costs[BEFORE * pairs + row] - now
+        from_start = costs[START * pairs + row]
         out[row, 0] = np.log1p(now)
         out[row, 1] = np.arcsinh(gained)
-        out[row, 2] = np.tanh(gained / (gap[step] + 0.5))
+        out[row, 2] = np.tanh(gained / (gap[step] + GAP_FLOOR))
         if has_start:
-            detour = costs[4 * pairs + step] + now - from_start
+            detour = costs[(START + 1) * pairs + step] + now - from_start
             out[row, 3] = np.tanh(1 - now / (from_start + 1))
             out[row, 4] = np.arcsinh(detour / repeat)
         if len(arrives):
-            out[row, -2] = np.tanh(now - costs[2 * pairs + row]) * acted[step]
+            out[row, -2] = np.tanh(now - costs[AFTER * pairs + row]) * acted[step]
             out[row, -1] = arrives[row] * acted[step]
 
 
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #46acb8fc
 @kernel()
 def _policy_columns(out: Array, mean: Array, unit: Array, acted: Array) -> None:
     """The policy's `mean` action, and how far the `unit` action is from it: by dimension, or in one column their mean."""
@@ -109,7 +112,7 @@ def _step_columns(
     for step in range(len(gap)):
         first = out[step * goals]
         for i in range(size):
-            first[i] = np.arcsinh(MOVE_GAIN * (origins[0, step, i] - origins[1, step, i]) / scale[i])
+            first[i] = np.arcsinh(MOVE_GAIN * (origins[NOW, step, i] - origins[BEFORE, step, i]) / scale[i])
         for i in range(unit.shape[1]):
             first[size + i] = unit[step, i] * acted[step]
         first[-3], first[-2], first[-1] = np.log1p(gap[step]), follows[step], acted[step]
@@ -118,7 +121,7 @@ def _step_columns(
                 out[row, i] = first[i]
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #15fa1f92
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #252e05a9
 @functools.lru_cache(8)
 def _actor_layers(policy: NetworkPolicy) -> Layers:
     return layers_of(policy.arrays, "actor")
@@ -132,18 +135,20 @@ def _actor_output(policy: NetworkPolicy, features: Array, training: bool) -> Arr
     return perceptron(_actor_layers(policy), features, activation == "tanh")
 
 
-def describe(
+def step_features(
     policy: NetworkPolicy, steps: Steps, vectors: Array, parts: Collection[str], training: bool = False
 ) -> Array:
     """Features of shape (steps, goals, features), for goal `vectors` of shape (steps, goals, k)."""
-    domain, (count, goals, _) = policy.domain, vectors.shape
-    simulated, pairs = isinstance(domain, SimulatedDomain), count * goals
+    domain = policy.domain
+    simulated = isinstance(domain, SimulatedDomain)
+    count, goals, _ = vectors.shape
+    pairs = count * goals
     origins = _origins(domain, steps, simulated and "cost" in parts)
-    achieved = np.ascontiguousarray(domain.achieved(origins[:2]))
-    states, aims = _cost_queries(origins, np.ascontiguousarray(vectors), achieved[0])
+    achieved = np.ascontiguousarray(domain.achieved(origins[: BEFORE + 1]))
+    states, aims = _cost_queries(origins, np.ascontiguousarray(vectors), achieved[NOW])
     own = np.ascontiguousarray(domain.features(states[:pairs], aims[:pairs]), float)
     unit = np.ascontiguousarray(to_unit(domain, steps.actions), float)
-    gap = domain.distance(origins[0], achieved[1]) / domain.stride
+    gap = domain.distance(origins[NOW], achieved[BEFORE]) / domain.stride
 
     width = unit.shape[1]
     first_of_policy = own.shape[1] + origins.shape[2] + width + 3
@@ -157,19 +162,25 @@ def describe(
         mean = np.ascontiguousarray(policy.mean_action(_actor_output(policy, own, training)))
         _policy_columns(out[:, first_of_policy:first_of_cost], mean, unit, steps.acted)
     if "cost" in parts:
-        after, costs = states[2 * pairs : 3 * pairs], domain.cost(states, aims) / domain.stride
+        after = states[AFTER * pairs : (AFTER + 1) * pairs]
+        costs = domain.cost(states, aims) / domain.stride
         arrives = domain.success(domain.achieved(after), aims[:pairs]) if simulated else np.empty(0, bool)
         _cost_columns(out[:, first_of_cost:], costs, gap, steps.acted, arrives, domain.action_repeat)
     return out.reshape(count, goals, size)
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #d4f8fc45
-def recall(policy: Policy) -> float:
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #e4a67308
+FORGETTING = 0.25  # the share of a step's weight in the recent mean that is lost with each decision
+LONGEST = 400  # steps that count toward a trace's length
+ROOT_SCALE, LOG_SCALE = 4, 3  # bring the root and the logarithm of a usual length to about 1
+
+
+def recency_decay(policy: Policy) -> float:
     """The factor by which a step's weight in the recent mean falls with each later step."""
-    return 1 - 0.25 / policy.domain.action_repeat
+    return 1 - FORGETTING / policy.domain.action_repeat
 
 
 def length_terms(counts: Array) -> tuple[Array, Array]:
     """The factor on a trace's mean, which grows as evidence does, and its length as an input."""
     counts = np.minimum(counts, LONGEST)
-    return np.sqrt(counts) / 4, np.log(counts) / 3
+    return np.sqrt(counts) / ROOT_SCALE, np.log(counts) / LOG_SCALE

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/network.ipynb #81997eda
+# %% ../../../nbs/odgr/recognizers/bayes/network.ipynb #d400eaec
 import dataclasses
 import time
 from collections.abc import Sequence
@@ -17,11 +17,12 @@ from odgr.agents.settings import Training
 from odgr.core.errors import require
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, SimulatedDomain, is_discrete
-from odgr.recognizers.bayes.actors import imagine
+from odgr.recognizers.bayes.actors import simulate_crowd
 from odgr.runtime.store import Artifact, digest, seeded, stored
 
 PARTS = ("policy", "cost", "crowd")
 GOAL_POOL = 2000  # the most goals that the imagined actors pursue
+SIMULATED_EPISODES = 10  # for each batch of training; in the real environment, one
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/network.ipynb #f78e2f35
@@ -37,7 +38,7 @@ def other_learners(domain: Domain, ours: Training) -> list[NetworkPolicy]:
     return [get_agent(domain, None, dataclasses.replace(ours, steps=steps, **change)) for change in changes]
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/network.ipynb #13a7901d
+# %% ../../../nbs/odgr/recognizers/bayes/network.ipynb #e3c581f2
 def get_network(
     policy: NetworkPolicy, training: Training, parts: Sequence[str], batches: int, seed: int
 ) -> dict[str, Array]:
@@ -53,8 +54,8 @@ def get_network(
         rng, began = seeded("bayes", seed), time.process_time()
         few = domain.all_goals and len(domain.all_goals) <= GOAL_POOL
         goals = domain.all_goals if domain.all_goals and few else domain.draw_goals(rng, GOAL_POOL)
-        episodes = batches * 10 if simulated else batches
-        crowd = imagine(policies, goals, episodes, rng, varied)
+        episodes = batches * SIMULATED_EPISODES if simulated else batches
+        crowd = simulate_crowd(policies, goals, episodes, rng, varied)
         views = ANY_TEMPO if simulated else ONE_TEMPO
         weights = fit_ratio(crowd, policy, domain.goal_vectors(goals), parts, batches, rng, views)
         label = f"{domain.name} bayes" + "".join(f" without {part}" for part in PARTS if part not in parts)

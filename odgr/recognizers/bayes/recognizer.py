@@ -5,32 +5,50 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #b9a7e953
+# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #076377e7
 from collections.abc import Callable, Collection
 from functools import partial
 
 from odgr.agents.library import get_agent
 from odgr.agents.settings import Training, seeded_training
 from odgr.core.checks import whole_number
-from odgr.core.errors import InputError, choose
+from odgr.core.errors import choose
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal
 from odgr.recognizers.base import Recognizer, Tally
 from odgr.recognizers.bayes.network import PARTS, get_network
 from odgr.recognizers.bayes.summary import Scorer, Summary
+from odgr.recognizers.priors import unlisted_prior
 from odgr.runtime.store import bundle
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #218bf9a1
+# %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #b750a584
 class Bayes(Recognizer):
-    """`unlisted` is the prior probability of an unlisted goal, and `batches` the network's training budget.
+    """A posterior over any goals, and `none_of_these`, from a likelihood that is learned from simulated actors.
 
-    `parts` can leave out "policy" or "cost" evidence, or the "crowd"'s variety. `training` is the policy's.
+    Args:
+        domain: One with an environment.
+        seed: Seeds the policy, the simulated actors and the network. Those of seed 0 ship for the benchmark.
+        unlisted: The prior probability that the actor's goal is not listed.
+        batches: The network's training budget, at least 10.
+        parts: Leave out "policy" or "cost" to drop that evidence, or "crowd" to simulate one policy only.
+        training: How the goal-conditioned policy is trained.
+
+    Raises:
+        InputError: For an option outside its range.
+        UnsupportedError: If the domain has no environment.
+
+    Example:
+        >>> import odgr
+        >>> bayes = odgr.make_recognizer("bayes", odgr.make_domain("simple-crossing"), unlisted=0.2)
+        >>> bayes.adapt([(6, 1), (1, 6)]).infer(odgr.Trace([(1, 1, 0), (2, 1, 0), (3, 1, 0)])).best
+        (6, 1)
     """
 
     name = "bayes"
     _weights: dict[str, Array]
     _goal_conditioned = True
+    _separable = True
     _kept = ("_policy", "_weights")  # so that a saved file outlives a change to how they are trained
 
     def __init__(
@@ -44,9 +62,8 @@ class Bayes(Recognizer):
         training: Training | None = None,
     ) -> None:
         super().__init__(domain, seed=seed)
-        if not (isinstance(unlisted, float) and 0 < unlisted < 1):
-            raise InputError(f"unlisted must be a probability above 0 and below 1, not {unlisted!r}")
-        self._unlisted, self._batches = unlisted, whole_number("batches", batches, 10)
+        self._unlisted = unlisted_prior(unlisted)
+        self._batches = whole_number("batches", batches, 10)
         self._parts = sorted({choose("part", part, PARTS) for part in parts})
         self._training = seeded_training(training, self.seed)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #ee61edac
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #683d3949
 import math
 from collections.abc import Collection, Mapping
 
@@ -15,15 +15,15 @@ from scipy.special import expit
 from odgr.agents.policy import NetworkPolicy
 from odgr.core.trace import Array
 from odgr.domains.base import from_unit, unit_width
-from odgr.recognizers.bayes.evidence import LONGEST, Steps, describe, length_terms, recall
+from odgr.recognizers.bayes.evidence import LONGEST, Steps, length_terms, recency_decay, step_features
 from odgr.recognizers.bayes.perceptron import layers_of, perceptron
 from odgr.recognizers.tally import Batch, Rows, Tally, need_states
 from odgr.runtime.kernels import kernel
 
-CLIP = 8.0  # on a standardized feature
+CLIP = 8.0  # on a standardized feature, so that one wild state cannot decide the answer
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #83ba6cd4
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #739d8114
 @kernel()
 def _standardized(features: Array, centre: Array, gain: Array) -> Array:
     inputs = np.empty((features.shape[0] * features.shape[1], len(centre)))
@@ -34,7 +34,7 @@ def _standardized(features: Array, centre: Array, gain: Array) -> Array:
 
 
 @kernel()
-def _absorb(outputs: Array, sums: Array, counts: Array, terms: Array, fading: float) -> tuple[Array, Array]:
+def _pool(outputs: Array, sums: Array, counts: Array, terms: Array, decay: float) -> tuple[Array, Array]:
     """The new sums and the second network's inputs. `terms` has `length_terms` for 1, 2, ... steps."""
     sums, width, goals = sums.copy(), outputs.shape[1], len(sums) // len(counts)
     summaries = np.empty((len(sums), 3 * width + 1))
@@ -45,27 +45,31 @@ def _absorb(outputs: Array, sums: Array, counts: Array, terms: Array, fading: fl
             for i in range(width):
                 last[i] = max(outputs[row, i], 0.0)
                 total[i] += last[i]
-                recent[i] = fading * recent[i] + last[i]
+                recent[i] = decay * recent[i] + last[i]
         count = counts[owner // goals]
         factor, summary[-1] = terms[min(count, len(terms)) - 1]
-        on_total, on_recent = factor / count, (1 - fading) / (1 - fading**count)
+        on_total = factor / count
+        on_recent = (1 - decay) / (1 - decay**count)
         for i in range(width):
             mean[i], recent_mean[i] = on_total * total[i], on_recent * recent[i]
     return sums, summaries
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #753547d9
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #a6f083fa
 class Scorer(Batch):
     """The networks with these `weights`, for the goals with these `vectors`."""
 
     def __init__(
         self, policy: NetworkPolicy, weights: Mapping[str, Array], parts: Collection[str], vectors: Array
     ) -> None:
-        self._policy, self._parts, self._vectors = policy, parts, vectors[None]
-        self._step, self._trace = layers_of(weights, "step"), layers_of(weights, "trace")
-        self._centre, self._gain = weights["centre"].astype(float), 1 / weights["spread"].astype(float)
+        self._policy, self._parts = policy, parts
+        self._vectors = vectors[None]
+        self._step = layers_of(weights, "step")
+        self._trace = layers_of(weights, "trace")
+        self._centre = weights["centre"].astype(float)
+        self._gain = 1 / weights["spread"].astype(float)
         self._terms = np.column_stack(length_terms(np.arange(1, LONGEST + 1)))
-        self._fading = recall(policy)
+        self._decay = recency_decay(policy)
         self._any_action = from_unit(policy.domain, np.zeros((1, unit_width(policy.domain))))
 
     def blank(self) -> Rows:
@@ -75,7 +79,7 @@ class Scorer(Batch):
             "sums": np.zeros((self._vectors.shape[1], 2, self._step[-1].shape[1])),
         }
 
-    def take(
+    def update(
         self,
         sums: Array,
         counts: Array,
@@ -88,21 +92,22 @@ class Scorer(Batch):
         count, acted = len(states), actions is not None
         actions = self._any_action.repeat(count, axis=0) if actions is None else actions
         steps = Steps(states, previous, follows, actions, np.array([acted] * count))
-        features = describe(self._policy, steps, self._vectors.repeat(count, axis=0), self._parts)
+        features = step_features(self._policy, steps, self._vectors.repeat(count, axis=0), self._parts)
         outputs = perceptron(self._step, _standardized(features, self._centre, self._gain), False)
-        sums, summaries = _absorb(outputs, sums, counts, self._terms, self._fading)
+        sums, summaries = _pool(outputs, sums, counts, self._terms, self._decay)
         return sums, perceptron(self._trace, summaries, False)[:, 0]
 
     def advance(self, rows: Rows, states: Array | None, actions: Array | None) -> tuple[Rows, Array]:
-        states, counts, shape = need_states("bayes", states), rows["count"] + 1, rows["sums"].shape
+        states = need_states("bayes", states)
+        counts, shape = rows["count"] + 1, rows["sums"].shape
         previous = np.where(counts[:, None] > 1, rows["previous"], states)
-        sums, scores = self.take(
+        sums, scores = self.update(
             rows["sums"].reshape(-1, *shape[2:]), counts, states, previous, counts > 1, actions
         )
         return {"count": counts, "previous": states, "sums": sums.reshape(shape)}, scores.reshape(shape[:2])
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #7403621e
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #19f016a8
 class Summary(Tally):
     """One trace. `unlisted` is the prior probability of a goal that is not listed."""
 
@@ -115,8 +120,9 @@ class Summary(Tally):
         states = need_states("bayes", states)
         previous = states[:1] if self._previous is None else self._previous
         previous = np.concatenate([previous, states[:-1]]) if len(states) > 1 else previous
-        count, follows = self._count + len(states), np.array([self._count > 0] + [True] * (len(states) - 1))
-        self._sums, self._scores = self._scorer.take(
+        count = self._count + len(states)
+        follows = np.array([self._count > 0] + [True] * (len(states) - 1))
+        self._sums, self._scores = self._scorer.update(
             self._sums, np.array([count]), states, previous, follows, actions
         )
         self._previous, self._count = states[-1:], count

@@ -5,7 +5,7 @@ r"""Train the evidence network so that its score is $\log p(\text{trace} \mid g)
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a8793af1
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a5876deb
 import itertools
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -19,14 +19,16 @@ from odgr.agents.deep import borrowed_torch, named_layers
 from odgr.agents.policy import NetworkPolicy, Policy
 from odgr.core.trace import Array
 from odgr.recognizers.bayes.actors import Crowd
-from odgr.recognizers.bayes.evidence import Steps, describe, length_terms, recall
+from odgr.recognizers.bayes.evidence import Steps, length_terms, recency_decay, step_features
+from odgr.recognizers.bayes.summary import CLIP
 from odgr.runtime.parallel import progress_bar
 
-BATCH, NEAR, FAR = 96, 4, 3  # views a batch; rival goals a view
-ROWS, EXACT = 20, 4  # steps that stand for a long view; its last ones, which always do
+BATCH = 96  # views
+NEAR = 4  # rival goals from the true one's neighbourhood, for each view
+FAR = 3  # and from anywhere
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a81aeba1
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a2d53cab
 @dataclass(frozen=True)
 class Views:
     """How episodes are shown. What the three shares leave over are stretches with gaps."""
@@ -39,11 +41,16 @@ class Views:
 
 ONE_TEMPO = Views()
 ANY_TEMPO = Views(whole=0.15, prefixes=0.6, subsets=0.18, overcount=4.0)
+LEAST_SHARE = 0.1  # of an episode that a view usually shows
+USUAL_VIEWS = 0.8  # the share of views that keep to that; the others may be a single step
+DENSITY_RANGE = (0.5, 1.5)  # the chance that a step of a stretch is seen; above 1 there are no gaps
 
 
 def _view(length: int, settled: int, views: Views, rng: np.random.Generator) -> Array:
     """The observed steps. They include one after the actor has settled on its goal."""
-    kind, count = rng.random(), max(1, int(length * rng.uniform(0.1 * (rng.random() < 0.8), 1)))
+    kind = rng.random()
+    least = LEAST_SHARE * (rng.random() < USUAL_VIEWS)
+    count = max(1, int(length * rng.uniform(least, 1)))
     if kind < views.whole:
         return np.arange(length)
     if kind < views.whole + views.prefixes:
@@ -51,17 +58,53 @@ def _view(length: int, settled: int, views: Views, rng: np.random.Generator) -> 
     if kind < views.whole + views.prefixes + views.subsets:
         seen = np.sort(rng.permutation(length)[:count])
     else:
-        seen = rng.integers(length - count + 1) + np.flatnonzero(rng.random(count) < rng.uniform(0.5, 1.5))
+        first = rng.integers(length - count + 1)
+        seen = first + np.flatnonzero(rng.random(count) < rng.uniform(*DENSITY_RANGE))
     return seen if len(seen) and seen[-1] >= settled else np.arange(length)
 
 
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #cd6819b7
+SAMPLED_STEPS = 20  # that stand for a longer view
+LAST_STEPS = 4  # of them
+
+
+def _sample_steps(count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+    """The positions that stand for a view of `count` steps, and how many steps each stands for."""
+    positions, weights = np.arange(count), np.ones(count)
+    if count <= SAMPLED_STEPS:
+        return positions, weights
+    early = SAMPLED_STEPS - LAST_STEPS
+    spacing = (count - LAST_STEPS) / early
+    spaced = ((np.arange(early) + rng.random()) * spacing).astype(int)
+    return np.r_[spaced, positions[-LAST_STEPS:]], np.r_[np.full(early, spacing), weights[:LAST_STEPS]]
+
+
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a7ba1e44
+SENSOR_NOISE = 0.02  # in standard deviations of the crowd's states
+SENSOR_LEVELS = (0, 1, 1, 1, 2, 4)  # equally likely factors on it
+WITH_ACTIONS = 0.67  # the share of views
+
+
+def _observe(
+    crowd: Crowd, rows: Array, before: Array, view_of: Array, spread: Array, rng: np.random.Generator
+) -> Steps:
+    """The crowd's `rows`, each seen after its row of `before`, through the sensor of its view."""
+    noise = (SENSOR_NOISE * rng.choice(SENSOR_LEVELS, BATCH))[view_of, None] * spread
+    states = crowd.states[rows] + noise * rng.standard_normal(noise.shape)
+    previous = crowd.states[before] + noise * rng.standard_normal(noise.shape)
+    follows = rows != before
+    acted = (rng.random(BATCH) < WITH_ACTIONS)[view_of]
+    return Steps(states, np.where(follows[:, None], previous, states), follows, crowd.actions[rows], acted)
+
+
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #dfa8e2a6
 @dataclass(frozen=True)
 class _Batch:
     steps: Steps
-    owners: Array  # each step's view
+    view_of: Array  # each step's view
     pooling: Array  # (3 x views, steps): weights for the scaled mean, the recent mean and the last step
-    lengths: Array
-    goals: Array
+    lengths: Array  # each view's, as the network takes it
+    goals: Array  # each view's true one
 
 
 def _draw_views(
@@ -71,55 +114,89 @@ def _draw_views(
     pieces, counts = [], np.zeros(BATCH)
     for view, episode in enumerate(episodes):
         seen = firsts[episode] + _view(crowd.lengths[episode], crowd.settled[episode], views, rng)
-        count = counts[view] = len(seen)
-        places, weights = np.arange(count), np.ones(count)
-        if count > ROWS:
-            stride = (count - EXACT) / (ROWS - EXACT)
-            places = np.r_[((np.arange(ROWS - EXACT) + rng.random()) * stride).astype(int), places[-EXACT:]]
-            weights = np.r_[np.full(ROWS - EXACT, stride), weights[:EXACT]]
-        pieces.append(
-            (
-                np.full(len(places), view),
-                seen[places],
-                seen[np.maximum(places - 1, 0)],
-                weights,
-                count - 1 - places,
-            )
-        )
-    owners, rows, before, weights, ages = map(np.concatenate, zip(*pieces, strict=True))
-    blur = (0.02 * rng.choice([0, 1, 1, 1, 2, 4], BATCH))[owners, None] * spread
-    states, previous = (crowd.states[r] + blur * rng.standard_normal(blur.shape) for r in (rows, before))
-    follows = rows != before
-    steps = Steps(
-        states,
-        np.where(follows[:, None], previous, states),
-        follows,
-        crowd.actions[rows],
-        (rng.random(BATCH) < 0.67)[owners],
-    )
+        counts[view] = len(seen)
+        positions, weights = _sample_steps(len(seen), rng)
+        before = seen[np.maximum(positions - 1, 0)]
+        ages = len(seen) - 1 - positions
+        pieces.append((np.full(len(positions), view), seen[positions], before, weights, ages))
+    view_of, rows, before, weights, ages = map(np.concatenate, zip(*pieces, strict=True))
+    steps = _observe(crowd, rows, before, view_of, spread, rng)
+
     pooling = np.zeros((3, BATCH, len(rows)), np.float32)
-    pooling[:, owners, np.arange(len(rows))] = weights, weights * recall(policy) ** ages, ages == 0
+    pooling[:, view_of, np.arange(len(rows))] = weights, weights * recency_decay(policy) ** ages, ages == 0
     pooling /= pooling.sum(axis=2, keepdims=True)
     if views.overcount > 1:
         counts *= views.overcount ** rng.uniform(-1, 1, BATCH).clip(min=0)  # half keep theirs
     factor, lengths = length_terms(counts)
     pooling[0] *= factor[:, None]
-    return _Batch(steps, owners, pooling.reshape(3 * BATCH, -1), lengths, crowd.goals[episodes])
+    return _Batch(steps, view_of, pooling.reshape(3 * BATCH, -1), lengths, crowd.goals[episodes])
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #1697cf44
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #4e7b03f2
+LEAST_NEIGHBOURHOOD = 0.04  # as a share of the goal pool; the share is drawn log-uniformly up to 1
+LEAST_NEIGHBOURS = 6
+
+
+def _candidates(truth: Array, neighbours: Array, rng: np.random.Generator) -> Array:
+    """For each view: the true goal, `NEAR` rivals and `FAR` ones. A goal's row of `neighbours` has the nearest first."""
+    pool = len(neighbours)
+    shares = np.exp(rng.uniform(np.log(LEAST_NEIGHBOURHOOD), 0, (len(truth), 1)))
+    sizes = np.ceil(pool * shares).clip(min(pool, LEAST_NEIGHBOURS), pool)
+    centres = neighbours[truth[:, None], (sizes * rng.random(sizes.shape)).astype(int)]
+    near = neighbours[centres, (sizes * rng.random((len(truth), NEAR))).astype(int)]
+    return np.column_stack([truth, near, rng.integers(pool, size=(len(truth), FAR))])
+
+
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #64b878c2
+FAR_WEIGHT = 0.5
+CONTRAST_WEIGHT = 0.25
+NOISE_RATIO = 8  # random goals to one true goal
+
+
+def ratio_loss(scores: torch.Tensor) -> torch.Tensor:
+    """The mean loss of `scores` (views, candidates), whose columns are those of `_candidates`."""
+    near = -scores[:, : 1 + NEAR].log_softmax(dim=1)[:, 0]
+    far = -torch.cat([scores[:, :1], scores[:, -FAR:]], dim=1).log_softmax(dim=1)[:, 0]
+    missed = functional.softplus(np.log(NOISE_RATIO) - scores[:, 0])
+    false_alarms = NOISE_RATIO * functional.softplus(scores[:, -FAR:] - np.log(NOISE_RATIO)).mean(dim=1)
+    contrast = missed + false_alarms
+    return (near + FAR_WEIGHT * far + CONTRAST_WEIGHT * contrast).mean()
+
+
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #812cb8e2
+STEP_LAYERS = (64, 48)  # the last is the size of a step's embedding
+TRACE_LAYERS = (128, 64)
+
+
 def _perceptron(*sizes: int) -> torch.nn.Sequential:
     layers = [(torch.nn.Linear(*pair), torch.nn.ReLU(inplace=True)) for pair in itertools.pairwise(sizes)]
     return torch.nn.Sequential(*itertools.chain(*layers))
 
 
-def _candidates(truth: Array, neighbours: Array, rng: np.random.Generator) -> Array:
-    """For each view: the true goal, `NEAR` rivals from one neighbourhood, and `FAR` from anywhere."""
-    pool = len(neighbours)
-    sizes = np.ceil(pool * np.exp(rng.uniform(np.log(0.04), 0, (len(truth), 1)))).clip(min(pool, 6), pool)
-    anchors = neighbours[truth[:, None], (sizes * rng.random(sizes.shape)).astype(int)]
-    near = neighbours[anchors, (sizes * rng.random((len(truth), NEAR))).astype(int)]
-    return np.column_stack([truth, near, rng.integers(pool, size=(len(truth), FAR))])
+class _RatioNetwork(torch.nn.Module):
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.step = _perceptron(features, *STEP_LAYERS)
+        self.trace = _perceptron(3 * STEP_LAYERS[-1] + 1, *TRACE_LAYERS, 1)[:-1]  # a score may be negative
+
+    def forward(self, batch: _Batch, features: Array) -> torch.Tensor:
+        """Scores (views, candidates) from standardized `features` (steps, candidates, features)."""
+        steps, candidates, _ = features.shape
+        inputs = torch.from_numpy(features).clamp_(-CLIP, CLIP).flatten(0, 1)
+        embeddings = self.step(inputs).view(steps, -1)
+        pooled = (torch.from_numpy(batch.pooling).to_sparse() @ embeddings).view(3, BATCH, candidates, -1)
+        lengths = torch.tensor(batch.lengths, dtype=torch.float32).view(-1, 1, 1).expand(-1, candidates, 1)
+        scores: torch.Tensor = self.trace(torch.cat([*pooled, lengths], dim=2))
+        return scores[..., 0]
+
+
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #2c316fae
+SCALING_BATCHES = 4  # from which the features' centre and spread are taken
+LEAST_SPREAD = 0.3  # so that a feature that hardly varies in training is not magnified later
+LEARNING_RATE = 6e-3  # at the peak of one cycle
+WARM_UP = 0.15  # the share of the batches before that peak
+WEIGHT_DECAY = 0.02
+MAX_GRADIENT_NORM = 1.0
 
 
 def fit_ratio(
@@ -135,45 +212,35 @@ def fit_ratio(
     domain = policy.domain
     places = domain.place(pool)
     neighbours = KDTree(places).query(places, range(1, len(pool) + 1))[1]
-    spread = crowd.states.std(axis=0) * (domain.all_states is None)
+    spread = crowd.states.std(axis=0) * (domain.all_states is None)  # finite states get no noise
 
     def draw() -> tuple[_Batch, Array]:
         batch = _draw_views(crowd, policy, spread, views, rng)
-        vectors = pool[_candidates(batch.goals, neighbours, rng)][batch.owners]
-        return batch, describe(policy, batch.steps, vectors, parts, training=True)
+        vectors = pool[_candidates(batch.goals, neighbours, rng)][batch.view_of]
+        return batch, step_features(policy, batch.steps, vectors, parts, training=True)
 
-    sample = np.concatenate([draw()[1] for _ in range(4)])
-    scaling = {"centre": sample.mean(axis=(0, 1)), "spread": np.maximum(sample.std(axis=(0, 1)), 0.3)}
+    sample = np.concatenate([draw()[1] for _ in range(SCALING_BATCHES)])
+    scaling = {
+        "centre": sample.mean(axis=(0, 1)),
+        "spread": np.maximum(sample.std(axis=(0, 1)), LEAST_SPREAD),
+    }
     with (
         borrowed_torch(int(rng.integers(2**31))),
         progress_bar(batches, f"bayes in {domain.name}", "batch") as bar,
     ):
-        step, trace = _perceptron(sample.shape[-1], 64, 48), _perceptron(3 * 48 + 1, 128, 64, 1)[:-1]
-        parameters = [*step.parameters(), *trace.parameters()]
-        optimizer = torch.optim.AdamW(parameters, weight_decay=0.02, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 6e-3, total_steps=batches, pct_start=0.15)
+        network = _RatioNetwork(sample.shape[-1])
+        parameters = list(network.parameters())
+        optimizer = torch.optim.AdamW(parameters, weight_decay=WEIGHT_DECAY, fused=True)
+        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, batches, pct_start=WARM_UP)
         for _ in range(batches):
             batch, features = draw()
             features -= scaling["centre"]
             features /= scaling["spread"]
-            encoded = step(torch.from_numpy(features).clamp_(-8, 8).flatten(0, 1)).view(len(features), -1)
-            pooled = (torch.from_numpy(batch.pooling).to_sparse() @ encoded).view(
-                3, BATCH, 1 + NEAR + FAR, -1
-            )
-            lengths = (
-                torch.tensor(batch.lengths, dtype=torch.float32).view(-1, 1, 1).expand(-1, 1 + NEAR + FAR, 1)
-            )
-            scores = trace(torch.cat([*pooled, lengths], dim=2))[..., 0]
-            near = -scores[:, : 1 + NEAR].log_softmax(dim=1)[:, 0]
-            far = -torch.cat([scores[:, :1], scores[:, -FAR:]], dim=1).log_softmax(dim=1)[:, 0]
-            level = functional.softplus(np.log(8) - scores[:, 0]) + 8 * functional.softplus(
-                scores[:, -FAR:] - np.log(8)
-            ).mean(dim=1)
             optimizer.zero_grad()
-            (near + 0.5 * far + 0.25 * level).mean().backward()
-            torch.nn.utils.clip_grad_norm_(parameters, 1.0)
+            ratio_loss(network(batch, features)).backward()
+            torch.nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM)
             optimizer.step()
             schedule.step()
             bar.update()
-    layers = named_layers("step", step) | named_layers("trace", trace.children())
+    layers = named_layers("step", network.step) | named_layers("trace", network.trace.children())
     return scaling | {name: tensor.detach().numpy() for name, tensor in layers.items()}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #987b343c
+# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #170f10fc
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -13,23 +13,24 @@ from functools import cache
 import numpy as np
 
 from odgr.core.trace import Array
-from odgr.recognizers.demonstrations.summary import TRAIL, Scaler
+from odgr.recognizers.demonstrations.summary import PER_AXIS, TRAIL, Scaler
 
 PHASES = np.linspace(0, 1, 24) ** 1.3  # closer together early on, where paths have not yet parted
 MAX_POINTS = 400  # a longer demonstration is thinned
+BY_DISTANCE, BY_TIME = 0.85, 0.15  # their weights in the phase; time keeps it rising through a pause
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #093c252e
+# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #78436480
 @dataclass(frozen=True)
-class Take:
+class Track:
     """The points of one trace, `stride` steps apart, with the phase of each."""
 
     points: Array
     phase: Array
     stride: float
 
-    def part(self, steps: Array) -> "Take":
-        return Take(self.points[steps], self.phase[steps], self.stride)
+    def part(self, steps: Array) -> "Track":
+        return Track(self.points[steps], self.phase[steps], self.stride)
 
     def course(self, scaler: Scaler) -> Array:
         """The summary at each of `PHASES`."""
@@ -51,58 +52,68 @@ def thinned(states: Array) -> Array:
     )
 
 
-def take_of(states: Array, scaler: Scaler) -> Take:
+def track_of(states: Array, scaler: Scaler) -> Track:
     points = scaler.points(thinned(states))
     if len(points) == 1:
-        return Take(points.repeat(2, axis=0), np.array([0.0, 1.0]), 1.0)
+        return Track(points.repeat(2, axis=0), np.array([0.0, 1.0]), 1.0)
     distance, time = scaler.summaries(points)[1], np.linspace(0, 1, len(points))
-    phase = 0.85 * distance / distance[-1] + 0.15 * time if distance[-1] else time
-    return Take(points, phase, (len(states) - 1) / (len(points) - 1))
+    phase = BY_DISTANCE * distance / distance[-1] + BY_TIME * time if distance[-1] else time
+    return Track(points, phase, (len(states) - 1) / (len(points) - 1))
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #bb08fe6d
-def as_shown(take: Take, rng: np.random.Generator) -> Take:
-    return take
+# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #3f91c8c1
+KEPT_RANGE = (0.1, 0.8)  # the share of the steps that a recording with gaps keeps
+SHIFTED_RATE = 0.5  # the deviation of the logarithm of a shifted recording's rate
+MOST_NOISE = 0.1
+FROM_ELSEWHERE = 0.8  # the phase by which a path that began elsewhere has joined the usual one
+DETOUR_MIDDLE = (0.25, 0.6)  # the range of the phase at which a detour is widest
+DETOUR_WIDTH = 0.25  # in phase, to either side
 
 
-def other_rate(take: Take, rng: np.random.Generator) -> Take:
-    return replace(take, stride=take.stride * float(np.exp(rng.normal())))
+def as_shown(track: Track, rng: np.random.Generator) -> Track:
+    return track
 
 
-def with_gaps(take: Take, rng: np.random.Generator) -> Take:
-    count = len(take.points)
-    return take.part(np.sort(rng.permutation(count)[: max(1, int(count * rng.uniform(0.1, 0.8)))]))
+def other_rate(track: Track, rng: np.random.Generator) -> Track:
+    return replace(track, stride=track.stride * float(np.exp(rng.normal())))
 
 
-def shifted(take: Take, rng: np.random.Generator) -> Take:
-    axes = take.points.shape[1]
+def with_gaps(track: Track, rng: np.random.Generator) -> Track:
+    count = len(track.points)
+    return track.part(np.sort(rng.permutation(count)[: max(1, int(count * rng.uniform(*KEPT_RANGE)))]))
+
+
+def shifted(track: Track, rng: np.random.Generator) -> Track:
+    axes = track.points.shape[1]
     offset = rng.normal(size=axes) / np.sqrt(axes)
-    return replace(take, points=take.points + offset, stride=take.stride * float(np.exp(0.5 * rng.normal())))
+    return replace(
+        track, points=track.points + offset, stride=track.stride * float(np.exp(SHIFTED_RATE * rng.normal()))
+    )
 
 
-def noisier(take: Take, rng: np.random.Generator) -> Take:
-    noise = rng.normal(size=take.points.shape) * rng.uniform(0, 0.1) / np.sqrt(take.points.shape[1])
-    return replace(take, points=take.points + noise)
+def noisier(track: Track, rng: np.random.Generator) -> Track:
+    noise = rng.normal(size=track.points.shape) * rng.uniform(0, MOST_NOISE) / np.sqrt(track.points.shape[1])
+    return replace(track, points=track.points + noise)
 
 
-def astray(take: Take, rng: np.random.Generator) -> Take:
+def on_detour(track: Track, rng: np.random.Generator) -> Track:
     """Begun elsewhere, or on a detour."""
-    middle, width = (0, 0.8) if rng.random() < 0.5 else (rng.uniform(0.25, 0.6), 0.25)
-    bump, axes = np.clip(1 - np.abs(take.phase - middle) / width, 0, 1), take.points.shape[1]
-    points = take.points + np.outer(bump, rng.normal(size=axes) / np.sqrt(axes))
-    return other_rate(replace(take, points=points), rng)
+    middle, width = (0, FROM_ELSEWHERE) if rng.random() < 0.5 else (rng.uniform(*DETOUR_MIDDLE), DETOUR_WIDTH)
+    bump, axes = np.clip(1 - np.abs(track.phase - middle) / width, 0, 1), track.points.shape[1]
+    points = track.points + np.outer(bump, rng.normal(size=axes) / np.sqrt(axes))
+    return other_rate(replace(track, points=points), rng)
 
 
-CONDITIONS: dict[Callable[[Take, np.random.Generator], Take], float] = {
+CONDITIONS: dict[Callable[[Track, np.random.Generator], Track], float] = {
     as_shown: 0.6,
     other_rate: 0.1,
     with_gaps: 0.1,
     shifted: 0.07,
     noisier: 0.05,
-    astray: 0.08,
+    on_detour: 0.08,
 }
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #c681c744
+# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #3d8eafce
 MISSED = (0.35, 0.75, 1.0)
 LATE = 0.04  # the prior weight of each
 
@@ -122,20 +133,20 @@ def _late_weights(missed: float) -> Array:
 
 def joined_late(courses: Array, missed: float) -> Array:
     """`courses` (cases, phases, features) as such a recording would show them."""
-    blocks = _late_weights(missed).reshape(-1, len(PHASES)) @ courses[..., : courses.shape[-1] // 6]
+    blocks = _late_weights(missed).reshape(-1, len(PHASES)) @ courses[..., : courses.shape[-1] // PER_AXIS]
     return np.concatenate([blocks.reshape(*courses.shape[:2], -1), courses[..., -3:]], axis=-1)
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #de13639d
-def random_summary(take: Take, scaler: Scaler, rng: np.random.Generator) -> Array:
+# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #1ac4815a
+def random_summary(track: Track, scaler: Scaler, rng: np.random.Generator) -> Array:
     """The summary of a random prefix under a random condition."""
-    replay = list(CONDITIONS)[rng.choice(len(CONDITIONS), p=list(CONDITIONS.values()))](take, rng)
+    replay = list(CONDITIONS)[rng.choice(len(CONDITIONS), p=list(CONDITIONS.values()))](track, rng)
     steps = max(1, int(min(rng.uniform(0.1, 1.1), 1) * len(replay.points)))
     first = rng.integers(steps) if rng.random() < LATE else 0
     return np.asarray(scaler.advance(replay.points[first:steps], scaler.memory(), replay.stride)[0][0])
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #ab519964
+# %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #3af2d0d3
 @dataclass(frozen=True)
 class Perturbation:
     """Deviations on each axis."""
@@ -146,10 +157,10 @@ class Perturbation:
     jitter: Array
 
 
-def perturbed(take: Take, perturbation: Perturbation, rng: np.random.Generator, size: float = 1.0) -> Take:
-    phase, waves = take.phase[:, None], np.arange(1, 5)
+def perturbed(track: Track, perturbation: Perturbation, rng: np.random.Generator, size: float = 1.0) -> Track:
+    phase, waves = track.phase[:, None], np.arange(1, 5)
     start, end, *bends = size * rng.normal(size=(6, len(perturbation.start)))
-    points = take.points + (1 - phase) * start * perturbation.start + phase * end * perturbation.end
+    points = track.points + (1 - phase) * start * perturbation.start + phase * end * perturbation.end
     points += (np.sin(np.pi * phase * waves) / waves**1.5) @ np.array(bends) * perturbation.bend
     points += rng.normal(size=points.shape) * perturbation.jitter
-    return Take(points, take.phase, take.stride * float(np.exp(0.25 * rng.normal())))
+    return Track(points, track.phase, track.stride * float(np.exp(0.25 * rng.normal())))

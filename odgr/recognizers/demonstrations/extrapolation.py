@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/extrapolation.ipynb #e69a941b
+# %% ../../../nbs/odgr/recognizers/demonstrations/extrapolation.ipynb #10a082c8
 from itertools import product
 
 import numpy as np
@@ -17,9 +17,13 @@ from odgr.recognizers.demonstrations.summary import TRAIL, Scaler
 from odgr.recognizers.demonstrations.templates import scatter
 
 MAX_ANCHORS = 400  # demonstrated goals that the regression uses
+SLOPES = (0.0, 10.0)  # the weights of the kernel's linear term that are tried
+WIDTHS = (0.5, 1.0, 2.0)  # of its Gaussian term, in units of the inputs' spread
+RIDGES = (1e-3, 0.03, 0.3, 3.0, 1e3)  # from passing through every case to their mean
+CONSTANT = 1e4  # the kernel's constant term, so large that the mean is not shrunk
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/extrapolation.ipynb #1a910ac5
+# %% ../../../nbs/odgr/recognizers/demonstrations/extrapolation.ipynb #d5b98edc
 class Regression:
     """Kernel ridge regression with a constant, a linear and a Gaussian term, tuned by leaving one case out."""
 
@@ -31,7 +35,7 @@ class Regression:
         )
         self._inputs, fits = (inputs - self._centre) / self._scale, []
         unit = outputs.std(axis=0) + 1e-12
-        for slope, width, ridge in product((0.0, 10.0), (0.5, 1.0, 2.0), (1e-3, 0.03, 0.3, 3.0, 1e3)):
+        for slope, width, ridge in product(SLOPES, WIDTHS, RIDGES):
             self._shape = slope, width
             inverse = np.linalg.inv(self._kernel(self._inputs) + ridge * np.eye(len(inputs)))
             errors = inverse @ (outputs - self._mean) / np.diag(inverse)[:, None]
@@ -45,7 +49,7 @@ class Regression:
     def _kernel(self, inputs: Array) -> Array:
         slope, width = self._shape
         bell = np.exp(-cdist(inputs, self._inputs, "sqeuclidean") / (2 * width**2))
-        return np.asarray(1e4 + slope * inputs @ self._inputs.T + bell)
+        return np.asarray(CONSTANT + slope * inputs @ self._inputs.T + bell)
 
     def __call__(self, inputs: Array) -> Array:
         return np.asarray(self._mean + self._kernel((inputs - self._centre) / self._scale) @ self._dual)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #0af2a766
+# %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #c662378b
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from odgr.core.trace import Array
-from odgr.recognizers.demonstrations.augmentation import Take, perturbed, random_summary, take_of, thinned
+from odgr.recognizers.demonstrations.augmentation import Track, perturbed, random_summary, thinned, track_of
 from odgr.recognizers.demonstrations.repertoire import (
     VIEWS,
     Priors,
@@ -34,6 +34,17 @@ USUAL = np.full(len(VIEWS), 1 / len(VIEWS))  # the weights of templates alone
 USUAL_WITH_TREES = np.r_[0.25 * USUAL, 0.85]
 PENALTY = 8.0  # for leaving the usual weights, in queries
 PENALTY_WITH_TREES = 40.0
+QUERIES_A_DEMONSTRATION = 3  # that count as evidence against the penalty; more replays of it tell nothing new
+STAND_IN_SIZE = (
+    0.4,
+    0.5,
+)  # of the perturbation of a goal's only demonstration: its logarithm's mean and deviation
+MAX_SCALED = 1000  # demonstrations from which the scales are taken
+LEAST_EXAMPLES, MOST_EXAMPLES = (
+    4,
+    32,
+)  # single demonstrations that serve as a goal's templates, where it has so many
+ALL_EXAMPLES = 200  # between those bounds, of all goals together
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #a2ac521b
@@ -68,38 +79,39 @@ class Model:
         return cls(**{**values, **parts, "forests": [Forest(**arrays) for arrays in values["forests"]]})
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #a9e82078
+# %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #979a9600
 def _queries(
-    takes: Sequence[Take], alone: Array, priors: Priors, scaler: Scaler, rng: np.random.Generator
+    tracks: Sequence[Track], alone: Array, priors: Priors, scaler: Scaler, rng: np.random.Generator
 ) -> Array:
-    """A summary for each of `takes`. Those that are `alone` with their goal are perturbed first."""
+    """A summary for each of `tracks`. Those that are `alone` with their goal are perturbed first."""
     attempts = [
-        perturbed(take, priors.perturbation, rng, rng.lognormal(0.4, 0.5)) if single else take
-        for take, single in zip(takes, alone, strict=True)
+        perturbed(track, priors.perturbation, rng, rng.lognormal(*STAND_IN_SIZE)) if single else track
+        for track, single in zip(tracks, alone, strict=True)
     ]
-    return np.array([random_summary(take, scaler, rng) for take in attempts])
+    return np.array([random_summary(track, scaler, rng) for track in attempts])
 
 
 def _weights(scores: Array, truth: Array, counts: Array) -> tuple[Array, Array]:
     """Without the trees and with them, from the held-out `scores` of goals with these `counts`."""
-    log_priors, evidence = np.log(frequencies(counts)), min(3 * counts.sum(), QUERIES)
+    log_priors = np.log(frequencies(counts))
+    evidence = min(QUERIES_A_DEMONSTRATION * counts.sum(), QUERIES)
     alone = fit_weights(scores[..., : len(VIEWS)], truth, log_priors, USUAL, PENALTY / evidence)
     if scores.shape[-1] == len(VIEWS):
         return alone, np.r_[alone, 0]
     return alone, fit_weights(scores, truth, log_priors, USUAL_WITH_TREES, PENALTY_WITH_TREES / evidence)
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #ab48b91b
+# %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #69958774
 def fit_model(paths: Sequence[Array], labels: Array, rng: np.random.Generator) -> Model:
     """The model of the demonstrations' states `paths`, whose `labels` count from 0."""
     counts = np.bincount(labels)
-    sample = [thinned(paths[i]) for i in rng.permutation(len(paths))[:1000].tolist()]
+    sample = [thinned(paths[i]) for i in rng.permutation(len(paths))[:MAX_SCALED].tolist()]
     scaler = fit_scaler(sample, float(np.median([len(path) for path in paths])))
     ends = goal_means(np.array([path[-1] for path in paths]), labels)
-    takes = [take_of(path, scaler) for path in paths]
-    courses = np.array([take.course(scaler) for take in takes])
-    priors = fit_priors(takes, courses, labels, scaler, rng)
-    examples = int(min(counts.max(), 32, max(4, 200 // len(counts))))
+    tracks = [track_of(path, scaler) for path in paths]
+    courses = np.array([track.course(scaler) for track in tracks])
+    priors = fit_priors(tracks, courses, labels, scaler, rng)
+    examples = int(min(counts.max(), MOST_EXAMPLES, max(LEAST_EXAMPLES, ALL_EXAMPLES // len(counts))))
 
     rivals = np.sort(rng.permutation(len(counts))[:MAX_RIVALS])
     many = counts[labels].mean() >= MANY and 1 < len(counts) <= MAX_RIVALS
@@ -107,12 +119,12 @@ def fit_model(paths: Sequence[Array], labels: Array, rng: np.random.Generator) -
     for kept, held in folds(labels, rivals, rng):
         repertoire = fit_repertoire(courses[kept], np.searchsorted(rivals, labels[kept]), priors, examples)
         asked = np.resize(rng.permutation(held), QUERIES // (FOLDS if counts.max() > 1 else 1))
-        queries = _queries([takes[i] for i in asked], counts[labels[asked]] == 1, priors, scaler, rng)
+        queries = _queries([tracks[i] for i in asked], counts[labels[asked]] == 1, priors, scaler, rng)
         scores.append(view_scores(repertoire.views(np.arange(len(rivals))), queries))
         truth.append(np.searchsorted(rivals, labels[asked]))
         if many:
             forests.append(
-                grow_forest([takes[i] for i in kept], labels[kept], scaler.points(ends), scaler, rng)
+                grow_forest([tracks[i] for i in kept], labels[kept], scaler.points(ends), scaler, rng)
             )
             trees = Trees(forests[-1:], scaler.points(ends), frequencies(counts))
             scores[-1] = np.dstack([scores[-1], trees.scores(queries)])

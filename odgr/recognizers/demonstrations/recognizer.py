@@ -114,7 +114,7 @@ def _locate(goals: Sequence[Goal], coordinates: Mapping[Goal, object]) -> dict[G
     return {goal: _point(goal, value, size) for goal, value in coordinates.items()}
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #cb816c35
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #82e085ec
 class FromDemonstrations(Recognizer):
     """A fitted `model` of `goals`, and the `points` of the goals that have coordinates. The states are in `units`."""
 
@@ -168,31 +168,44 @@ class FromDemonstrations(Recognizer):
         return np.asarray(counts[[self._index.get(goal, -1) for goal in goals]] + 1)
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
-        imagined = []
+        predicted = []
         if points := [self._coordinates(goal) for goal in goals if goal not in self._index]:
             courses = self._extrapolation.courses(np.array(points))
-            imagined = self._model.repertoire.imagined_views(courses, self._extrapolation.error)
+            predicted = self._model.repertoire.predicted_views(courses, self._extrapolation.error)
         numbers = np.array([self._index.get(goal, -1) for goal in goals])
-        return partial(Summary, Scorer(self._model, numbers, imagined))
+        return partial(Summary, Scorer(self._model, numbers, predicted))
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #1edb6548
+# %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #da3ea08e
 def from_demonstrations(
     demonstrations: Iterable[tuple[Trace, Hashable]],
     coordinates: Mapping[Hashable, ArrayLike] | None = None,
     *,
     seed: int = 0,
 ) -> Recognizer:
-    """A recognizer, ready to infer, from `demonstrations`: whole traces and their goals, which are any hashable labels.
+    """Fit a recognizer to labelled recordings. It needs no environment, and reads states only.
 
-    A goal's prior follows how often it was demonstrated; `adapt(goals, priors)` gives others. `coordinates` maps
-    every goal to its position, and may add goals that nobody demonstrated. Labels that are tuples of numbers are
-    their own coordinates, so that `adapt` takes new ones. `seed` seeds the cross-validation and the trees.
-    Raises `InputError` for a demonstration that is no pair, has no states, or differs
-    from the others in width or units.
+    A goal's prior follows how often it was demonstrated; `adapt(goals, priors)` gives others.
 
-        recognizer = odgr.from_demonstrations([(walk, "door"), (other_walk, "desk")])
-        recognizer.infer(new_walk).best
+    Args:
+        demonstrations: Pairs of a whole trace and its goal, which is any hashable label. One a goal will do.
+        coordinates: Maps every goal to its position, and may add goals that nobody demonstrated. Labels that are
+            tuples of numbers are their own coordinates, so that `adapt` takes new ones.
+        seed: Seeds the cross-validation and the trees.
+
+    Returns:
+        A recognizer that is adapted to these goals, and ready to `infer`.
+
+    Raises:
+        InputError: For a demonstration that is no pair, has no states, or differs from the others in width or
+            units; and for `coordinates` that leave out a demonstrated goal.
+
+    Example:
+        >>> import odgr
+        >>> to_door, to_desk = odgr.Trace([(0, 0), (1, 0), (2, 0)]), odgr.Trace([(0, 0), (0, 1), (0, 2)])
+        >>> recognizer = odgr.from_demonstrations([(to_door, "door"), (to_desk, "desk")])
+        >>> recognizer.infer(odgr.Trace([(0, 0), (0.9, 0.1)])).best
+        'door'
     """
     if not isinstance(coordinates, Mapping | None):
         raise InputError(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #2af518b1
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #b2575eab
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -20,11 +20,11 @@ from odgr.recognizers.demonstrations.augmentation import (
     MISSED,
     PHASES,
     Perturbation,
-    Take,
+    Track,
     joined_late,
     perturbed,
 )
-from odgr.recognizers.demonstrations.summary import Scaler, block_columns
+from odgr.recognizers.demonstrations.summary import PER_AXIS, Scaler, block_columns
 from odgr.recognizers.demonstrations.templates import Bank, scatter
 
 VIEWS = (  # whether single demonstrations are the templates, and the blocks
@@ -35,9 +35,13 @@ VIEWS = (  # whether single demonstrations are the templates, and the blocks
     (True, ("place", "start", "heading", "shape")),
 )
 REPLAYS = 120  # of each condition
+USUAL_BEND = 0.1  # of an attempt, as a share of an axis's spread, before any second attempt is seen
+START_SHARE = 0.4  # of the variance of all starts, which stands for that of one goal's
+MAX_RESIDUALS = 2000  # demonstrations from which the covariance around a mean is taken
+MAX_NEIGHBOURS = 400  # and that around an example
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #84d7e925
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #4a0f547e
 def goal_means(values: Array, labels: Array) -> Array:
     """The mean of the rows of each label. Labels count from 0, and each occurs."""
     sums = np.zeros((labels.max() + 1, *values.shape[1:]))
@@ -48,7 +52,8 @@ def goal_means(values: Array, labels: Array) -> Array:
 def fit_perturbation(courses: Array, labels: Array, jitter: Array) -> Perturbation:
     places = courses[..., : len(jitter)]
     squares = ((places - goal_means(places, labels)[labels]) ** 2).sum(axis=0)
-    repeats, guess = len(labels) - labels.max() - 1, 0.1**2 * places.var(axis=(0, 1))
+    repeats = len(labels) - labels.max() - 1
+    guess = USUAL_BEND**2 * places.var(axis=(0, 1))
     some = places[:: 1 + len(places) // 2000].reshape(-1, places[0].size)
     nearest = np.sort(cdist(some[:: 1 + len(some) // 50], some, "sqeuclidean"), axis=1)[
         :, min(1, len(some) - 1)
@@ -58,7 +63,7 @@ def fit_perturbation(courses: Array, labels: Array, jitter: Array) -> Perturbati
     start, bend, end = (
         np.sqrt((seen + prior) / (repeats + 1))
         for seen, prior in [
-            (squares[0], 0.4 * places[:, 0].var(axis=0) + guess / 10),
+            (squares[0], START_SHARE * places[:, 0].var(axis=0) + guess / 10),
             (squares.mean(axis=0), guess),
             (squares[-1], guess),
         ]
@@ -66,7 +71,7 @@ def fit_perturbation(courses: Array, labels: Array, jitter: Array) -> Perturbati
     return Perturbation(start, bend, end, jitter)
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #b6e8b9bb
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #a827de3a
 @dataclass(frozen=True)
 class Priors:
     """Covariances from replays: of a perturbation, and of what each condition adds."""
@@ -78,17 +83,15 @@ class Priors:
 
 
 def fit_priors(
-    takes: Sequence[Take], courses: Array, labels: Array, scaler: Scaler, rng: np.random.Generator
+    tracks: Sequence[Track], courses: Array, labels: Array, scaler: Scaler, rng: np.random.Generator
 ) -> Priors:
-    perturbation, chosen = (
-        fit_perturbation(courses, labels, scaler.jitter),
-        np.resize(rng.permutation(len(takes)), REPLAYS),
-    )
+    perturbation = fit_perturbation(courses, labels, scaler.jitter)
+    chosen = np.resize(rng.permutation(len(tracks)), REPLAYS)
 
-    def moved(redraw: Callable[..., Take]) -> Array:
-        replays = [redraw(takes[int(i)], rng=rng) for i in chosen]
-        seen = np.array([np.isclose(PHASES.clip(*take.phase[[0, -1]]), PHASES) for take in replays])
-        return scatter(np.array([take.course(scaler) for take in replays]) - courses[chosen], seen)
+    def moved(redraw: Callable[..., Track]) -> Array:
+        replays = [redraw(tracks[int(i)], rng=rng) for i in chosen]
+        seen = np.array([np.isclose(PHASES.clip(*track.phase[[0, -1]]), PHASES) for track in replays])
+        return scatter(np.array([track.course(scaler) for track in replays]) - courses[chosen], seen)
 
     # No feature is trusted beyond a hundredth of its spread, and a trace stands between two phases.
     some, floor = courses[chosen], np.diag(1e-4 * courses.var(axis=(0, 1)) + 1e-10)
@@ -98,7 +101,7 @@ def fit_priors(
     for missed in MISSED:
         own = joined_late(some, missed)
         others = [joined_late(some, other) - own for other in (missed**2 - 0.06, missed**0.5)]
-        noise = np.diag(np.r_[np.tile(scaler.jitter**2, 6), 1, 1, 4])
+        noise = np.diag(np.r_[np.tile(scaler.jitter**2, PER_AXIS), 1, 1, 4])
         late.append(
             scatter(np.concatenate(others)) / 2 + scatter(np.gradient(own, axis=1)) / 12 + noise + floor
         )
@@ -107,7 +110,7 @@ def fit_priors(
     )
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #3589f5af
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #1e7a9914
 @dataclass(frozen=True)
 class Repertoire:
     """The goals' templates, and the covariances around them at each phase."""
@@ -123,12 +126,12 @@ class Repertoire:
         """The banks of each view, for some of the demonstrated goals."""
         return self._views(self.means[goals], self.spread, self.examples[goals], self.step)
 
-    def imagined_views(self, courses: Array, error: Array) -> list[list[Bank]]:
+    def predicted_views(self, courses: Array, error: Array) -> list[list[Bank]]:
         """The same for predicted courses, whose error has this covariance."""
         return self._views(courses, self.spread + error, courses[:, None], self.spread + error)
 
     def _views(self, means: Array, spread: Array, examples: Array, step: Array) -> list[list[Bank]]:
-        axes, late = means.shape[-1] // 6, []
+        axes, late = means.shape[-1] // PER_AXIS, []
         rigid = np.zeros((means.shape[-1], axes))  # how an offset of the whole path moves its summary
         mean_place = block_columns(axes, "shape")[:axes]
         for columns in (block_columns(axes, "place"), block_columns(axes, "start"), mean_place):
@@ -144,10 +147,10 @@ class Repertoire:
         return views
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #57c2e1c4
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #1863b71a
 def _start_error(means: Array, counts: Array, spread: Array) -> Array:
     """The part of each mean that is due to where its few demonstrations happened to begin."""
-    start = block_columns(means.shape[-1] // 6, "start")
+    start = block_columns(means.shape[-1] // PER_AXIS, "start")
     firsts, within = means[:, 0, start], spread[:, start[:, None], start]
     chance = np.diag(within[0]) / counts[:, None]
     real = np.maximum(firsts.var(axis=0) - chance.mean(axis=0), 0)
@@ -166,7 +169,7 @@ def _course_error(means: Array, counts: Array, spread: Array) -> Array:
     return np.asarray((root @ (axes * share[:, None]) @ axes.transpose(0, 2, 1) @ white).transpose(2, 0, 1))
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #58066242
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #0f753f97
 def fit_repertoire(courses: Array, labels: Array, priors: Priors, examples: int) -> Repertoire:
     """The templates of `courses` (demonstrations, phases, features), with so many `examples` of each of the `labels`."""
 
@@ -176,7 +179,7 @@ def fit_repertoire(courses: Array, labels: Array, priors: Priors, examples: int)
 
     counts, means = np.bincount(labels), goal_means(courses, labels)
     sizes = counts[labels]
-    repeated = np.flatnonzero(sizes > 1)[:2000]
+    repeated = np.flatnonzero(sizes > 1)[:MAX_RESIDUALS]
     residuals = courses[repeated] - means[labels[repeated]]
     residuals *= np.sqrt(sizes / np.maximum(sizes - 1, 1))[repeated, None, None]
     evidence = float((1 - 1 / sizes[repeated]).sum())
@@ -188,9 +191,9 @@ def fit_repertoire(courses: Array, labels: Array, priors: Priors, examples: int)
     firsts = np.cumsum(counts) - counts
     members = np.argsort(labels, kind="stable")[firsts[:, None] + np.arange(examples) % counts[:, None]]
     steps = []
-    for i in repeated[:400] if examples > 1 else ():
+    for i in repeated[:MAX_NEIGHBOURS] if examples > 1 else ():
         others = courses[np.setdiff1d(members[labels[i]], i)] - courses[i]
-        steps.append(others[(others[..., : courses.shape[-1] // 6] ** 2).sum(axis=(1, 2)).argmin()])
+        steps.append(others[(others[..., : courses.shape[-1] // PER_AXIS] ** 2).sum(axis=(1, 2)).argmin()])
     step = blend(np.array(steps) / np.sqrt(2), min(evidence, len(steps))) if steps else spread
     return Repertoire(
         means - error, spread, courses[members] - error[:, None], step, priors.conditions, priors.late

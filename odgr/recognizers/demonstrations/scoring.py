@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/scoring.ipynb #c78b1457
+# %% ../../../nbs/odgr/recognizers/demonstrations/scoring.ipynb #3a45b83a
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,20 +16,20 @@ from odgr.recognizers.demonstrations.model import Model
 from odgr.recognizers.demonstrations.templates import Bank, log_sum, view_scores
 from odgr.recognizers.tally import Batch, Rows, Tally
 
-DOUBT = 0.1  # that a trace is like no demonstration, before there is any
+OUTLIERS = 0.1  # the probability that a trace is like no demonstration, before there is any
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/scoring.ipynb #510cb93e
+# %% ../../../nbs/odgr/recognizers/demonstrations/scoring.ipynb #4c692eff
 class Scorer(Batch):
-    """`numbers` has each goal's number in the `model`, or -1; the latter goals have the views `imagined`."""
+    """`numbers` has each goal's number in the `model`, or -1; the latter goals have the views `predicted`."""
 
-    def __init__(self, model: Model, numbers: Array, imagined: Sequence[Sequence[Bank]]) -> None:
+    def __init__(self, model: Model, numbers: Array, predicted: Sequence[Sequence[Bank]]) -> None:
         self._model = model
         self._trees = model.trees
         self._shown = numbers >= 0
         self._numbers = numbers[self._shown]
         self._views = model.repertoire.views(self._numbers) if self._shown.any() else []
-        self._imagined = imagined
+        self._predicted = predicted
 
     def blank(self) -> Rows:
         return {"memory": self._model.scaler.memory()}
@@ -46,10 +46,10 @@ class Scorer(Batch):
         scores = np.empty((len(summaries), len(self._shown)))
         if self._views:
             scores[:, self._shown] = self._of_demonstrated(summaries)
-        if self._imagined:
-            scores[:, ~self._shown] = view_scores(self._imagined, summaries) @ self._model.weights
-        doubt = DOUBT / (1 + self._model.counts.sum())
-        return np.asarray(np.log((1 - doubt) * softmax(scores, axis=-1) + doubt / scores.shape[1]))
+        if self._predicted:
+            scores[:, ~self._shown] = view_scores(self._predicted, summaries) @ self._model.weights
+        outliers = OUTLIERS / (1 + self._model.counts.sum())
+        return np.asarray(np.log((1 - outliers) * softmax(scores, axis=-1) + outliers / scores.shape[1]))
 
     def _of_demonstrated(self, summaries: Array) -> Array:
         views = view_scores(self._views, summaries)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #a833b1ec
+# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #2dc0081b
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,6 +17,7 @@ from odgr.runtime.kernels import kernel
 
 MAX_AXES = 12  # wider states are reduced to their principal components
 TRAIL = 0.06  # how far the heading looks back, as a share of a typical path
+PER_AXIS = 6  # numbers of a summary: place, start, heading, and three of shape
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #94a6c2d2
@@ -75,7 +76,7 @@ def block_columns(axes: int, *names: str) -> Array:
     return np.flatnonzero(np.isin(blocks, names))
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #e33a8e78
+# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #0b0beb26
 @dataclass(frozen=True)
 class Scaler:
     """Turns states into points of unit size, and points into summaries."""
@@ -101,13 +102,13 @@ class Scaler:
     ) -> tuple[Array, Array]:
         """The summary and the distance travelled after each of the `last` points."""
         assert len(points) >= last  # or rows of `out` would stay unwritten
-        out = np.empty((last, 6 * len(self.jitter) + 4))
+        out = np.empty((last, PER_AXIS * len(self.jitter) + 4))
         _advance(points, memory, self.settings, float(stride), out)
         return out[:, :-1], out[:, -1]
 
     def advance_each(self, states: Array, memories: Array) -> Array:
         """Each actor's summary after its `states` (actors, steps, columns). Its one of `memories` is changed."""
-        out = np.empty((len(states), 1, 6 * len(self.jitter) + 4))
+        out = np.empty((len(states), 1, PER_AXIS * len(self.jitter) + 4))
         _advance_each(self.points(states), memories, self.settings, out)
         return out[:, 0, :-1]
 
@@ -116,13 +117,20 @@ class Scaler:
         return self.advance(points, self.memory(), stride, len(points))
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #dcddad7f
+# %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #5e6037fd
+MEDIAN_DEVIATION = 0.6745  # of a standard normal variable
+LEAST_SIGNAL = 0.1  # the share of its variance for which even a column of pure jitter counts
+LEAST_LEASH, MOST_LEASH = 0.005, 0.3  # in units of the points' spread; between them, twice the jitter more
+SPEED_LAG = 0.02  # over which the recent speed is taken, as a share of a typical duration
+STANDING = 0.2  # the speed that counts as standing, as a share of the typical one
+
+
 def _jitter(paths: Sequence[Array]) -> Array:
     """The deviation of white noise in each column, from third differences, which smooth motion hardly moves."""
     rough = np.concatenate(
         [np.diff(path, 3, axis=0) for path in paths if len(path) > 3] or [paths[0][:1] * 0]
     )
-    return np.asarray(np.median(np.abs(rough), axis=0) / 0.6745 / np.sqrt(20))
+    return np.asarray(np.median(np.abs(rough), axis=0) / MEDIAN_DEVIATION / np.sqrt(20))
 
 
 def fit_scaler(paths: Sequence[Array], steps: float) -> Scaler:
@@ -132,7 +140,7 @@ def fit_scaler(paths: Sequence[Array], steps: float) -> Scaler:
     if not (varies := extent > 1e-12 * np.abs(centre)).any():
         raise InputError("every state of the demonstrations is the same, so they cannot tell goals apart")
     spread = np.where(varies, extent * ((states - centre) / np.where(varies, extent, 1)).std(axis=0), 1)
-    signal = np.clip(1 - (_jitter(paths) / spread) ** 2, 0.1, 1) ** 2
+    signal = np.clip(1 - (_jitter(paths) / spread) ** 2, LEAST_SIGNAL, 1) ** 2
     projection = np.diag(signal / spread)[:, varies]
     if varies.sum() > MAX_AXES:
         _, axes = np.linalg.eigh(np.cov(((states - centre) @ projection).T))
@@ -140,8 +148,8 @@ def fit_scaler(paths: Sequence[Array], steps: float) -> Scaler:
     projection /= np.sqrt(((states - centre) @ projection).var(axis=0).sum())
     points = [(path - centre) @ projection for path in paths]
     jitter = _jitter(points)
-    leash = min(0.005 + 2 * float(np.linalg.norm(jitter)), 0.3)
+    leash = min(LEAST_LEASH + 2 * float(np.linalg.norm(jitter)), MOST_LEASH)
     draft = Scaler(centre, projection, jitter, np.array([leash, 1, 1, 1]))
     length = max(float(np.median([draft.advance(path, draft.memory())[1][0] for path in points])), 0.1)
-    settings = [leash, TRAIL * length, max(0.02 * steps, 0.5), 0.2 * length / steps]
+    settings = [leash, TRAIL * length, max(SPEED_LAG * steps, 0.5), STANDING * length / steps]
     return Scaler(centre, projection, jitter, np.array(settings))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #074b3176
+# %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #cf1f31f9
 from collections.abc import Sequence
 
 import numpy as np
@@ -16,15 +16,16 @@ from odgr.recognizers.demonstrations.augmentation import PHASES
 FREEDOM = 8.0  # of Student's t
 PHASE_PRIOR = np.r_[np.ones(len(PHASES) - 1), 5.0]  # a whole trace is commoner than any one prefix
 BLOCK = 60_000  # densities that are computed at once, which bounds memory
+PHASE_DECAY = 1.5  # in nats for each phase between, of the weight of another phase's residuals
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #17100480
+# %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #c74e9c78
 def scatter(residuals: Array, seen: Array | None = None) -> Array:
     """The second moment at each phase of residuals (cases, phases, features), of which some may be unseen."""
     weights = np.ones(residuals.shape[:2]) if seen is None else seen
     by_phase = (residuals * weights[..., None]).transpose(1, 0, 2)
     steps = np.arange(len(PHASES))
-    near = np.exp(-np.abs(steps[:, None] - steps) * 1.5)
+    near = np.exp(-np.abs(steps[:, None] - steps) * PHASE_DECAY)
     totals = np.tensordot(near, by_phase.transpose(0, 2, 1) @ by_phase, 1)
     return np.asarray(totals / np.maximum(near @ weights.sum(axis=0), 1e-300)[:, None, None])
 

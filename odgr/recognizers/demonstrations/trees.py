@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/trees.ipynb #db8d3bf0
+# %% ../../../nbs/odgr/recognizers/demonstrations/trees.ipynb #978afe32
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from odgr.core.trace import Array
-from odgr.recognizers.demonstrations.augmentation import Take, random_summary
+from odgr.recognizers.demonstrations.augmentation import Track, random_summary
 from odgr.recognizers.demonstrations.summary import Scaler, block_columns
 from odgr.recognizers.forest import Forest, fit_forest
 
@@ -42,7 +42,7 @@ def tree_features(summaries: Array, ends: Array) -> Array:
     return np.hstack([summaries, way, way / _lengths(way), direction, cosines, progress, distances])
 
 
-# %% ../../../nbs/odgr/recognizers/demonstrations/trees.ipynb #d95f6b67
+# %% ../../../nbs/odgr/recognizers/demonstrations/trees.ipynb #51769569
 def frequencies(counts: Array) -> Array:
     """The probabilities of goals that were demonstrated `counts` times, by Laplace's rule."""
     return np.asarray((counts + 1) / (counts + 1).sum())
@@ -64,14 +64,14 @@ class Trees:
 
 
 def grow_forest(
-    takes: Sequence[Take], labels: Array, ends: Array, scaler: Scaler, rng: np.random.Generator
+    tracks: Sequence[Track], labels: Array, ends: Array, scaler: Scaler, rng: np.random.Generator
 ) -> Forest:
-    """A forest for the demonstrations `takes`, of the goals `labels`."""
-    chosen, summaries = rng.permutation(len(takes))[:MAX_DEMONSTRATIONS], []
-    for take in (takes[i] for i in chosen.tolist()):
-        steps = (np.arange(PREFIXES) + rng.random()) / PREFIXES * len(take.points)
-        summaries += list(scaler.summaries(take.points, take.stride)[0][steps.astype(int)])
-        summaries += [random_summary(take, scaler, rng) for _ in range(REPLAYS)]
+    """A forest for the demonstrations `tracks`, of the goals `labels`."""
+    chosen, summaries = rng.permutation(len(tracks))[:MAX_DEMONSTRATIONS], []
+    for track in (tracks[i] for i in chosen.tolist()):
+        steps = (np.arange(PREFIXES) + rng.random()) / PREFIXES * len(track.points)
+        summaries += list(scaler.summaries(track.points, track.stride)[0][steps.astype(int)])
+        summaries += [random_summary(track, scaler, rng) for _ in range(REPLAYS)]
     return fit_forest(
         tree_features(np.array(summaries), ends),
         labels[chosen].repeat(PREFIXES + REPLAYS),

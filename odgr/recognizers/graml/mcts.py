@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/graml/mcts.ipynb #39ca25bf
+# %% ../../../nbs/odgr/recognizers/graml/mcts.ipynb #ad9bb3e3
 import numpy as np
 from gymnasium import spaces
 
@@ -13,16 +13,20 @@ from odgr.core.trace import Array
 from odgr.domains.base import SimulatedDomain, from_unit, is_discrete
 
 SAMPLED_ACTIONS = 8
-STEP_COST, FAILURE = 0.3, 1000.0  # in steps' worth of progress
+SAMPLING_RANGE = (-1.5, 1.5)  # of a unit action before it is clipped, so that a third are at a bound
+HELD_DECISIONS = 2  # for which a continuous action is held
+EXPLORATION = 2  # c above, in strides for each step that an action is held
+STEP_COST = 0.3  # in strides, so that of two ways to one place the quicker wins
+FAILURE = 1000.0  # in strides
 
 
-# %% ../../../nbs/odgr/recognizers/graml/mcts.ipynb #8df284cf
+# %% ../../../nbs/odgr/recognizers/graml/mcts.ipynb #caf81c70
 def _choices(domain: SimulatedDomain, trees: int, rng: np.random.Generator) -> Array:
     """The actions of one expansion, by tree and child. Their order is random, since it breaks ties."""
     space = domain.action_space
     if isinstance(space, spaces.Discrete):
         return rng.permuted(np.tile(np.arange(space.n), (trees, 1)), axis=1)
-    return from_unit(domain, rng.uniform(-1.5, 1.5, (trees, SAMPLED_ACTIONS, *space.shape)))
+    return from_unit(domain, rng.uniform(*SAMPLING_RANGE, (trees, SAMPLED_ACTIONS, *space.shape)))
 
 
 def _follow(
@@ -41,40 +45,75 @@ def _follow(
     return states, steps, left, reached | failed
 
 
+# %% ../../../nbs/odgr/recognizers/graml/mcts.ipynb #317241f3
+class _Trees:
+    """A tree from each of the `roots`, with room for `expansions` of `width` children."""
+
+    def __init__(self, roots: Array, expansions: int, width: int) -> None:
+        shape = (len(roots), 1 + expansions * width)
+        self._trees, self._offsets = np.arange(len(roots)), np.arange(width)
+        self._size = 1  # the columns in use
+        self.states = np.zeros((*shape, roots.shape[1]))
+        self.states[:, 0] = roots
+        self.values = np.zeros(shape)
+        self._elapsed = np.zeros(shape)  # steps from the root
+        self._visits = np.ones(shape)
+        self._ended = np.zeros(shape, bool)
+        self._first_child = np.zeros(shape, int)  # 0 at a leaf
+
+    def _children(self, nodes: Array) -> tuple[Array, Array]:
+        return self._trees[:, None], self._first_child[self._trees, nodes, None] + self._offsets
+
+    def select(self, exploration: float) -> list[Array]:
+        """Each tree's node at each depth, down to a leaf. A shorter path repeats its leaf."""
+        trees, nodes = self._trees, np.zeros(len(self._trees), int)
+        path = [nodes]
+        while (inner := self._first_child[trees, nodes] > 0).any():
+            children = self._children(nodes)
+            bonus = exploration * np.sqrt(np.log(self._visits[trees, nodes, None]) / self._visits[children])
+            best = children[1][trees, (self.values[children] + bonus).argmax(axis=1)]
+            nodes = np.where(inner, best, nodes)
+            path.append(nodes)
+        return path
+
+    def expand(self, leaves: Array, states: Array, steps: Array, left: Array, ended: Array) -> None:
+        """Give the `leaves` the children that `_follow` found, by tree and child."""
+        new = slice(self._size, self._size + len(self._offsets))
+        self._size = new.stop
+        self.states[:, new] = states
+        self._ended[:, new] = ended
+        self._elapsed[:, new] = self._elapsed[self._trees, leaves, None] + steps
+        self.values[:, new] = -left - STEP_COST * self._elapsed[:, new]
+        self._first_child[self._trees, leaves] = np.where(self._ended[self._trees, leaves], 0, new.start)
+
+    def back_up(self, path: list[Array]) -> None:
+        trees = self._trees
+        self._visits[trees, np.array(path)] += 1  # once for a node that the path repeats
+        for nodes in reversed(path):
+            best = self.values[self._children(nodes)].max(axis=1)
+            self.values[trees, nodes] = np.where(
+                self._first_child[trees, nodes] > 0, best, self.values[trees, nodes]
+            )
+
+
+# %% ../../../nbs/odgr/recognizers/graml/mcts.ipynb #34deed7c
 def search(
     domain: SimulatedDomain, roots: Array, vectors: Array, expansions: int, rng: np.random.Generator
 ) -> Array:
     """The best first action from each root."""
-    hold, trees = 1 if is_discrete(domain) else 2 * domain.action_repeat, np.arange(len(roots))
+    hold = 1 if is_discrete(domain) else HELD_DECISIONS * domain.action_repeat
     first_actions = _choices(domain, len(roots), rng)
-    width = first_actions.shape[1]
-    shape, offsets = (len(roots), 1 + expansions * width), np.arange(width)
-    states, values, elapsed = np.zeros((*shape, roots.shape[1])), np.zeros(shape), np.zeros(shape)
-    visits, over, child = (
-        np.ones(shape),
-        np.zeros(shape, bool),
-        np.zeros(shape, int),
-    )  # child: the first; 0 at a leaf
-    states[:, 0] = roots
+    count, width = first_actions.shape[:2]
+    trees, each = _Trees(roots, expansions, width), np.arange(count)
     for expansion in range(expansions):
-        path = [node := np.zeros(len(roots), int)]
-        while (inner := child[trees, node] > 0).any():
-            kids = (trees[:, None], child[trees, node, None] + offsets)
-            bonus = 2 * hold * np.sqrt(np.log(visits[trees, node, None]) / visits[kids])
-            path.append(node := np.where(inner, kids[1][trees, (values[kids] + bonus).argmax(axis=1)], node))
-        actions = _choices(domain, len(roots), rng) if expansion else first_actions
-        flat = actions.reshape(len(roots) * width, *actions.shape[2:])
-        outcome = _follow(domain, states[trees, node].repeat(width, 0), flat, vectors.repeat(width, 0), hold)
-        after, steps, left, ended = (part.reshape(len(roots), width, *part.shape[1:]) for part in outcome)
-        new = slice(1 + expansion * width, 1 + (expansion + 1) * width)
-        states[:, new], over[:, new], elapsed[:, new] = after, ended, elapsed[trees, node, None] + steps
-        values[:, new] = -left - STEP_COST * elapsed[:, new]
-        child[trees, node] = np.where(over[trees, node], 0, new.start)
-        visits[trees, np.array(path)] += 1  # once for a node that the path repeats
-        for node in reversed(path):
-            best = values[trees[:, None], child[trees, node, None] + offsets].max(axis=1)
-            values[trees, node] = np.where(child[trees, node] > 0, best, values[trees, node])
-    return np.asarray(first_actions[trees, values[:, 1 : 1 + width].argmax(axis=1)])
+        path = trees.select(EXPLORATION * hold)
+        actions = _choices(domain, count, rng) if expansion else first_actions
+        states = trees.states[each, path[-1]].repeat(width, axis=0)
+        flat = actions.reshape(count * width, *actions.shape[2:])
+        outcome = _follow(domain, states, flat, vectors.repeat(width, axis=0), hold)
+        trees.expand(path[-1], *(part.reshape(count, width, *part.shape[1:]) for part in outcome))
+        trees.back_up(path)
+    return np.asarray(first_actions[each, trees.values[:, 1 : 1 + width].argmax(axis=1)])
 
 
 # %% ../../../nbs/odgr/recognizers/graml/mcts.ipynb #1d29a479

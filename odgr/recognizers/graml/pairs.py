@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/graml/pairs.ipynb #5bd085ca
+# %% ../../../nbs/odgr/recognizers/graml/pairs.ipynb #e3dd4584
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -18,20 +18,26 @@ from odgr.recognizers.graml.embedding import block_means, step_inputs
 from odgr.runtime.store import Artifact, seeded
 
 NOISE = (0.5, 3.0)  # the range of an episode's noise level; the benchmark's is 1
+MOST_SPARE_GOALS = 256
+ANYWHERE = 0.2  # the share of the pair data's episodes that start in a random state
+VIEWS_AN_EPISODE = {True: 4, False: 2}  # with its actions, and without
+ACTION_GAIN = (0.3, 1.1)  # the range of the factor on each dimension of a view's continuous actions
+ACTION_SHIFT = 0.3  # the deviation of what is added to it
 
 
-# %% ../../../nbs/odgr/recognizers/graml/pairs.ipynb #f916cbcb
+# %% ../../../nbs/odgr/recognizers/graml/pairs.ipynb #744f52fb
 def spare_goals(domain: Domain) -> list[Goal]:
     """Up to 256 goals that belong to no task."""
     rng = seeded("spare goals")
-    pool = list(dict.fromkeys(domain.all_goals or domain.draw_goals(rng, 256)))
+    pool = list(dict.fromkeys(domain.all_goals or domain.draw_goals(rng, MOST_SPARE_GOALS)))
     vectors, spare = domain.goal_vectors(pool), np.ones(len(pool), bool)
     for goal in {goal for goals in domain.tasks.values() for goal in goals}:
         spare &= ~domain.success(vectors, domain.goal_vectors([goal]).repeat(len(pool), axis=0))
-    return [pool[i] for i in np.sort(rng.permutation(np.flatnonzero(spare))[:256])]
+    return [pool[i] for i in np.sort(rng.permutation(np.flatnonzero(spare))[:MOST_SPARE_GOALS])]
 
 
 def spread_goals(domain: Domain, pool: Sequence[Goal], count: int) -> list[Goal]:
+    """`count` goals of the `pool`, chosen greedily so that each of the others is near one."""
     places = domain.place(domain.goal_vectors(pool))
     squares = cdist(places, places, "sqeuclidean")
     squares = np.round(1e6 * squares / squares.max())  # whole numbers, so that rounding decides no tie
@@ -61,7 +67,7 @@ def demonstrate(
     return traces
 
 
-# %% ../../../nbs/odgr/recognizers/graml/pairs.ipynb #e90fddff
+# %% ../../../nbs/odgr/recognizers/graml/pairs.ipynb #b076d3d7
 def views(traces: Sequence[Array], count: int, rng: np.random.Generator) -> Iterator[Array]:
     """`count` views, taken from the traces in turn."""
     shares = rng.permutation((np.arange(count) + 1) / count)
@@ -71,19 +77,20 @@ def views(traces: Sequence[Array], count: int, rng: np.random.Generator) -> Iter
         yield rows[np.sort(rng.permutation(len(rows))[:seen])] if i % 2 else rows[:seen]
 
 
+# %% ../../../nbs/odgr/recognizers/graml/pairs.ipynb #1b6da081
 def trace_inputs(domain: Domain, trace: Trace, with_actions: bool) -> Array:
     assert trace.states is not None
     return step_inputs(domain, trace.states, trace.actions if with_actions else None)
 
 
-def restyled(domain: Domain, rows: Array, rng: np.random.Generator) -> Array:
-    """The rows with continuous actions scaled and shifted: another actor may push harder, or lean on a wall."""
+def augment_actions(domain: Domain, rows: Array, rng: np.random.Generator) -> Array:
+    """The `rows` of `step_inputs`, with continuous actions scaled and shifted."""
     if is_discrete(domain) or not rows[0, -1]:
         return rows
     rows = rows.copy()
     actions = rows[:, len(domain.state_names) : -1]
-    actions *= rng.uniform(0.3, 1.1, actions.shape[1])
-    actions += rng.normal(0, 0.3, actions.shape[1])
+    actions *= rng.uniform(*ACTION_GAIN, actions.shape[1])
+    actions += rng.normal(0, ACTION_SHIFT, actions.shape[1])
     return rows
 
 
@@ -91,13 +98,15 @@ def make_pairs(
     domain: Domain, actors: dict[Goal, Actor], episodes: int, rng: np.random.Generator
 ) -> Artifact:
     """Six views for each of about `episodes`, a third of them without actions, with their goals and last places."""
-    each, parts, labels, lasts = max(2, episodes // len(actors)), [], [], []
+    each = max(2, episodes // len(actors))
+    parts, labels, lasts = [], [], []
     for label, (goal, actor) in enumerate(actors.items()):
-        traces = demonstrate(domain, actor, goal, each, rng, anywhere=0.2)
-        for with_actions, count in ((True, 4 * each), (False, 2 * each)):
+        traces = demonstrate(domain, actor, goal, each, rng, anywhere=ANYWHERE)
+        for with_actions, repeats in VIEWS_AN_EPISODE.items():
+            count = repeats * each
             inputs = [trace_inputs(domain, trace, with_actions) for trace in traces]
             for rows in views(inputs, count, rng):
-                parts.append(block_means(restyled(domain, rows, rng), domain.action_repeat))
+                parts.append(block_means(augment_actions(domain, rows, rng), domain.action_repeat))
                 lasts.append(rows[-1, : len(domain.state_names)])
             labels += [label] * count
     ends = np.cumsum([len(part) for part in parts])

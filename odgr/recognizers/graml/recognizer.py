@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #d109de11
+# %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #2f506a01
 import dataclasses
 import time
 from abc import abstractmethod
@@ -27,9 +27,9 @@ from odgr.recognizers.base import Recognizer, Tally, need_states
 from odgr.recognizers.graml.embedding import Encoder, log_mean_similarity, step_inputs
 from odgr.recognizers.graml.mcts import TreeSearch
 from odgr.recognizers.graml.pairs import (
+    augment_actions,
     demonstrate,
     make_pairs,
-    restyled,
     spare_goals,
     spread_goals,
     trace_inputs,
@@ -37,22 +37,28 @@ from odgr.recognizers.graml.pairs import (
 )
 from odgr.runtime.store import Artifact, log, seeded, stored
 
-BASE_GOALS = 8
-EXAMPLES, VIEWS = 32, 256  # for each new goal
-EPISODES, BATCHES, ANCHOR, SHARPNESS, TEMPERATURE = 2048, 400, 2.0, 8.0, 0.25
+BASE_GOALS = 8  # of BG-GRAML, each with an agent of its own
+EXAMPLES = 32  # traces for each new goal
+VIEWS = 256  # prefixes and subsets of them, which are embedded
+EPISODES = 2048  # in the pair data
+BATCHES = 400  # of training
+ANCHOR = 2.0  # the weight of the loss's term for the last place
+SHARPNESS = 8.0  # k above
+TEMPERATURE = 0.25  # the distance in the embedding that makes a goal e times less likely
 
 
-# %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #5ad578f9
+# %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #5424fc92
 class _Similarity(Tally):
     def __init__(self, owner: "Graml", encoder: Encoder, banks: dict[bool, Array]) -> None:
         self._owner, self._encoder, self._banks = owner, encoder, banks
-        self._memory, self._lead = encoder.blank(), 0  # steps with an action, less those without
+        self._memory = encoder.blank()
+        self._acted_margin = 0  # steps with an action, less those without
         self._open: Array | None = None  # the steps of an unfinished block
 
     def add(self, states: Array | None, actions: Array | None) -> None:
         actions = actions if True in self._banks else None
         rows = step_inputs(self._owner.domain, need_states(self._owner.name, states), actions)
-        self._lead += -len(rows) if actions is None else len(rows)
+        self._acted_margin += -len(rows) if actions is None else len(rows)
         rows = rows if self._open is None else np.vstack([self._open, rows])
         whole = len(rows) - len(rows) % self._encoder.block
         self._memory, self._open = self._encoder.advanced(self._memory, rows[:whole]), rows[whole:]
@@ -60,18 +66,16 @@ class _Similarity(Tally):
     def scores(self) -> Array:
         assert self._open is not None
         embedding = self._encoder.read(self._encoder.advanced(self._memory, self._open))
-        k, bank = self._owner.sharpness, self._banks[self._lead > 0]
+        k, bank = self._owner.sharpness, self._banks[self._acted_margin > 0]
         return log_mean_similarity(k * embedding, bank) / (k * self._owner.temperature)
 
 
-# %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #c23c04ec
+# %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #90a5859a
 class Graml(Recognizer):
-    """`episodes` is the size of the pair data, and `batches` the network's budget. `training` is for the agents.
-
-    `anchor` weighs the loss's term for the last place; 0 gives the original loss.
-    """
+    """What both variants share. They supply the base goals' agents and the examples."""
 
     base_goals: list[Goal]
+    _separable = True
     _kept: ClassVar[tuple[str, ...]] = ("_embedded",)
 
     def __init__(
@@ -89,10 +93,8 @@ class Graml(Recognizer):
         super().__init__(domain, seed=seed)
         self.temperature = positive("temperature", temperature)
         self.sharpness = positive("sharpness", sharpness)
-        self._episodes, self._batches = (
-            whole_number("episodes", episodes, 1),
-            whole_number("batches", batches, 1),
-        )
+        self._episodes = whole_number("episodes", episodes, 1)
+        self._batches = whole_number("batches", batches, 1)
         self._anchor = 0.0 if anchor == 0 else positive("anchor", anchor)
         self._training = self._base_training = seeded_training(training, self.seed)
         self._embedded: dict[Goal, dict[bool, Array]] = {}
@@ -147,7 +149,14 @@ class Graml(Recognizer):
         )
 
     def embed(self, traces: Iterable[Trace]) -> Array:
-        """A row for each trace: its place in the embedding space."""
+        """Place traces in the embedding space. Learns first if that has not happened.
+
+        Args:
+            traces: Whole or partial traces, with states.
+
+        Returns:
+            A row for each trace. The similarity of two is `exp(-abs(u - v).sum())`.
+        """
         if not self._learned:
             self.learn()
         parts = [checked(self.domain, trace) for trace in traces]
@@ -159,7 +168,7 @@ class Graml(Recognizer):
         for with_actions in (False, True):
             if not with_actions or all(trace.actions is not None for trace in traces):
                 inputs = [trace_inputs(self.domain, trace, with_actions) for trace in traces]
-                parts = [restyled(self.domain, rows, rng) for rows in views(inputs, VIEWS, rng)]
+                parts = [augment_actions(self.domain, rows, rng) for rows in views(inputs, VIEWS, rng)]
                 found[with_actions] = self.sharpness * self._encoder.embed(parts).T
         return found
 
@@ -176,9 +185,28 @@ class Graml(Recognizer):
         return partial(_Similarity, self, self._encoder, banks)
 
 
-# %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #31e25fa6
+# %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #a8165c3e
 class GcGraml(Graml):
-    """GRAML on one goal-conditioned policy. `base_goals` defaults to up to 256 goals that belong to no task."""
+    """GRAML on one goal-conditioned policy, which gives both the pair data and the examples.
+
+    Args:
+        domain: One with an environment.
+        seed: Seeds the policy, the pairs, the network and the examples.
+        base_goals: Two or more goals to learn from. By default, up to 256 that belong to no task.
+        episodes: The size of the pair data.
+        batches: The network's training budget.
+        anchor: The weight of the loss's term for the last place; 0 is the paper's loss.
+        sharpness: How far the most similar examples decide; 1 is the paper's plain mean.
+        temperature: The distance in the embedding that makes a goal e times less likely.
+        training: How the policy is trained.
+
+    Example:
+        >>> import odgr
+        >>> grid = odgr.make_domain("lava-crossing")
+        >>> graml = odgr.make_recognizer("gc-graml", grid).adapt([(1, 3), (6, 5)])
+        >>> graml.infer(odgr.benchmark_traces(grid, (6, 5))[0]).best
+        (6, 5)
+    """
 
     name = "gc-graml"
     _goal_conditioned = True
@@ -222,9 +250,34 @@ class GcGraml(Graml):
         return demonstrate(self.domain, self._policy.act, goal, EXAMPLES, rng)
 
 
-# %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #cb6d31d4
+# %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #2f0b2365
 class BgGraml(Graml):
-    """GRAML on a policy for each base goal. `examples` is "expert", "mcts", or a dict from goals to traces."""
+    """GRAML on a policy for each of a few base goals.
+
+    Args:
+        domain: One with an environment.
+        seed: Seeds the agents, the pairs, the network and the examples.
+        base_goals: Two or more goals to learn from. By default, eight that belong to no task, spread evenly.
+        examples: Where a new goal's traces come from: "expert" trains an agent for it, "mcts" searches in the
+            batched simulator, and a dict from goals to traces gives your own.
+        episodes: The size of the pair data.
+        batches: The network's training budget.
+        anchor: The weight of the loss's term for the last place; 0 is the paper's loss.
+        sharpness: How far the most similar examples decide; 1 is the paper's plain mean.
+        temperature: The distance in the embedding that makes a goal e times less likely.
+        training: How the agents are trained.
+
+    Raises:
+        UnsupportedError: For "mcts" in a domain without a batched simulator.
+
+    Example:
+        >>> import odgr
+        >>> grid = odgr.make_domain("lava-crossing")
+        >>> shown = {goal: odgr.benchmark_traces(grid, goal)[1:4] for goal in [(1, 3), (6, 5)]}
+        >>> graml = odgr.make_recognizer("bg-graml", grid, examples=shown).adapt(list(shown))
+        >>> graml.infer(odgr.benchmark_traces(grid, (6, 5))[0]).best
+        (6, 5)
+    """
 
     name = "bg-graml"
     _trains_per_goal = True
@@ -284,7 +337,14 @@ class BgGraml(Graml):
         return super().refusal(domain)
 
     def add_examples(self, examples: Mapping[Any, Trace | Iterable[Trace]]) -> None:
-        """From the next `adapt` on, these whole traces are the examples of their goals."""
+        """Give goals your own examples, from the next `adapt` on.
+
+        Args:
+            examples: Maps each goal to a whole trace toward it, or to a list of up to 128.
+
+        Raises:
+            InputError: For an invalid goal or trace, and for a goal with too few or too many.
+        """
         given = {}
         for goal, traces in examples.items():
             own = list(traces) if isinstance(traces, Iterable) else [traces]

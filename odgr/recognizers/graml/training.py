@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/graml/training.ipynb #c378c041
+# %% ../../../nbs/odgr/recognizers/graml/training.ipynb #c64c2a1e
 import numpy as np
 import torch
 
@@ -14,30 +14,47 @@ from odgr.core.trace import Array
 from odgr.runtime.parallel import progress_bar
 from odgr.runtime.store import Artifact
 
-HIDDEN, FREE = 32, 6  # units of the LSTM; dimensions of the embedding beside the anchored ones
-BATCH, GOALS_A_BATCH, LEARNING_RATE = 128, 16, 0.01
+HIDDEN = 32  # units of the LSTM
+FREE = 6  # dimensions of the embedding beside the anchored ones
+BATCH = 128  # traces
+GOALS_A_BATCH = 16
+LEARNING_RATE = 0.01  # at the start; it falls linearly to 0
+MAX_GRADIENT_NORM = 1.0  # of the LSTM
+LEAST_DISTANCE = 1e-3  # added to that of a pair of different goals, whose loss at 0 is infinite
+LAST_LOSSES = 50  # batches whose mean loss is recorded
 
 
-# %% ../../../nbs/odgr/recognizers/graml/training.ipynb #e6552158
+# %% ../../../nbs/odgr/recognizers/graml/training.ipynb #ff99ec72
 def pair_loss(embeddings: torch.Tensor, goals: torch.Tensor) -> torch.Tensor:
     first, second = torch.triu_indices(len(goals), len(goals), 1)
-    distance, same = torch.pdist(embeddings, p=1), goals[first] == goals[second]
-    return (distance[same].mean() - torch.log(-torch.expm1(-distance[~same] - 1e-3)).mean()) / 2
+    distance = torch.pdist(embeddings, p=1)
+    same = goals[first] == goals[second]
+    return (distance[same].mean() - torch.log(-torch.expm1(-distance[~same] - LEAST_DISTANCE)).mean()) / 2
 
 
-# %% ../../../nbs/odgr/recognizers/graml/training.ipynb #cb3ce3c2
+# %% ../../../nbs/odgr/recognizers/graml/training.ipynb #c2cfe75e
+def _encoder_arrays(lstm: torch.nn.LSTM, head: torch.nn.Linear) -> dict[str, Array]:
+    found: dict[str, Array] = {name: value.numpy() for name, value in lstm.state_dict().items()}
+    weights = [found["weight_ih_l0"].T, found["weight_hh_l0"].T, found["bias_ih_l0"] + found["bias_hh_l0"]]
+    arrays = {"lstm": np.ascontiguousarray(np.vstack(weights))}
+    return arrays | {f"head.{name}": value.numpy() for name, value in head.state_dict().items()}
+
+
+# %% ../../../nbs/odgr/recognizers/graml/training.ipynb #7b859970
 def fit_network(pairs: Artifact, steps: int, anchor: float, rng: np.random.Generator) -> Artifact:
     """The arrays of an `Encoder`. `pairs` has the `rows` of all partial traces, their `ends`, `goals` and last `places`."""
     rows, ends, goals = (pairs.arrays[name] for name in ("rows", "ends", "goals"))
     centre, scale = rows.mean(axis=0), rows.std(axis=0)
     scale[scale < 1e-6] = 1
-    inputs, lengths = torch.tensor((rows - centre) / scale), np.diff(ends, prepend=0)
+    inputs = torch.tensor((rows - centre) / scale)
+    lengths = np.diff(ends, prepend=0)
     members = [np.flatnonzero(goals == goal) for goal in np.unique(goals)]
     count, losses = min(len(members), GOALS_A_BATCH), []
     lasts = pairs.arrays["places"] - pairs.arrays["places"].mean(axis=0)
     anchors = torch.tensor(lasts / (lasts.std() + 1e-9))
     with borrowed_torch(int(rng.integers(2**31))), progress_bar(steps, "training a network", "batch") as bar:
-        lstm, head = torch.nn.LSTM(rows.shape[1], HIDDEN), torch.nn.Linear(HIDDEN, lasts.shape[1] + FREE)
+        lstm = torch.nn.LSTM(rows.shape[1], HIDDEN)
+        head = torch.nn.Linear(HIDDEN, lasts.shape[1] + FREE)
         optimizer = torch.optim.Adam([*lstm.parameters(), *head.parameters()], fused=True)
         for step in range(steps):
             chosen = rng.choice(len(members), count, replace=False)
@@ -51,14 +68,10 @@ def fit_network(pairs: Artifact, steps: int, anchor: float, rng: np.random.Gener
             optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / steps)
             optimizer.zero_grad()
             loss.backward()
-            torch.nn.utils.clip_grad_norm_(lstm.parameters(), 1.0)
+            torch.nn.utils.clip_grad_norm_(lstm.parameters(), MAX_GRADIENT_NORM)
             optimizer.step()
             losses.append(loss.item())
             bar.update()
-    found: dict[str, Array] = {name: value.numpy() for name, value in lstm.state_dict().items()}
-    weights = [found["weight_ih_l0"].T, found["weight_hh_l0"].T, found["bias_ih_l0"] + found["bias_hh_l0"]]
-    arrays = {"centre": centre, "scale": scale, "lstm": np.ascontiguousarray(np.vstack(weights))}
-    arrays |= {f"head.{name}": value.numpy() for name, value in head.state_dict().items()}
-    return Artifact(
-        arrays, {"block": pairs.info["block"], "steps": steps, "loss": float(np.mean(losses[-50:]))}
-    )
+    arrays = {"centre": centre, "scale": scale} | _encoder_arrays(lstm, head)
+    last_loss = float(np.mean(losses[-LAST_LOSSES:]))
+    return Artifact(arrays, {"block": pairs.info["block"], "steps": steps, "loss": last_loss})

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/recognizers/inverse_planning/recognizer.ipynb #fce28fd9
+# %% ../../../nbs/odgr/recognizers/inverse_planning/recognizer.ipynb #296e531a
 from collections.abc import Callable
 from functools import partial
 
@@ -18,6 +18,7 @@ from odgr.domains.base import Domain, Goal
 from odgr.domains.exact.base import NetworkDomain
 from odgr.recognizers.base import Recognizer
 from odgr.recognizers.inverse_planning.walker import RATIONALITIES, step_likelihoods
+from odgr.recognizers.priors import unlisted_prior
 from odgr.recognizers.tally import Batch, Rows, Tally, need_states
 
 NAME = "inverse-planning"
@@ -116,17 +117,29 @@ class _Walk(Tally):
         return float(expit(np.log(self._unlisted / (1 - self._unlisted)) - listed))
 
 
-# %% ../../../nbs/odgr/recognizers/inverse_planning/recognizer.ipynb #aa2abc81
+# %% ../../../nbs/odgr/recognizers/inverse_planning/recognizer.ipynb #71473086
 class InversePlanning(Recognizer):
-    """Serves any domain, by its `cost`. `unlisted` is the prior probability of a goal that is not listed."""
+    """Prefers the goal for which the steps waste least, by the domain's cost. Nothing is trained.
+
+    Its beliefs also have `none_of_these`, as a rule of thumb. Actions are not read.
+
+    Args:
+        domain: Any domain, such as a map, a graph or the plane.
+        seed: Has no effect, since nothing is drawn.
+        unlisted: The prior probability that the actor's goal is not listed.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("inverse-planning", odgr.make_domain("map", map=["......."]))
+        >>> recognizer.adapt([(0, 0), (6, 0)]).infer(odgr.Trace([(1, 0), (2, 0)])).best
+        (6, 0)
+    """
 
     name = NAME
 
     def __init__(self, domain: Domain, *, seed: int = 0, unlisted: float = 0.1) -> None:
         super().__init__(domain, seed=seed)
-        if not (isinstance(unlisted, float) and 0 < unlisted < 1):
-            raise InputError(f"unlisted must be a probability above 0 and below 1, not {unlisted!r}")
-        self._unlisted = unlisted
+        self._unlisted = unlisted_prior(unlisted)
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
         return partial(_Walk, Walkers(self.domain, self.domain.goal_vectors(goals)), self._unlisted)
