@@ -55,9 +55,10 @@ export: $(READY)
 refresh: export
 	$(BIN)/python tools/refresh.py $(NB)
 
+# From the project's root, because JupyterLab shows no picture from above its own folder.
 lab: $(READY)
 	$(BIN)/pip install -q -c constraints.txt -e ".[lab]"
-	$(BIN)/jupyter lab nbs
+	$(BIN)/jupyter lab
 
 data: $(READY)
 	$(BIN)/llmplan fetch --out "$(DATA)"

@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from tools.build_site import broken_links
 from tools.quoted import EXPERIMENTS, PAGES, ROOT, QuoteError, review, review_file, values
 
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
@@ -136,3 +137,20 @@ def test_the_manual_says_which_experiments_take_a_scheduler():
     (sentence,) = re.findall(r"take `scheduler` are([^.]*)", prose(ROOT / "docs" / "cluster.md"))
     taking = [page.stem for page in EXPERIMENTS if '"scheduler = None' in page.read_text("utf-8")]
     assert sorted(re.findall(r"`(\w+)`", sentence)) == sorted(taking)
+
+
+def test_the_readme_leads_to_every_tutorial():
+    assert set(ROOT.glob("nbs/tutorials/*.ipynb")) <= {
+        target for target, _ in links(PAGES[0], prose(PAGES[0]))
+    }
+
+
+def test_the_site_fails_on_a_broken_link_picture_or_anchor(tmp_path):
+    (site := tmp_path / "site").mkdir()
+    (tmp_path / "outside.html").touch()
+    (site / "a b.html").write_text('<h2 id="here">')
+    good = ["a%20b.html#here", "#top-line", "./", "https://example.org/nowhere"]
+    bad = ["#gone", "../outside.html", "a%20b.html#gone", "absent.html"]
+    body = "".join(f'<a href="{address}">' for address in good + bad)
+    (site / "index.html").write_text(f'<p id="top-line">{body}<img src="lost.png">')
+    assert [fault.split()[-1] for fault in broken_links(site)] == [*bad, "lost.png"]
