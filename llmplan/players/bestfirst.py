@@ -5,154 +5,199 @@
 # %% auto #0
 __all__ = ["BestFirstPlayer"]
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #d1fe2ed3
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #f9c8de9f
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from llmplan.core.arrays import Array, kernel
 from llmplan.core.errors import InputError
-from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, cell_of, four_in_a_row
+from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, cell_of, cells_of, four_in_a_row, index_of
 from llmplan.games.mnk.features import CENTRE, HUMAN_WEIGHTS, PATTERN, WINDOW_INDICES
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
 
 WIN = 10_000.0
 LEAST_STOPPING = 0.0004  # keeps a tree within the limit on nodes
-# `value` and `noise` are for the side that made the move `cell`. The children are nodes `first` to `end` - 1.
-NODE = np.dtype(
-    [("value", "f8"), ("noise", "f8"), ("cell", "i4"), ("first", "i4"), ("end", "i4"), ("solved", "i4")]
-)
-# By cell: each window through it, and the cell's bit in that window's pattern; padded with zeros.
-PLACES = np.array(
-    [
-        ([(w, 1 << i) for w, i in np.argwhere(cell == WINDOW_INDICES)] + [(0, 0)] * 7)[:7]
-        for cell in range(CELLS)
-    ]
-)
-N_WINDOWS = len(WINDOWS)
 Settings = tuple[Array, float, float, float]  # weights, scale, threshold, drop
 
-
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #77ea4717
-@kernel(inline="always")
-def _mark(patterns: Array, side: int, cell: int) -> None:
-    for i in range(7):
-        patterns[side, PLACES[cell, i, 0]] |= PLACES[cell, i, 1]
-
-
-@kernel(inline="always")
-def _appraise(patterns: Array, side: int, worth: Array, scale: float, values: Array) -> int:
-    """Set `values` to the patterns' worth to `side` after each move, and return the cells that make four."""
-    values[:] = 0.0
-    shared, fours = 0.0, 0
-    for window in range(N_WINDOWS):
-        mine, yours = patterns[side, window], patterns[1 - side, window]
-        if mine and not yours:
-            shared += worth[window, mine]
-            for i in range(4):
-                values[WINDOW_INDICES[window, i]] += worth[window, mine | 1 << i] - worth[window, mine]
-                if mine | 1 << i == 15:
-                    fours |= 1 << WINDOW_INDICES[window, i]
-        elif yours and not mine:
-            shared -= scale * worth[window, yours]
-            for i in range(4):
-                values[WINDOW_INDICES[window, i]] += scale * worth[window, yours]
-    for cell in range(CELLS):
-        values[cell] += shared
-    return fours
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #0ef0cca0
+Side = tuple[int, int, int]
+N_WINDOWS = len(WINDOWS)
+WINDOW_BITS = np.array(WINDOWS)
+THROUGH = np.array([sum(1 << i for i, w in enumerate(WINDOWS) if w >> cell & 1) for cell in range(CELLS)])
+THREE = PATTERN[0b0111]
+INDICES = WINDOW_INDICES.astype(np.uint8)  # unsigned, so that numba need not check for a negative index
+NO_NAN = {"nnan", "nsz"}  # lets `max` be one instruction; unlike full `fastmath`, it reorders no sum
 
 
-@kernel(inline="always")
-def _best_child(nodes: Array, node: int, unsolved: bool) -> int:
-    best, most = -1, -np.inf
-    for child in range(nodes[node].first, nodes[node].end):
-        if nodes[child].value > most and not (unsolved and nodes[child].solved):
-            best, most = child, nodes[child].value
-    return best
-
-
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #3cc258c0
 @kernel()
+def _place(side: Side, cell: int) -> Side:
+    pieces, ones, twos = side
+    return pieces | 1 << cell, ones | THROUGH[cell], twos | ones & THROUGH[cell]
+
+
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #b603378e
+@kernel(inline="always")
+def _appraise(me: Side, you: Side, worth: Array, scale: float, gains: Array) -> tuple[float, int]:
+    """Set `gains` to what each move adds. Return the patterns' worth to `me` now, and the windows' cells with a three."""
+    for cell in range(CELLS):
+        gains[cell] = 0.0
+    now, threes = 0.0, 0
+    live = me[1] & ~you[1] | you[2] & ~me[1]
+    while live:
+        window = trailing_zeros(live)
+        live &= live - 1
+        pattern = 0
+        for i in range(4):
+            pattern |= ((me[0] | you[0]) >> INDICES[window, i] & 1) << i
+        mine = pattern * (me[1] >> window & 1)  # no `if`: the processor could not predict it
+        held, against = worth[window, mine], scale * worth[window, pattern ^ mine]
+        now += held - against
+        for i in range(4):
+            gains[INDICES[window, i]] += worth[window, mine | 1 << i] - held + against
+        threes |= WINDOW_BITS[window] * (PATTERN[mine] == THREE)
+    return now, threes
+
+
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #0792726b
+NODE = np.dtype(
+    [
+        ("values", "f8", CELLS),  # of each move, to the side that makes it
+        ("noise", "f8", CELLS),  # its part in that value
+        ("below", "u2", CELLS),  # the node that the move leads to; 0 for a leaf
+        ("moves", "i8"),  # those that were not pruned
+        ("open", "i8"),  # those of them that are open
+        ("rival", "f8"),  # no other open move is worth more than this
+        ("settled", "f8"),  # the value of the best solved move
+        ("best", "u1"),  # the best open move
+    ],
+    align=True,
+)
+
+
+@kernel(fastmath=NO_NAN)
+def _rank(values: Array, moves: int) -> tuple[int, float]:
+    """The best of `moves`, and the value of the second best."""
+    best, most, second = 0, -np.inf, -np.inf
+    while moves:
+        cell = trailing_zeros(moves)
+        moves &= moves - 1
+        best = cell if values[cell] > most else best
+        second = max(second, min(most, values[cell]))
+        most = max(most, values[cell])
+    return best, second
+
+
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #308045ac
+@kernel(inline="always")
+def _prune(node: Any, empty: int, threes: int, least: float, ply: int) -> None:
+    """Keep the moves that are worth `least` or more, and settle the node if one of them ends the game."""
+    moves, rest = 0, empty
+    while rest:
+        moves |= (rest & -rest) * (node.values[trailing_zeros(rest)] >= least)
+        rest &= rest - 1
+    node.moves = node.open = moves
+    node.settled = -np.inf
+    ends = moves & threes if empty & (empty - 1) else empty  # the wins, or the last cell
+    while ends:
+        cell = trailing_zeros(ends)
+        ends &= ends - 1
+        node.values[cell] = node.settled = WIN - ply if threes >> cell & 1 else 0.0
+        node.open = 0
+    node.best, node.rival = _rank(node.values, node.open)
+
+
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #4d64dfb1
+@kernel(inline="always")
+def _back_up(node: Any, child: Any) -> None:
+    """Give the best move of `node` the value of `child`, to which it leads."""
+    value = -max(child.values[child.best], child.settled) if child.open else -child.settled
+    node.values[node.best] = value
+    if not child.open:
+        node.settled = max(node.settled, value)
+        node.open = 0 if value > WIN / 2 else node.open ^ 1 << node.best
+    if not child.open or value <= node.rival:
+        node.best, node.rival = _rank(node.values, node.open)
+
+
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #60cbf95b
+@kernel(inline="always")
+def _expand(
+    root: tuple[Side, Side, float],
+    settings: Settings,
+    worth: Array,
+    rng: Any,
+    nodes: Array,
+    new: int,
+    line: Array,
+) -> int:
+    """Add the node numbered `new`, and return the ply of its moves. `line` is room for the way there."""
+    weights, scale, threshold, _ = settings
+    me, you, lead = root
+    at, ply, noise = 0, 0, 0.0
+    while at != new:
+        node = nodes[at]
+        me, you = you, _place(me, node.best)
+        lead, noise = -lead - CENTRE[node.best], node.noise[node.best]
+        at = node.below[node.best] = node.below[node.best] or new
+        ply += 1
+        line[ply] = at
+    node = nodes[new]
+    now, threes = _appraise(me, you, worth, scale, node.values)
+    empty = rest = FULL ^ me[0] ^ you[0]
+    most = -np.inf
+    while rest:
+        cell = trailing_zeros(rest)
+        rest &= rest - 1
+        node.noise[cell] = rng.standard_normal() - noise
+        node.values[cell] = node.values[cell] + now + (weights[0] * (lead + CENTRE[cell]) + node.noise[cell])
+        node.below[cell] = 0
+        most = max(most, node.values[cell])
+    _prune(node, empty, threes, most - threshold, ply)
+    for above in range(ply - 1, -1, -1):
+        _back_up(nodes[line[above]], nodes[line[above + 1]])
+    return ply + 1
+
+
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #08e74d3a
+@kernel(fastmath=NO_NAN)
 def _search(
-    own: int, other: int, settings: Settings, stops: Array, rng: np.random.Generator, nodes: Array
+    own: int, other: int, settings: Settings, stops: Array, rng: Any, nodes: Array, runs: int
 ) -> Array:
-    """Grow `nodes`. For each of the rising `stops`: the move, the principal variation's length, the deepest ply."""
-    weights, scale, threshold, drop = settings
-    worth = np.zeros((N_WINDOWS, 16))
-    for window in range(N_WINDOWS):
-        for pattern in range(16):
-            if PATTERN[pattern] and rng.random() >= drop:
-                worth[window, pattern] = weights[PATTERN[pattern]]
-    at_root, lead = np.zeros((2, N_WINDOWS), np.int64), 0.0
+    """For each run and each of the rising `stops`: the move, the principal variation's length, the deepest ply."""
+    weights, _, _, drop = settings
+    me, you, lead = (0, 0, 0), (0, 0, 0), 0.0
     for cell in range(CELLS):
-        if (own | other) >> cell & 1:
-            _mark(at_root, other >> cell & 1, cell)
-            lead += CENTRE[cell] * (1 - 2 * (other >> cell & 1))
-    patterns, values, line = at_root.copy(), np.zeros(CELLS), np.zeros(CELLS + 1, np.int64)
-    results = np.zeros((len(stops), 3), np.int64)
-    noise = np.zeros(CELLS)
-    nodes[0].noise = nodes[0].first = nodes[0].end = nodes[0].solved = 0
-    size, deepest, iteration = 1, 0, 0
-    for stop in range(len(stops)):
-        while iteration < stops[stop] and not nodes[0].solved:
-            iteration += 1
-            for window in range(N_WINDOWS):
-                patterns[0, window], patterns[1, window] = at_root[0, window], at_root[1, window]
-            node, ply, taken, centre = 0, 0, own | other, lead
-            while nodes[node].end:
-                node = _best_child(nodes, node, True)
-                cell = nodes[node].cell
-                _mark(patterns, ply & 1, cell)
-                ply, taken, centre = ply + 1, taken | 1 << cell, -centre - CENTRE[cell]
-                line[ply] = node
-            fours, most = _appraise(patterns, ply & 1, worth, scale, values), -np.inf
-            for cell in range(CELLS):
-                if not taken >> cell & 1:
-                    noise[cell] = rng.standard_normal() - nodes[node].noise
-                    values[cell] += weights[0] * (centre + CENTRE[cell]) + noise[cell]
-                    most = max(most, values[cell])
-            nodes[node].first = size
-            for cell in range(CELLS):
-                if not taken >> cell & 1 and values[cell] >= most - threshold:
-                    wins, fills = fours >> cell & 1, taken | 1 << cell == FULL
-                    child = nodes[size]
-                    child.noise = noise[cell]
-                    child.value = WIN - ply if wins else 0.0 if fills else values[cell]
-                    child.cell, child.first, child.end, child.solved = cell, 0, 0, wins or fills
-                    size += 1
-            nodes[node].end, deepest = size, max(deepest, ply + 1)
-            for above in range(ply, -1, -1):
-                node = line[above]
-                best = nodes[_best_child(nodes, node, False)]
-                nodes[node].value = -best.value
-                nodes[node].solved = best.solved and (
-                    best.value > WIN / 2 or _best_child(nodes, node, True) < 0
-                )
-        node = _best_child(nodes, 0, False)
-        results[stop, 0], results[stop, 2] = nodes[node].cell, deepest
-        while node >= 0:
-            results[stop, 1] += 1
-            node = _best_child(nodes, node, False)
-    return results
-
-
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #d1899440
-@kernel()
-def _repeat(
-    own: int, other: int, settings: Settings, stops: Array, rng: np.random.Generator, nodes: Array, runs: int
-) -> Array:
+        if own >> cell & 1:
+            me, lead = _place(me, cell), lead + CENTRE[cell]
+        elif other >> cell & 1:
+            you, lead = _place(you, cell), lead - CENTRE[cell]
+    worth = np.zeros((N_WINDOWS, len(PATTERN)))
+    line = np.zeros(CELLS + 1, np.int64)
     results = np.zeros((runs, len(stops), 3), np.int64)
     for run in range(runs):
-        result = _search(own, other, settings, stops, rng, nodes)
+        for window in range(N_WINDOWS):
+            for pattern in range(len(PATTERN)):
+                if PATTERN[pattern]:
+                    worth[window, pattern] = weights[PATTERN[pattern]] * (rng.random() >= drop)
+        size = deepest = 0
         for stop in range(len(stops)):
-            for i in range(3):
-                results[run, stop, i] = result[stop, i]
+            while size < stops[stop] and (not size or nodes[0].open):
+                deepest = max(deepest, _expand((me, you, lead), settings, worth, rng, nodes, size, line))
+                size += 1
+            move = _rank(nodes[0].values, nodes[0].moves)[0]
+            length, at = 1, nodes[0].below[move]
+            while at:
+                length, at = length + 1, nodes[at].below[_rank(nodes[at].values, nodes[at].moves)[0]]
+            results[run, stop, 0], results[run, stop, 1], results[run, stop, 2] = move, length, deepest
     return results
 
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #9f22ac78
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #24f3bd24
 @dataclass(frozen=True)
 class BestFirstPlayer:
     """The best-first search model. The defaults are the values that van Opheusden et al. give as typical."""
@@ -182,17 +227,17 @@ class BestFirstPlayer:
         if board.is_over:
             raise InputError(f"the game is over at {board.fen}: there is no move to make")
         stops = np.array([int(1 / stopping) + 1 for stopping in stoppings])
-        nodes = np.empty(1 + CELLS * stops.max(), NODE)
+        nodes = np.empty(stops.max(), NODE)
         settings = (np.array(self.weights, float), float(self.scale), float(self.threshold), float(self.drop))
-        return _repeat(board.own, board.other, settings, stops, rng, nodes, runs), nodes
+        return _search(board.own, board.other, settings, stops, rng, nodes, runs), nodes
 
     def turn(self, board: Board, rng: np.random.Generator) -> Turn:
         """A move with its search tree, marked as simulated. After a lapse, the tree is the move alone."""
         results, nodes = self._searches(four_in_a_row(board, "the best-first model"), [self.stopping], 1, rng)
 
-        def children(node: int) -> tuple[Node, ...]:
-            below = range(nodes[node]["first"], nodes[node]["end"])
-            return tuple(Node(cell_of(nodes[child]["cell"]), children(child)) for child in below)
+        def children(at: int) -> tuple[Node, ...]:
+            below = {cell: nodes[at]["below"][index_of(cell)] for cell in cells_of(int(nodes[at]["moves"]))}
+            return tuple(Node(cell, children(child) if child else ()) for cell, child in below.items())
 
         move, tree = cell_of(results[0, 0, 0]), Tree(children(0))
         if rng.random() < self.lapse:
