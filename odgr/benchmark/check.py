@@ -45,9 +45,26 @@ class DomainReport:
         return "\n".join([self._title, *lines])
 
 
-# %% ../../nbs/odgr/benchmark/check.ipynb #c7b60fd9
+# %% ../../nbs/odgr/benchmark/check.ipynb #7eafc54d
 def check_domain(domain: Domain) -> DomainReport:
-    """Test goal control, seeding and whether the goal leaks into the state, and list the recognizers that fit."""
+    """Test goal control, seeding and whether the goal leaks into the state, and list the recognizers that fit.
+
+    Args:
+        domain: from `domain_from_env` or `make_domain`.
+
+    Returns:
+        A report to print. It has `ok`, `problems` by topic, and the names of the `recognizers` that fit.
+
+    Raises:
+        InputError: if `domain` is no domain.
+        UnsupportedError: if it has no environment to test.
+
+    Example:
+        >>> import odgr
+        >>> report = odgr.check_domain(odgr.make_domain("lava-crossing"))
+        >>> report.ok, "graql" in report.recognizers
+        (True, True)
+    """
     if not isinstance(domain, Domain):
         raise InputError(f"expected a domain from odgr.domain_from_env or odgr.make_domain, not {domain!r}")
     states = (

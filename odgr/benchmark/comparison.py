@@ -36,14 +36,25 @@ POOLED = "all"
 SEEDS = 3
 
 
-# %% ../../nbs/odgr/benchmark/comparison.ipynb #2ddeed2a
+# %% ../../nbs/odgr/benchmark/comparison.ipynb #51e0c338
 @dataclasses.dataclass(frozen=True, repr=False)
 class Comparison:
     """What `compare_recognizers` found. Printing it shows both tables.
 
-    `scores` has a row for each value of `by` and recognizer: the `metric`, `ci_low`, `ci_high`, `seeds` and `n` cases.
-    `differences` has one for each pair: `recognizer` less `versus`, with `ci_low`, `ci_high`, `p`, the corrected
-    `p_holm`, and `significant` at 5%. The value "all" pools the others. `trials` has the rows behind them.
+    Args:
+        scores: a row for each value of `by` and recognizer: the metric, `ci_low`, `ci_high`, `seeds` and `n` cases.
+            The value "all" pools the others.
+        differences: a row for each pair: `recognizer` less `versus`, with `ci_low`, `ci_high`, `p`, the corrected
+            `p_holm`, and `significant` at 5%.
+        trials: the rows behind them.
+        by: the column whose values are the tables' rows.
+        metric: what was scored.
+
+    Example:
+        >>> import odgr
+        >>> found = odgr.compare_recognizers("lava-crossing", "nearest-goal", tasks="L1", traces=2, seeds=1, n_jobs=1)
+        >>> found.scores[["env", "recognizer", "seeds"]].to_numpy().tolist()
+        [['lava-crossing', 'nearest-goal', 1]]
     """
 
     scores: pd.DataFrame
@@ -53,7 +64,14 @@ class Comparison:
     metric: str
 
     def to_latex(self, digits: int = 3) -> str:
-        """Both tables for the package booktabs, with `digits` decimals and all names escaped."""
+        """Both tables for the package booktabs, with all names escaped.
+
+        Args:
+            digits: the number of decimals.
+
+        Returns:
+            The LaTeX source, with captions that say what the intervals cover.
+        """
         digits = whole_number("digits", digits, 0)
         return _scores_latex(self, digits) + (
             "\n" + _differences_latex(self, digits) if len(self.differences) else ""
@@ -64,7 +82,7 @@ class Comparison:
         return "\n\n".join(table.round(3).to_string(index=False) for table in tables)
 
 
-# %% ../../nbs/odgr/benchmark/comparison.ipynb #1ab0ecd5
+# %% ../../nbs/odgr/benchmark/comparison.ipynb #ca0d1d77
 def _interval(row: Mapping[Any, Any], digits: int) -> str:
     return "" if np.isnan(row["ci_low"]) else f"$[{row['ci_low']:.{digits}f}, {row['ci_high']:.{digits}f}]$"
 
@@ -92,6 +110,7 @@ def _scores_latex(found: Comparison, digits: int) -> str:
     return latex_table([latex_text(each) for each in (found.by, *names)], blocks, 1, caption)
 
 
+# %% ../../nbs/odgr/benchmark/comparison.ipynb #a6e353ce
 def _differences_latex(found: Comparison, digits: int) -> str:
     def cells(row: Mapping[Any, Any]) -> list[str]:
         difference, p = f"{row['difference']:+.{digits}f}", row["p_holm"]
@@ -112,7 +131,7 @@ def _differences_latex(found: Comparison, digits: int) -> str:
     return latex_table(header, blocks, 3, caption)
 
 
-# %% ../../nbs/odgr/benchmark/comparison.ipynb #781a0e16
+# %% ../../nbs/odgr/benchmark/comparison.ipynb #8e145159
 def _with_values(trials: pd.DataFrame, by: str, metric: str) -> pd.DataFrame:
     source = {"accuracy": "credit", "log_loss": "p_true"}.get(metric, metric)
     if missing := [
@@ -134,6 +153,7 @@ def _with_values(trials: pd.DataFrame, by: str, metric: str) -> pd.DataFrame:
     return rows.assign(value=-np.log(values.clip(lower=1e-12)) if metric == "log_loss" else values)
 
 
+# %% ../../nbs/odgr/benchmark/comparison.ipynb #5116b477
 def _answers(rows: pd.DataFrame, cases: pd.DataFrame) -> dict[str, Array]:
     """Values by case and seed, for each recognizer that serves all the environments of the `cases`."""
     answers = {}
@@ -209,7 +229,7 @@ def _run(
     return pd.concat(runs, ignore_index=True)
 
 
-# %% ../../nbs/odgr/benchmark/comparison.ipynb #0f7a25fb
+# %% ../../nbs/odgr/benchmark/comparison.ipynb #199fcc8c
 def compare_recognizers(
     domains: Any,
     recognizers: Any = None,
@@ -220,18 +240,31 @@ def compare_recognizers(
     metric: str = "accuracy",
     **settings: Any,
 ) -> Comparison:
-    """Run `recognizers` in `domains` under several training seeds, and return a `Comparison`.
+    """Run recognizers under several training seeds, and compare them on the same traces.
 
-    `recognizers` lists names and classes, or maps names to them or to pairs (recognizer, options). `seeds` is a
-    count (3) or a list. `settings` go to `run_benchmark`: `actors`, `tasks`, `traces`, `n_jobs` and so on.
-    In place of `domains`, pass finished trials as a DataFrame, with a column `seed` if there are several.
+    Args:
+        domains: names or Domains; or finished trials as a DataFrame, with a column `seed` if there are several.
+        recognizers: a list of names and classes, or a mapping from names to them or to pairs (recognizer, options).
+            By default all that serve the domains.
+        seeds: a count or a list; 3 by default.
+        baseline: the name of the one with which each other is compared. By default every pair is.
+        by: the column whose values are the rows: "env", "actor", "task", "goal", "trace_type" or "observability".
+        metric: "accuracy", "log_loss", "brier" or "rank".
+        **settings: for `run_benchmark`: `actors`, `tasks`, `traces`, `n_jobs` and so on.
 
-    Each recognizer is compared with the one named `baseline`, or else every pair is. `by` is the column whose
-    values are the table's rows: "env", "actor", "task", "goal", "trace_type" or "observability". `metric` is
-    "accuracy", "log_loss", "brier" or "rank". Raises `InputError` unless all were run on the same traces.
+    Returns:
+        A Comparison, with scores, paired differences and `to_latex()`.
 
-        found = odgr.compare_recognizers("parking", [Mine, "gc-draco"], seeds=5, baseline="gc-draco")
-        Path("table.tex").write_text(found.to_latex(), "utf-8")
+    Raises:
+        InputError: for an unknown name, or unless all were run on the same traces.
+
+    Example:
+        >>> import odgr
+        >>> found = odgr.compare_recognizers(
+        ...     "lava-crossing", ["cost-difference", "nearest-goal"], tasks="L1", traces=2, seeds=1, n_jobs=1
+        ... )
+        >>> found.differences[["recognizer", "versus"]].to_numpy().tolist()
+        [['cost-difference', 'nearest-goal']]
     """
     choose("metric", metric, METRICS)
     if isinstance(domains, pd.DataFrame):

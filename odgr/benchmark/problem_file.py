@@ -28,7 +28,7 @@ FORMAT, MAX_BYTES = 1, 10_000_000
 Place = tuple[str | int, ...]  # of a value in the file, such as ("goal_set", 0, "goals")
 
 
-# %% ../../nbs/odgr/benchmark/problem_file.ipynb #dc946f62
+# %% ../../nbs/odgr/benchmark/problem_file.ipynb #b5fb4897
 def _as_list(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
@@ -47,6 +47,7 @@ TraceType = Annotated[str, _one_of("trace type", TRACE_TYPES)]
 RecognizerName = Annotated[str, _one_of("recognizer", RECOGNIZERS)]
 
 
+# %% ../../nbs/odgr/benchmark/problem_file.ipynb #8422d681
 class _Table(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, frozen=True)
 
@@ -82,6 +83,7 @@ class _File(_Table):
     goal_set: Annotated[list[_GoalSet], Listed, Field(min_length=1)]
 
 
+# %% ../../nbs/odgr/benchmark/problem_file.ipynb #54125232
 @dataclass(frozen=True)
 class GoalSet:
     """Checked, with canonical goals. Sets in one domain share that object."""
@@ -100,7 +102,7 @@ class Problem:
     options: dict[str, dict[str, Any]] = field(default_factory=dict)  # by recognizer
 
 
-# %% ../../nbs/odgr/benchmark/problem_file.ipynb #3b2c7eb1
+# %% ../../nbs/odgr/benchmark/problem_file.ipynb #c461a301
 def _text(path: Path) -> str:
     try:
         with path.open("rb") as file:
@@ -132,6 +134,7 @@ def _tables(text: str) -> Any:
         return _lowered(tomllib.loads(text.translate(plain)))
 
 
+# %% ../../nbs/odgr/benchmark/problem_file.ipynb #d0a2d1d4
 def _line(text: str, place: Place) -> int:
     """The line of the key or table header that comes closest to `place`."""
     lines: dict[Place, int] = {}
@@ -183,7 +186,7 @@ def _validated(tables: dict[str, Any]) -> _File:
         raise InputError(f"{key}: {fault['msg'].lower()}, not {fault['input']!r:.60}")
 
 
-# %% ../../nbs/odgr/benchmark/problem_file.ipynb #6098a544
+# %% ../../nbs/odgr/benchmark/problem_file.ipynb #5f13296c
 def _domain(name: str, options: dict[str, Any] | None, folder: Path) -> Domain:
     options = dict(options or {})
     if isinstance(source := options.get("map"), str) and not {"\n", "#"} & set(source):
@@ -191,6 +194,7 @@ def _domain(name: str, options: dict[str, Any] | None, folder: Path) -> Domain:
     return make_domain(name.strip().lower().replace("_", "-"), **options)
 
 
+# %% ../../nbs/odgr/benchmark/problem_file.ipynb #96b2f142
 def _problem(file: _File, folder: Path) -> Problem:
     with _at("domain"):
         domain, domain_name = _domain(file.domain, file.domain_options, folder), file.domain

@@ -167,7 +167,7 @@ def solve_problem(
     return pd.concat(found, ignore_index=True)
 
 
-# %% ../../nbs/odgr/benchmark/problems.ipynb #3df165cf
+# %% ../../nbs/odgr/benchmark/problems.ipynb #2251a02d
 def run_problem(
     path: str | Path,
     recognizers: Sequence[str] | str | None = None,
@@ -176,8 +176,27 @@ def run_problem(
     n_jobs: int = -1,
     scheduler: str | None = None,
 ) -> pd.DataFrame:
-    """A row for each trial of a TOML problem, as from `run_benchmark`. `task` names the goal set.
+    """Run recognizers through a problem whose goal sets change.
 
-    `recognizers` defaults to those of the file, and else to all that can serve it.
+    Args:
+        path: a TOML file with a `domain` and one or more `[[goal_set]]` tables.
+        recognizers: their names. By default those of the file, and else all that can serve it.
+        seed: the recognizers' seed.
+        n_jobs: local processes; -1 is one a core.
+        scheduler: the address of a Dask scheduler to run on instead.
+
+    Returns:
+        A row for each trial, as from `run_benchmark`. `task` names the goal set.
+
+    Raises:
+        InputError: with the line, if the file is malformed.
+        UnsupportedError: if a named recognizer cannot serve one of its domains.
+
+    Example:
+        >>> import odgr, pathlib
+        >>> text = 'domain = "lava-crossing"\\n[[goal_set]]\\ngoals = [[1, 3], [6, 5]]\\nqueries = {traces = 1}'
+        >>> _ = pathlib.Path("day.toml").write_text(text)
+        >>> len(odgr.run_problem("day.toml", "nearest-goal", n_jobs=1))  # 2 goals, 4 shares, 2 kinds of view
+        16
     """
     return solve_problem(read_problem(path), recognizers, seed, n_jobs, scheduler)

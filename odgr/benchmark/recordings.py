@@ -33,7 +33,7 @@ FOLDS = 5
 MAX_OWN_FOLDS = 10  # up to so many groups, each is a fold of its own
 
 
-# %% ../../nbs/odgr/benchmark/recordings.ipynb #eeef151b
+# %% ../../nbs/odgr/benchmark/recordings.ipynb #2f89a33f
 def _labelled(recordings: Iterable[Any], domain: Domain | None) -> list[Recording]:
     if not isinstance(domain, Domain | None):
         raise InputError(f"domain must come from odgr.make_domain, and not be {domain!r:.80}")
@@ -54,6 +54,7 @@ def _labelled(recordings: Iterable[Any], domain: Domain | None) -> list[Recordin
     return found
 
 
+# %% ../../nbs/odgr/benchmark/recordings.ipynb #630aabac
 def _from_series(groups: pd.Series, episodes: Sequence[Hashable]) -> Any:
     """A mapping from episodes, or a list if the index only counts the rows."""
     counting = list(range(len(groups)))
@@ -189,7 +190,7 @@ def _fold_trials(
     return rows
 
 
-# %% ../../nbs/odgr/benchmark/recordings.ipynb #0b16e4cb
+# %% ../../nbs/odgr/benchmark/recordings.ipynb #22757f89
 def benchmark_recordings(
     recordings: Iterable[Recording | tuple[Trace, Hashable]],
     recognizers: Any = None,
@@ -203,22 +204,37 @@ def benchmark_recordings(
     baselines: bool = True,
     seed: int = 0,
 ) -> pd.DataFrame:
-    """Cross-validate recognizers on labelled `recordings`: those of `read_traces`, or (trace, goal) pairs.
+    """Cross-validate recognizers on labelled recordings.
 
-    `recognizers` is a list, or a dictionary that names them; by default "demonstrations". Each is a name, a subclass
-    of `SimpleRecognizer`, an adapted recognizer, or a function from (trace, goal) pairs to an object whose `infer`
-    returns a `Belief`. `baselines` adds "extra-trees" and "nearest-goal". Those that need a domain get `domain`,
-    whose goals the labels must be, or else open space with each goal where its demonstrations end.
+    Args:
+        recordings: those of `read_traces`, or (trace, goal) pairs.
+        recognizers: a list, or a dictionary that names them; by default "demonstrations". Each is a name, a subclass
+            of `SimpleRecognizer`, an adapted recognizer, or a function from (trace, goal) pairs to an object whose
+            `infer` returns a `Belief`.
+        groups: a group, such as a person, for each recording; or a mapping from episodes to groups, as a Series
+            is by its index. A group is held out whole.
+        folds: how many. By default 5, or one for each of up to 10 groups.
+        held_out: groups to test in one split, in place of folds.
+        prefixes: the shares of each test recording that are shown.
+        cut: `cut(share, length)` is the number of steps in a prefix.
+        domain: for recognizers that need one; the labels must be its goals. By default they get open space, with
+            each goal where its demonstrations end.
+        baselines: whether to add "extra-trees" and "nearest-goal".
+        seed: of the folds and the recognizers.
 
-    `groups` has a group, such as a person, for each recording, or maps episodes to groups, as a Series does
-    by its index. A group is held out whole.
-    `folds` is 5, or one for each of up to 10 groups. `held_out` lists groups to test in one split instead.
-    `prefixes` are the shares that are shown, and `cut(share, length)` their steps. `seed` seeds folds and recognizers.
+    Returns:
+        A row for each trial, with the columns of `run_benchmark`, and `episode`, `group` and `fold`.
 
-    Returns the columns of `run_benchmark`, and `episode`, `group` and `fold`. Raises `InputError` for bad input.
+    Raises:
+        InputError: if a recording has no goal, or the groups, folds or prefixes do not fit.
 
-        trials = odgr.benchmark_recordings(odgr.read_traces("walks.csv"), groups=people)
-        odgr.accuracy_table(trials, ["recognizer", "observability"])
+    Example:
+        >>> import numpy as np, odgr
+        >>> ends = {"door": (4, 0), "desk": (0, 4)}
+        >>> walks = [(odgr.Trace(np.linspace((0, 0), end, n)), goal) for n in (8, 9) for goal, end in ends.items()]
+        >>> trials = odgr.benchmark_recordings(walks, "nearest-goal", groups=list("aabb"), baselines=False)
+        >>> len(trials), float(trials["credit"].mean())
+        (16, 1.0)
     """
     every, seed = _labelled(recordings, domain), whole_number("seed", seed, 0)
     _, labels, goals, _ = unpack_demonstrations([(each.trace, each.goal) for each in every])

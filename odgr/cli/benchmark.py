@@ -47,7 +47,7 @@ Recognizers = Annotated[
 ]
 
 
-# %% ../../nbs/odgr/cli/benchmark.ipynb #aa14f647
+# %% ../../nbs/odgr/cli/benchmark.ipynb #cb9ab279
 def _recognizer(name: str) -> object:
     if ":" not in name:
         return name
@@ -58,6 +58,7 @@ def _recognizer(name: str) -> object:
         raise InputError(f"cannot import the recognizer {name}: {error}") from None
 
 
+# %% ../../nbs/odgr/cli/benchmark.ipynb #dc6e7111
 def _groups_in(file: Path, recordings: Sequence[Recording], request: Request, column: str) -> list[str]:
     from odgr.recordings.files import read_request
 

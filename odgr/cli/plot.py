@@ -77,7 +77,7 @@ def _saved(
     return found
 
 
-# %% ../../nbs/odgr/cli/plot.ipynb #f43c0338
+# %% ../../nbs/odgr/cli/plot.ipynb #849116e4
 def plot(
     more: runs.More = None,
     domains: runs.Domains = None,
@@ -121,6 +121,7 @@ def plot(
     runs.note(f"wrote {out}")
 
 
+# %% ../../nbs/odgr/cli/plot.ipynb #2ec9147a
 def _picture(table: "pd.DataFrame", title: str, kind: str) -> bytes:
     import matplotlib.pyplot as plt
     import numpy as np

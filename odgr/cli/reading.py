@@ -36,7 +36,7 @@ Encoding = Annotated[
 ]
 
 
-# %% ../../nbs/odgr/cli/reading.ipynb #d927722b
+# %% ../../nbs/odgr/cli/reading.ipynb #82236ee0
 def _is_transposed(own: Sequence[str], wanted: Sequence[str]) -> bool:
     """Whether names such as row, col or y_px, x_px put y where x is wanted."""
     return list(wanted[:2]) == ["x", "y"] and re.search(r"(^|_)(y|rows?)(_|$)", own[0]) is not None
@@ -76,6 +76,7 @@ def read_aligned(
     return aligned
 
 
+# %% ../../nbs/odgr/cli/reading.ipynb #99289295
 def read_labelled(
     files: Sequence[Path], request: Request, domain: Domain | None = None
 ) -> list[list[Recording]]:

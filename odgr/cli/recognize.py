@@ -35,7 +35,7 @@ FILMS = (".gif", ".mp4")
 STRONGEST = 3  # steps that --explain prints for a goal
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #7b2b87fb
+# %% ../../nbs/odgr/cli/recognize.ipynb #06fdcb9d
 def _goal_texts(goals: str | None) -> list[str]:
     return [text.strip() for text in (goals or "").split(";") if text.strip()]
 
@@ -72,6 +72,7 @@ def _adapt_in_domain(model: "odgr.Recognizer", goals: str | None, own: Sequence[
         )
 
 
+# %% ../../nbs/odgr/cli/recognize.ipynb #8229a040
 def _from_saved(path: Path, goals: str | None) -> "odgr.Recognizer":
     model = odgr.load_recognizer(path)
     if goals and hasattr(model, "domain") and not set(_goal_texts(goals)) <= set(_goals_of(model)):
@@ -131,7 +132,7 @@ def _episodes(model: "odgr.Recognizer", file: Path | None, request: Request) -> 
     return reading.read_aligned(file, request, model._file_columns)
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #261d3724
+# %% ../../nbs/odgr/cli/recognize.ipynb #6862ef4d
 def _result(each: Recording, belief: odgr.Belief) -> dict[str, Any]:
     result = {"episode": each.episode, "steps": len(each.trace), "best": belief.best, "true_goal": each.goal}
     result |= {"goals": belief.goals, "probabilities": belief.probabilities.tolist()}
@@ -149,6 +150,7 @@ def _line(each: Recording, belief: odgr.Belief, top: int) -> str:
     return f"episode {each.episode} ({len(each.trace)} steps{truth})  {'  '.join(parts)}"
 
 
+# %% ../../nbs/odgr/cli/recognize.ipynb #696b1b0f
 def _reasons(table: "pd.DataFrame", top: int) -> str:
     """For each of the `top` goals, the sum of its evidence, and the steps that spoke most for it and against it."""
     by_goal = [rows.set_index("step") for _, rows in table.groupby(table.groupby("step").cumcount())]
@@ -221,7 +223,7 @@ def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: 
     print(f"wrote {path}, with {len(some)} of {len(recordings)} episodes", file=sys.stderr)
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #8ef08f5b
+# %% ../../nbs/odgr/cli/recognize.ipynb #51515cb7
 def recognize(
     file: Annotated[
         Path | None,
@@ -339,10 +341,8 @@ def recognize(
             with _naming(file, each):
                 results.append(_answer(model, each, top, explain, as_json))
             bar.update()
-    text, terminal = (
-        f"[{', '.join(results)}]" if as_json else "\n".join(results),
-        sys.stdout.encoding or "utf-8",
-    )
+    text = f"[{', '.join(results)}]" if as_json else "\n".join(results)
+    terminal = sys.stdout.encoding or "utf-8"
     print(text.encode(terminal, "backslashreplace").decode(terminal))
     if plot:
         _plot(model, recordings, plot, explain)

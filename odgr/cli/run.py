@@ -16,7 +16,7 @@ from odgr.cli import runs
 from odgr.core.errors import InputError
 
 
-# %% ../../nbs/odgr/cli/run.ipynb #24ef604b
+# %% ../../nbs/odgr/cli/run.ipynb #9464afdf
 def _run_problem(path: Path, typed: list[str], seed: int, stats: Path | None, **where: Any) -> Any:
     from odgr.benchmark.collect_stats import collect_stats
     from odgr.benchmark.problem_file import read_problem
@@ -36,6 +36,7 @@ def _run_problem(path: Path, typed: list[str], seed: int, stats: Path | None, **
     return rows
 
 
+# %% ../../nbs/odgr/cli/run.ipynb #9615fff1
 def run(
     domain: Annotated[str | None, typer.Option(help="A domain, or several with commas.")] = None,
     recognizer: Annotated[str | None, typer.Option(help="A recognizer, or several with commas.")] = None,

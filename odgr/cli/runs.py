@@ -53,7 +53,7 @@ Recognizers = Annotated[
 More = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
 
 
-# %% ../../nbs/odgr/cli/runs.ipynb #772a9ee4
+# %% ../../nbs/odgr/cli/runs.ipynb #1995affc
 def words(texts: Iterable[str] | str | None) -> list[str]:
     parts = [texts] if isinstance(texts, str) else texts or []
     return list(dict.fromkeys(word for text in parts for word in text.replace(",", " ").split()))
@@ -79,6 +79,7 @@ def sort_words(more: Iterable[str] | None, **lists: Iterable[str] | None) -> dic
     return found
 
 
+# %% ../../nbs/odgr/cli/runs.ipynb #293243bf
 @dataclass(frozen=True)
 class Target:
     """A domain, and the two folder names that were typed for it."""
@@ -135,7 +136,7 @@ def targets(domains: Sequence[str], envs: Sequence[str], map_file: Path | None =
     return found
 
 
-# %% ../../nbs/odgr/cli/runs.ipynb #4a590a33
+# %% ../../nbs/odgr/cli/runs.ipynb #1deaa109
 def note(text: str) -> None:
     print(text, file=sys.stderr)
 
@@ -148,6 +149,7 @@ def report_wrong(wrong: "pd.DataFrame", folder: Path) -> None:
     note(f"{len(wrong)} wrong trials, on {len(names)} traces{listing}\nwrote {folder}")
 
 
+# %% ../../nbs/odgr/cli/runs.ipynb #6cb6c478
 def _save(
     rows: "pd.DataFrame", target: Target, typed: str, settings: dict[str, Any], outputs: Path, stats: bool
 ) -> None:
@@ -170,7 +172,7 @@ def _save(
             report_wrong(collect_stats(problem, name, settings["seed"], folder), folder)
 
 
-# %% ../../nbs/odgr/cli/runs.ipynb #d9677a09
+# %% ../../nbs/odgr/cli/runs.ipynb #dc186277
 def run_all(
     lists: dict[str, list[str]],
     numbers: Iterable[int],
@@ -218,6 +220,7 @@ def run_all(
     return pd.concat(found, ignore_index=True)
 
 
+# %% ../../nbs/odgr/cli/runs.ipynb #5a47032c
 def show(rows: "pd.DataFrame", by: Sequence[str], trials: Path | None, as_json: bool) -> None:
     from odgr.core.text import csv_text
     from odgr.runtime.store import write_atomically

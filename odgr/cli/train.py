@@ -17,7 +17,7 @@ import odgr
 from odgr.cli import runs
 
 
-# %% ../../nbs/odgr/cli/train.ipynb #3b42cf0a
+# %% ../../nbs/odgr/cli/train.ipynb #f656bd88
 def _train_one(
     domain: odgr.Domain, training: "odgr.Training", goals: Sequence[object] | None
 ) -> dict[str, Any]:
@@ -48,10 +48,8 @@ def train(
     """
     from odgr.runtime.parallel import run_jobs
 
-    world, training = (
-        runs.domain_on(domain, map_file),
-        odgr.Training(algorithm=algorithm, her=her, steps=steps, seed=seed),
-    )
+    world = runs.domain_on(domain, map_file)
+    training = odgr.Training(algorithm=algorithm, her=her, steps=steps, seed=seed)
     aims: list[list[Any] | None] = [[world.parse_goal(text)] for text in goal] if goal else [None]
     results = []
     for info in run_jobs(partial(_train_one, world, training), aims, "agents", jobs, scheduler):

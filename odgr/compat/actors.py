@@ -51,34 +51,100 @@ def to_trace(domain: Domain, sequence: Iterable[Any] | Trace) -> Trace:
     return Trace(states, actions)
 
 
-# %% ../../nbs/odgr/compat/actors.ipynb #44a9d02e
+# %% ../../nbs/odgr/compat/actors.ipynb #7984b909
 def random_subset_with_order(
     sequence: Sequence[Step],
     subset_size: int,
     is_consecutive: bool = True,
     rng: np.random.Generator | None = None,
 ) -> list[Step]:
-    """The first `subset_size` steps, or that many random ones in their order."""
+    """A partial view of a sequence.
+
+    Args:
+        sequence: an actor's steps.
+        subset_size: how many to keep.
+        is_consecutive: whether to keep the first ones; if not, random ones in their order.
+        rng: the source of randomness; by default one that repeats from run to run.
+
+    Returns:
+        The steps that are kept.
+
+    Raises:
+        InputError: unless `subset_size` is a whole number of at least 0.
+
+    Example:
+        >>> from odgr.compat import random_subset_with_order
+        >>> random_subset_with_order("abcde", 2)
+        ['a', 'b']
+    """
     size = whole_number("subset_size", subset_size, 0)
     order = np.arange(len(sequence)) if is_consecutive else (rng or _RNG).permutation(len(sequence))
     return [sequence[i] for i in np.sort(order[:size])]
 
 
+# %% ../../nbs/odgr/compat/actors.ipynb #3a406616
 def stochastic_amplified_selection(probabilities: Array, rng: np.random.Generator | None = None) -> int:
-    """Draw an action in proportion to the cube of its probability."""
+    """Draw an action in proportion to the cube of its probability.
+
+    Args:
+        probabilities: one for each action.
+        rng: the source of randomness; by default one that repeats from run to run.
+
+    Returns:
+        The action's index.
+
+    Example:
+        >>> from odgr.compat import stochastic_amplified_selection
+        >>> stochastic_amplified_selection([0.0, 1.0, 0.0])
+        1
+    """
     weights = np.asarray(probabilities, dtype=float) ** 3
     return int((rng or _RNG).choice(len(weights), p=weights / weights.sum()))
 
 
 def domain_to_env_property(domain_name: str) -> Callable[[str], Resolved]:
-    """A function from an environment's name to its description. Nothing here needs one."""
+    """What gr-libs' scripts pass as `env_prop`. Nothing here needs one.
+
+    Args:
+        domain_name: "minigrid", "point_maze", "parking" or "panda".
+
+    Returns:
+        A function from an environment's name to its description, which has its `domain`, `goals` and `reward`.
+
+    Raises:
+        InputError: for another name.
+
+    Example:
+        >>> from odgr.compat import domain_to_env_property
+        >>> domain_to_env_property("minigrid")("MiniGrid-LavaCrossingS9N2").domain
+        <odgr domain lava-crossing>
+    """
     families = dict.fromkeys(family for family, _ in ENVIRONMENTS.values())
     return partial(resolve_env, domain_name=choose("domain", domain_name, families))
 
 
-# %% ../../nbs/odgr/compat/actors.ipynb #75563780
+# %% ../../nbs/odgr/compat/actors.ipynb #3ba7bc8b
 class TabularQLearner:
-    """An actor for the one goal in `problem_name`. As in the peer, `num_timesteps` counts episodes."""
+    """An actor that learns a Q-table for one goal of a grid.
+
+    Args:
+        domain_name: "minigrid".
+        problem_name: an id that ends in `-DynamicGoal-XxY-v0`, which names the goal.
+        env_prop: not read.
+        algorithm: "QLEARNING".
+        num_timesteps: as in gr-libs, the number of episodes to learn from. None takes our default.
+        seed: of its learning and its random moves.
+
+    Raises:
+        InputError: if the id names no goal of a grid.
+
+    Example:
+        >>> from odgr.compat import TabularQLearner
+        >>> actor = TabularQLearner("minigrid", "MiniGrid-LavaCrossingS9N2-DynamicGoal-5x1-v0")
+        >>> actor.learn()
+        >>> [cell for (view, cell), action in actor.generate_observation()]
+        [(3, 1), (4, 1)]
+    """
 
     def __init__(
         self,
@@ -101,13 +167,26 @@ class TabularQLearner:
         self._table: Array | None = None
 
     def learn(self) -> None:
+        """Learn the table, or find it in the cache."""
         # Another seed than a recognizer's, so that the actor's table is not among the candidates.
         self._table = learn_q_table(self._domain, self._goal, self._episodes, self._seed + 7919)
 
     def generate_observation(
         self, action_selection_method: Callable[[Array], Any] = np.argmax, random_optimalism: bool = False
     ) -> list[Any]:
-        """An episode that arrives, in the real environment. `random_optimalism` makes one move in ten a random one."""
+        """An episode that arrives, in the real environment.
+
+        Args:
+            action_selection_method: a function from the actions' probabilities to an action.
+            random_optimalism: whether one move in ten is a random one.
+
+        Returns:
+            Its steps, each `((observation, (x, y)), action)`.
+
+        Raises:
+            PhaseError: before `learn`.
+            TrainingError: if none of 100 episodes arrives.
+        """
         if self._table is None:
             raise PhaseError("the actor has no table yet: call learn() before generate_observation()")
         with self._domain.make_env(observation="image") as env:

@@ -50,7 +50,7 @@ PATTERNS = {
 }
 
 
-# %% ../../nbs/odgr/compat/names.ipynb #7e87caf9
+# %% ../../nbs/odgr/compat/names.ipynb #fd0db03a
 def _unknown(what: str, name: str, choices: list[str]) -> InputError:
     lowered = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(name.lower(), lowered, n=1)
@@ -83,6 +83,7 @@ def resolve_env(env_name: str, domain_name: str | None = None) -> Resolved:
     return Resolved(domain, goals, "dense" if "Dense" in bare or name == "parking" else "sparse")
 
 
+# %% ../../nbs/odgr/compat/names.ipynb #d9eff63d
 def resolve_recognizer(name: str) -> tuple[str, dict[str, Any]]:
     """Our name and options for a class name of the peer's, or for one of our names."""
     known: dict[str, tuple[str, dict[str, Any]]] = CLASSES | {ours: (ours, {}) for ours in RECOGNIZERS}
@@ -91,9 +92,25 @@ def resolve_recognizer(name: str) -> tuple[str, dict[str, Any]]:
     raise _unknown("recognizer", name, [*RECOGNIZERS, *CLASSES])
 
 
-# %% ../../nbs/odgr/compat/names.ipynb #6660d4a2
+# %% ../../nbs/odgr/compat/names.ipynb #ca3bcbfa
 def make(env_id: str, **options: Any) -> gymnasium.Env[Any, Any]:
-    """The real environment behind an id of the peer's."""
+    """The real environment behind an id of gr-envs, whether or not Gymnasium's registry lists it.
+
+    Args:
+        env_id: such as "Parking-S-14-PC-3Y5-GI-8Y10-v0".
+        **options: for `Domain.make_env`; `goals` and `reward` override the id's.
+
+    Returns:
+        A Gymnasium environment.
+
+    Raises:
+        InputError: for an unknown id, or a goal that the domain does not have.
+
+    Example:
+        >>> from odgr import compat
+        >>> compat.make("MiniGrid-LavaCrossingS9N2-DynamicGoal-1x3-v0").reset(seed=0)[1]["goal"]
+        (1, 3)
+    """
     found = resolve_env(env_id)
     return found.domain.make_env(**{"goals": found.goals, "reward": found.reward, **options})
 

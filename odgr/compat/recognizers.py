@@ -53,9 +53,9 @@ def _training(configs: Configs) -> Training | None:
     return Training(algorithm=config[0], steps=config[1]) if config else None
 
 
-# %% ../../nbs/odgr/compat/recognizers.ipynb #c1e236b9
+# %% ../../nbs/odgr/compat/recognizers.ipynb #56e2ca77
 class _Shell:
-    """`recognizer` is ours, for probabilities and streams."""
+    """The three phases under gr-libs' names. `recognizer` is ours, for probabilities and streams."""
 
     def __init__(self, domain_name: str, env_name: str, seed: int = 0) -> None:
         found = resolve_env(env_name, domain_name)
@@ -92,7 +92,14 @@ class _Shell:
         """Take in the train configs of new goals."""
 
     def domain_learning_phase(self, problems: Mapping[str, Mapping[str, Any]] | None = None) -> None:
-        """`problems` is `{"gc" or "bg": {"goals": ..., "train_configs": ...}}`; None takes our defaults."""
+        """Learn what needs no goals.
+
+        Args:
+            problems: `{"gc" or "bg": {"goals": ..., "train_configs": ...}}`; None takes our defaults.
+
+        Raises:
+            InputError: if it lacks this recognizer's key.
+        """
         key = "bg" if self._name == "bg-graml" else "gc"
         if problems and self._name not in ("graql", "draco"):
             if not (isinstance(problems, Mapping) and isinstance(problems.get(key), Mapping)):
@@ -105,6 +112,15 @@ class _Shell:
     def goals_adaptation_phase(
         self, dynamic_goals: Iterable[object], dynamic_train_configs: Configs = None
     ) -> None:
+        """Take a new set of candidate goals.
+
+        Args:
+            dynamic_goals: the goals.
+            dynamic_train_configs: pairs (algorithm, budget), for a recognizer that trains for new goals.
+
+        Raises:
+            InputError: for a goal that the domain does not have, or one that is listed twice.
+        """
         goals = goal_list(dynamic_goals)
         self._before_adapting(parse_goals(self._domain, goals), dynamic_train_configs)
         self.recognizer.adapt(goals)
@@ -113,15 +129,41 @@ class _Shell:
     def inference_phase(
         self, inf_sequence: Iterable[Any] | Trace, true_goal: object = None, percentage: float | None = None
     ) -> str:
-        """The most probable goal, as text. `true_goal` and `percentage` are not read."""
+        """Name the actor's goal.
+
+        Args:
+            inf_sequence: the observed steps in gr-libs' form, or a Trace.
+            true_goal: not read.
+            percentage: not read.
+
+        Returns:
+            The most probable goal, as text.
+
+        Raises:
+            PhaseError: before `goals_adaptation_phase`.
+        """
         if not self._adapted:
             raise PhaseError("there are no goals yet: call goals_adaptation_phase before inference_phase")
         return str(self.recognizer.infer(to_trace(self._domain, inf_sequence)).best)
 
 
-# %% ../../nbs/odgr/compat/recognizers.ipynb #953c051f
+# %% ../../nbs/odgr/compat/recognizers.ipynb #f3b5b177
 class Graql(_Shell):
-    """graql. A budget counts episodes."""
+    """GRAQL: a Q-table for each goal. A train config's budget counts episodes.
+
+    Args:
+        domain_name: "minigrid", "point_maze", "parking" or "panda".
+        env_name: an id of gr-envs, or the name of one of our domains.
+        seed: the recognizer's.
+
+    Example:
+        >>> from odgr.compat import Graql
+        >>> recognizer = Graql("minigrid", "MiniGrid-LavaCrossingS9N2")
+        >>> recognizer.goals_adaptation_phase([(7, 1), (1, 3)])
+        >>> forward = [(({"direction": 0}, (x, 1)), 2) for x in (3, 4, 5)]
+        >>> recognizer.inference_phase(forward)
+        '(7, 1)'
+    """
 
     def _before_adapting(self, goals: list[Goal], configs: Configs) -> None:
         if config := _config(configs):
@@ -129,21 +171,55 @@ class Graql(_Shell):
 
 
 class Draco(_Shell):
-    """draco."""
+    """DRACO: a deep agent for each goal.
+
+    Args:
+        domain_name: "minigrid", "point_maze", "parking" or "panda".
+        env_name: an id of gr-envs, or the name of one of our domains.
+        seed: the recognizer's.
+
+    Example:
+        >>> from odgr.compat import Draco
+        >>> Draco("parking", "Parking-S-14-PC-").recognizer.name
+        'draco'
+    """
 
     def _before_adapting(self, goals: list[Goal], configs: Configs) -> None:
         self._configure(training=_training(configs))
 
 
+# %% ../../nbs/odgr/compat/recognizers.ipynb #6d222e67
 class GCDraco(_Shell):
-    """gc-draco. Its policy covers every goal, whichever are listed."""
+    """DRACO with one goal-conditioned agent, which covers every goal, whichever are listed for learning.
+
+    Args:
+        domain_name: "minigrid", "point_maze", "parking" or "panda".
+        env_name: an id of gr-envs, or the name of one of our domains.
+        seed: the recognizer's.
+
+    Example:
+        >>> from odgr.compat import GCDraco
+        >>> GCDraco("parking", "Parking-S-14-PC-").recognizer.name
+        'gc-draco'
+    """
 
     def _before_learning(self, goals: Any, configs: Configs) -> None:
         self._configure(training=_training(configs))
 
 
 class GCAura(_Shell):
-    """gc-aura. The listed goals are its subspace. It always trains with PPO."""
+    """GC-AURA. The goals that are listed for learning are its subspace. It always trains with PPO.
+
+    Args:
+        domain_name: "minigrid", "point_maze", "parking" or "panda".
+        env_name: an id of gr-envs, or the name of one of our domains.
+        seed: the recognizer's.
+
+    Example:
+        >>> from odgr.compat import GCAura
+        >>> GCAura("parking", "Parking-S-14-PC-").recognizer.name
+        'gc-aura'
+    """
 
     def _before_learning(self, goals: Any, configs: Configs) -> None:
         if (training := _training(configs)) and training.algorithm != "ppo":
@@ -158,6 +234,7 @@ class GCAura(_Shell):
             self._configure(tuning_steps=training.steps)
 
 
+# %% ../../nbs/odgr/compat/recognizers.ipynb #374e95f4
 class _GramlShell(_Shell):
     def _before_learning(self, goals: Any, configs: Configs) -> None:
         base = self._goals(goals)
@@ -165,24 +242,55 @@ class _GramlShell(_Shell):
 
 
 class GCGraml(_GramlShell):
-    """gc-graml. The listed goals are its base goals."""
+    """GRAML with a goal-conditioned agent. The goals that are listed for learning are its base goals.
+
+    Args:
+        domain_name: "minigrid", "point_maze", "parking" or "panda".
+        env_name: an id of gr-envs, or the name of one of our domains.
+        seed: the recognizer's.
+
+    Example:
+        >>> from odgr.compat import GCGraml
+        >>> GCGraml("parking", "Parking-S-14-PC-").recognizer.name
+        'gc-graml'
+    """
 
 
 class MCTSBasedGraml(_GramlShell):
-    """bg-graml with examples from tree search."""
+    """GRAML with an agent for each base goal, and examples of new goals from tree search.
+
+    Args:
+        domain_name: "minigrid", "point_maze", "parking" or "panda".
+        env_name: an id of gr-envs, or the name of one of our domains.
+        seed: the recognizer's.
+
+    Example:
+        >>> from odgr.compat import MCTSBasedGraml
+        >>> MCTSBasedGraml("minigrid", "MiniGrid-LavaCrossingS9N2").recognizer.name
+        'bg-graml'
+    """
 
 
 class ExpertBasedGraml(_GramlShell):
-    """bg-graml with examples from an agent for each new goal."""
+    """GRAML with an agent for each base goal, and examples from an agent for each new goal.
+
+    Args:
+        domain_name: "minigrid", "point_maze", "parking" or "panda".
+        env_name: an id of gr-envs, or the name of one of our domains.
+        seed: the recognizer's.
+
+    Example:
+        >>> from odgr.compat import ExpertBasedGraml
+        >>> ExpertBasedGraml("minigrid", "MiniGrid-LavaCrossingS9N2").recognizer.name
+        'bg-graml'
+    """
 
     def _before_adapting(self, goals: list[Goal], configs: Configs) -> None:
         if training := _training(configs):
             assert isinstance(self.recognizer, BgGraml)
             for goal in goals:
-                expert, rng = (
-                    get_agent(self._domain, [goal], training),
-                    seeded("expert", self._seed, repr(goal)),
-                )
+                expert = get_agent(self._domain, [goal], training)
+                rng = seeded("expert", self._seed, repr(goal))
                 self.recognizer.add_examples(
                     {goal: demonstrate(self._domain, expert.act, goal, EXAMPLES, rng)}
                 )

@@ -24,7 +24,7 @@ from odgr.runtime.store import write_atomically
 FORMAT = 1
 
 
-# %% ../../nbs/odgr/compat/results.ipynb #10480427
+# %% ../../nbs/odgr/compat/results.ipynb #b0dec521
 def _counts(trials: pd.DataFrame) -> dict[str, float]:
     correct = round(float(trials["credit"].sum()), 9)
     return {
@@ -48,6 +48,7 @@ def peer_results(trials: pd.DataFrame) -> dict[str, Any]:
     return results
 
 
+# %% ../../nbs/odgr/compat/results.ipynb #a90a86f8
 def write_results(folder: Path, number: int, trials: pd.DataFrame, settings: Mapping[str, object]) -> Path:
     results = peer_results(trials)
     run = {

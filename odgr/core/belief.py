@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Belief"]
 
-# %% ../../nbs/odgr/core/belief.ipynb #cbb74ddb
+# %% ../../nbs/odgr/core/belief.ipynb #f86d8202
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,19 +13,31 @@ import numpy as np
 
 from odgr.core.trace import Array
 
+TIE = 1e-9  # probabilities that differ by a smaller share count as equal
+PRINTED_GOALS = 8
 
-# %% ../../nbs/odgr/core/belief.ipynb #1f7322ea
+
+# %% ../../nbs/odgr/core/belief.ipynb #3d35ffa8
 def leading(probabilities: Array) -> Array:
     """Which goals have the highest probability, up to rounding."""
-    return np.asarray(probabilities >= probabilities.max(axis=-1, keepdims=True) * (1 - 1e-9))
+    return np.asarray(probabilities >= probabilities.max(axis=-1, keepdims=True) * (1 - TIE))
 
 
-# %% ../../nbs/odgr/core/belief.ipynb #bcd26fa5
+# %% ../../nbs/odgr/core/belief.ipynb #07df9809
 @dataclass(frozen=True, eq=False)
 class Belief:
-    """`probabilities` sums to 1 over `goals`, which are the caller's own objects in the caller's order.
+    """A probability for each candidate goal, as `Recognizer.infer` returns it.
 
-    `none_of_these` is the probability that the actor's goal is not listed, where a recognizer gives one.
+    Args:
+        goals: the caller's own objects, in the caller's order.
+        probabilities: one for each goal; they sum to 1.
+        none_of_these: the probability that the actor's goal is not listed, where a recognizer gives one.
+
+    Example:
+        >>> import numpy as np, odgr
+        >>> belief = odgr.Belief(("door", "desk"), np.array([0.25, 0.75]))
+        >>> belief.best
+        'desk'
     """
 
     goals: tuple[Any, ...]
@@ -43,7 +55,7 @@ class Belief:
         return min(self.leaders, key=repr)
 
     def __repr__(self) -> str:
-        top = np.argsort(-self.probabilities, kind="stable")[:8]
+        top = np.argsort(-self.probabilities, kind="stable")[:PRINTED_GOALS]
         parts = [f"{self.goals[i]!r}: {self.probabilities[i]:.3f}" for i in top]
         parts += [f"{len(self.goals) - len(top)} more"] if len(self.goals) > len(top) else []
         parts += [] if self.none_of_these is None else [f"none_of_these={self.none_of_these:.3f}"]

@@ -11,29 +11,76 @@ import importlib.util
 from collections.abc import Collection
 
 
-# %% ../../nbs/odgr/core/errors.ipynb #1c4b8377
+# %% ../../nbs/odgr/core/errors.ipynb #f3182e92
 class OdgrError(Exception):
-    """The base of this package's errors."""
+    """The base of this package's errors.
+
+    Example:
+        >>> import odgr
+        >>> try:
+        ...     odgr.make_domain("parkin")
+        ... except odgr.OdgrError as error:
+        ...     print(error)
+        unknown domain 'parkin'; choose from ... Did you mean 'parking'?
+    """
 
 
 class InputError(OdgrError, ValueError):
-    """A trace, goal, file or setting is malformed."""
+    """A trace, goal, file or setting is malformed. It is also a `ValueError`.
+
+    Example:
+        >>> import odgr
+        >>> odgr.make_domain("lava-crossing").parse_goal((0, 0))
+        Traceback (most recent call last):
+        odgr.core.errors.InputError: the goal (0, 0) is in a wall
+    """
 
 
 class UnsupportedError(OdgrError, ValueError):
-    """An algorithm cannot serve this domain or this kind of trace."""
+    """An algorithm cannot serve this domain or this kind of trace. It is also a `ValueError`.
+
+    Example:
+        >>> import odgr
+        >>> odgr.make_domain("plane").make_env()
+        Traceback (most recent call last):
+        odgr.core.errors.UnsupportedError: plane has no environment to train or run agents in...
+    """
 
 
+# %% ../../nbs/odgr/core/errors.ipynb #14a583e1
 class PhaseError(OdgrError, RuntimeError):
-    """A phase was called before the one that it needs."""
+    """A phase was called before the one that it needs. It is also a `RuntimeError`.
+
+    Example:
+        >>> import odgr
+        >>> odgr.make_recognizer("nearest-goal", odgr.make_domain("plane")).infer(odgr.Trace([(0, 0)]))
+        Traceback (most recent call last):
+        odgr.core.errors.PhaseError: ...adapt...
+    """
 
 
 class TrainingError(OdgrError, RuntimeError):
-    """An agent did not reach its goals often enough to be used."""
+    """An agent did not reach its goals often enough to be used. It is also a `RuntimeError`.
+
+    Example:
+        >>> import odgr
+        >>> rooms = odgr.make_domain("four-rooms")
+        >>> try:
+        ...     agent = odgr.train_agent(rooms, [(7, 3)])
+        ... except odgr.TrainingError:
+        ...     agent = odgr.train_agent(rooms, [(7, 3)], odgr.Training(steps=1_000_000))
+    """
 
 
 class MissingExtraError(OdgrError, ImportError):
-    """An optional dependency is not installed."""
+    """An optional dependency is not installed; the message has the command. It is also an `ImportError`.
+
+    Example:
+        >>> from odgr.core.errors import require
+        >>> require("no_such_module", "video", "Writing MP4")
+        Traceback (most recent call last):
+        odgr.core.errors.MissingExtraError: Writing MP4 needs no_such_module, ... pip install ".[video]"
+    """
 
 
 # %% ../../nbs/odgr/core/errors.ipynb #ec257fb7

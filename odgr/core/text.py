@@ -53,7 +53,7 @@ def decode(content: bytes, name: object = "the input", encoding: str | None = No
     return (re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text).replace("\ufeff", "")
 
 
-# %% ../../nbs/odgr/core/text.ipynb #fc5f0d65
+# %% ../../nbs/odgr/core/text.ipynb #e4484d5a
 _FORMULA = re.compile(r"'* *(?![-+]?[\d.]*(?:e[-+]?\d+)?\Z)[-=+@\t\r\n]")
 
 
@@ -65,6 +65,7 @@ def unescape_formula(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
+# %% ../../nbs/odgr/core/text.ipynb #31e5aa25
 def csv_text(table: "pd.DataFrame") -> str:
     """The table as CSV, with no cell that a spreadsheet would run."""
     safe = table.rename(columns=escape_formula)

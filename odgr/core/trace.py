@@ -43,12 +43,24 @@ def _numbers(what: str, values: ArrayLike) -> Array:
     return array
 
 
-# %% ../../nbs/odgr/core/trace.ipynb #633664e2
+# %% ../../nbs/odgr/core/trace.ipynb #dceadef9
 @dataclass(frozen=True, init=False, eq=False, slots=True)
 class Trace:
-    """`states` of shape (T, d) and `actions` of shape (T,) or (T, k). Either may be None, but not both.
+    """The observed steps of an actor. `len` counts them, and indexing gives the trace of some of them.
 
-    `units` has the unit of each of the state's columns ("" if unknown), or is empty. `read_traces` fills it from a header.
+    Args:
+        states: of shape (steps, d), or None if only actions were seen.
+        actions: of shape (steps,) or (steps, k), or None. `actions[t]` is taken from `states[t]`.
+        units: the unit of each of the state's columns ("" if unknown). `read_traces` fills it from a header.
+
+    Raises:
+        InputError: if there are no steps or over a million, a number is not finite, or the shapes do not fit.
+
+    Example:
+        >>> import odgr
+        >>> trace = odgr.Trace([(1, 1, 0), (2, 1, 0), (3, 1, 0)], [2, 2, 1])
+        >>> trace[:2]
+        Trace(states=(2, 3), actions=(2,))
     """
 
     states: Array | None

@@ -39,10 +39,40 @@ def definitions() -> dict[str, dict[str, Any]]:
     return dict(json.loads((package_data() / "domains.json").read_text("utf-8"))["domains"])
 
 
-# %% ../../nbs/odgr/domains/catalog.ipynb #074817c9
-def make_domain(name: str, **options: Any) -> Domain:
-    """One of simple-crossing, lava-crossing, four-rooms, obstacle-maze, parking and panda-reach.
+# %% ../../nbs/odgr/domains/catalog.ipynb #ac3babfb
+def _benchmark_domain(name: str, options: dict[str, Any]) -> Domain:
+    definition = definitions()[name]
+    model = pkgutil.resolve_name(MODELS[definition["model"]])
+    arguments = definition.get("arguments", {})
+    if unknown := options.keys() - (inspect.signature(model).parameters.keys() - {"name", *arguments}):
+        raise InputError(f"{name} has no option {', '.join(sorted(unknown))}")
+    domain: Domain = model(name, **arguments, **options)
+    tasks = {
+        task: tuple(tuple(goal) if isinstance(goal, list) else goal for goal in goals)
+        for task, goals in definition["tasks"].items()
+    }
+    valid = domain.all_goals
+    domain.tasks = {task: goals for task, goals in tasks.items() if valid is None or set(goals) <= set(valid)}
+    return domain
 
+
+def _other_domain(name: str, options: dict[str, Any]) -> Domain:
+    builder = BUILDERS.get(name) or pkgutil.resolve_name(EXACT[name])
+    try:
+        inspect.signature(builder).bind(**options)
+    except TypeError as error:
+        raise InputError(f"cannot make the domain {name}: {error}") from None
+    if name in BUILDERS and "map" in options:  # a saved recognizer takes the map along, not its path
+        options["map"] = read_rows(options["map"])
+    domain: Domain = builder(**options)
+    return domain
+
+
+# %% ../../nbs/odgr/domains/catalog.ipynb #f40217c9
+def make_domain(name: str, **options: Any) -> Domain:
+    """A domain by its name.
+
+    The benchmark's are simple-crossing, lava-crossing, four-rooms, obstacle-maze, parking and panda-reach.
     Parking takes `start="fixed"` or `"random"`, and `parked`, the spots that hold a car.
     Outside the benchmark: "grid" and "maze" take an ASCII `map` and a `label`, "minigrid-four-rooms" the `seed` of
     its doors, and "minigrid-empty" a `size`.
@@ -53,30 +83,27 @@ def make_domain(name: str, **options: Any) -> Domain:
     - "graph": `graph` is a networkx graph, a SciPy sparse matrix or a file of edges; also `directed`, the name of
       the `weight`, and `positions` for drawing. A state is a whole-number node.
     - "plane": open space of so many `dimensions`. A state is a point.
+
+    Args:
+        name: one of those above.
+        **options: those listed with it.
+
+    Returns:
+        A new Domain. Nothing is trained, and no simulator is started, until it is needed.
+
+    Raises:
+        InputError: for an unknown name or option, or a malformed map or graph.
+
+    Example:
+        >>> import odgr
+        >>> odgr.make_domain("parking", parked=[3, 5]).tasks["L1"]
+        (1, 11, 21)
+        >>> odgr.make_domain("map", map=["S.#G", "...."]).tasks
+        {'marked': ((3, 0),)}
     """
-    if choose("domain", name, [*definitions(), *BUILDERS, *EXACT]) not in definitions():
-        builder = BUILDERS.get(name) or pkgutil.resolve_name(EXACT[name])
-        try:
-            inspect.signature(builder).bind(**options)
-        except TypeError as error:
-            raise InputError(f"cannot make the domain {name}: {error}") from None
-        if name in BUILDERS and "map" in options:  # a saved recognizer takes the map along, not its path
-            options["map"] = read_rows(options["map"])
-        built: Domain = builder(**options)
-        built.made_from = built.made_from or (name, options)
-        return built
-    definition = definitions()[name]
-    model, arguments = pkgutil.resolve_name(MODELS[definition["model"]]), definition.get("arguments", {})
-    if unknown := options.keys() - (inspect.signature(model).parameters.keys() - {"name", *arguments}):
-        raise InputError(f"{name} has no option {', '.join(sorted(unknown))}")
-    domain: Domain = model(name, **arguments, **options)
-    tasks = {
-        task: tuple(tuple(goal) if isinstance(goal, list) else goal for goal in goals)
-        for task, goals in definition["tasks"].items()
-    }
-    domain.made_from = name, options
-    valid = domain.all_goals
-    domain.tasks = {task: goals for task, goals in tasks.items() if valid is None or set(goals) <= set(valid)}
+    choose("domain", name, [*definitions(), *BUILDERS, *EXACT])
+    domain = _benchmark_domain(name, options) if name in definitions() else _other_domain(name, options)
+    domain.made_from = domain.made_from or (name, options)
     return domain
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["plot_trace", "render_trace"]
 
-# %% ../../nbs/odgr/domains/drawing.ipynb #e6e5574e
+# %% ../../nbs/odgr/domains/drawing.ipynb #cf8e4e31
 import io
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -29,10 +29,11 @@ from odgr.domains.base import Domain, checked
 from odgr.runtime.store import write_atomically
 
 Goals = Sequence[object] | Mapping[Any, object]
+MAX_FRAMES = 100
 BLOCKS = {"wall": ("#555555", "none"), "hazard": ("#E69F00", "none"), "mark": ("#F4F4F4", "#BBBBBB")}
 
 
-# %% ../../nbs/odgr/domains/drawing.ipynb #4cf74e0f
+# %% ../../nbs/odgr/domains/drawing.ipynb #2865c4ab
 def draw_map(ax: Axes, domain: Domain, goals: Goals = ()) -> None:
     """The domain's map, with a labelled star at each goal. A mapping gives the goals their names."""
     if scene := domain.scene():
@@ -62,6 +63,7 @@ def draw_map(ax: Axes, domain: Domain, goals: Goals = ()) -> None:
         label.set(zorder=5, parse_math=False, bbox={"color": "white", "alpha": 0.75, "pad": 0.5})
 
 
+# %% ../../nbs/odgr/domains/drawing.ipynb #533ef676
 def flat(domain: Domain, vectors: Array) -> Array:
     """Where goal vectors are drawn."""
     places = domain.place(vectors)
@@ -81,9 +83,29 @@ def draw_path(ax: Axes, domain: Domain, trace: Trace | ArrayLike) -> PathCollect
     return dots
 
 
-# %% ../../nbs/odgr/domains/drawing.ipynb #00eabf29
+# %% ../../nbs/odgr/domains/drawing.ipynb #73f249e1
 def plot_trace(domain: Domain, trace: Trace | ArrayLike, goals: Goals = (), ax: Axes | None = None) -> Axes:
-    """Draw a trace (or its states) and some goals over the domain's map."""
+    """Draw a trace and some goals over the domain's map.
+
+    Args:
+        domain: where the trace was made.
+        trace: a Trace, or its states.
+        goals: to mark with stars; a mapping from names to goals labels them.
+        ax: the Matplotlib axes to draw in; by default those of a new figure.
+
+    Returns:
+        The axes.
+
+    Raises:
+        InputError: if the trace has no states, or it or a goal does not fit the domain.
+        UnsupportedError: if the domain's goals have fewer than two coordinates.
+
+    Example:
+        >>> import odgr
+        >>> domain = odgr.make_domain("lava-crossing")
+        >>> odgr.plot_trace(domain, [(3, 1, 0), (4, 1, 0)], {"exit": (7, 1)}).get_title()
+        'lava-crossing'
+    """
     if ax is None:
         import matplotlib.pyplot as plt
 
@@ -93,7 +115,7 @@ def plot_trace(domain: Domain, trace: Trace | ArrayLike, goals: Goals = (), ax: 
     return ax
 
 
-# %% ../../nbs/odgr/domains/drawing.ipynb #1d60db6d
+# %% ../../nbs/odgr/domains/drawing.ipynb #746611a6
 def pixels(figure: Figure) -> Array:
     """The figure as an RGB array."""
     canvas = FigureCanvasAgg(figure)
@@ -103,7 +125,7 @@ def pixels(figure: Figure) -> Array:
 
 def frame_ends(steps: int) -> Array:
     """How many steps each frame of a film shows."""
-    return np.unique(np.linspace(1, steps, min(steps, 100)).round().astype(int))
+    return np.unique(np.linspace(1, steps, min(steps, MAX_FRAMES)).round().astype(int))
 
 
 def _frames(domain: Domain, trace: Trace | ArrayLike, goals: Goals, growing: bool) -> Iterator[Array]:
@@ -124,6 +146,7 @@ def picture(domain: Domain, trace: Trace | ArrayLike, goals: Goals = ()) -> Arra
     return next(_frames(domain, trace, goals, growing=False))
 
 
+# %% ../../nbs/odgr/domains/drawing.ipynb #9e291e4b
 def save_frames(frames: Iterable[Array], path: Path, fps: int = 10) -> None:
     """Write a GIF or an MP4, or the first frame as a PNG, by the path's suffix."""
     kind = choose("picture format", path.suffix.lower(), (".png", ".gif", ".mp4"))
@@ -151,7 +174,22 @@ def save_frames(frames: Iterable[Array], path: Path, fps: int = 10) -> None:
     write_atomically(path, buffer.getvalue())
 
 
-# %% ../../nbs/odgr/domains/drawing.ipynb #8f37e792
+# %% ../../nbs/odgr/domains/drawing.ipynb #6593b26f
 def render_trace(domain: Domain, trace: Trace | ArrayLike, path: str | Path, goals: Goals = ()) -> None:
-    """Save a trace over the map as `.png`, or as a film in `.gif` or `.mp4`."""
+    """Save a trace over the map, as a picture or a film.
+
+    Args:
+        domain: where the trace was made.
+        trace: a Trace, or its states.
+        path: the file to write: `.png`, `.gif` or `.mp4`.
+        goals: to mark with stars; a mapping from names to goals labels them.
+
+    Raises:
+        InputError: for another suffix, or a trace or goal that does not fit the domain.
+        MissingExtraError: for `.mp4` without the extra `video`.
+
+    Example:
+        >>> import odgr
+        >>> odgr.render_trace(odgr.make_domain("lava-crossing"), [(3, 1, 0), (4, 1, 0)], "walk.png")
+    """
     save_frames(_frames(domain, trace, goals, growing=Path(path).suffix.lower() != ".png"), Path(path))

@@ -25,7 +25,7 @@ from odgr.domains.base import Domain, Goal, Region, parse_goals, sample_goals
 Observation = dict[str, Array]
 
 
-# %% ../../nbs/odgr/domains/env.ipynb #7bc39e7a
+# %% ../../nbs/odgr/domains/env.ipynb #3388d186
 class GoalEnv(gymnasium.Env[Observation, Any], ABC):
     """A library's environment with goal control. `reward` is "dense" or "sparse"."""
 
@@ -112,6 +112,7 @@ class GoalEnv(gymnasium.Env[Observation, Any], ABC):
             stock.close()
 
 
+# %% ../../nbs/odgr/domains/env.ipynb #37a4d093
 def info_field(info: Any, key: str) -> Array:
     """One field of a step's `info`, or of a batch of them; 0 where it is missing."""
     if info is None or isinstance(info, dict):

@@ -26,7 +26,7 @@ from odgr.recordings.roles import COORDINATE, Request, Roles, plain
 _BOUNDS = re.compile(r"(episode_|ep_|traj_)?(lengths?|lens|ends|starts)")
 
 
-# %% ../../nbs/odgr/recordings/archives.ipynb #174d0488
+# %% ../../nbs/odgr/recordings/archives.ipynb #002a9406
 def _member(archive: zipfile.ZipFile, name: str) -> Array:
     """One array. A pickled one, or one that is too large to use, is not read: a stand-in has its shape and type."""
     with archive.open(name) as file:
@@ -43,6 +43,7 @@ def _member(archive: zipfile.ZipFile, name: str) -> Array:
         return np.lib.format.read_array(file, allow_pickle=False)
 
 
+# %% ../../nbs/odgr/recordings/archives.ipynb #77dc5277
 def _arrays(path: Path) -> dict[str, Array]:
     """The file's arrays, by name."""
     arrays: dict[str, Array] = {}
@@ -74,7 +75,7 @@ def _arrays(path: Path) -> dict[str, Array]:
     return {name: np.atleast_1d(array) for name, array in arrays.items()}
 
 
-# %% ../../nbs/odgr/recordings/archives.ipynb #dca75c69
+# %% ../../nbs/odgr/recordings/archives.ipynb #10cf47a9
 def _lengths(name: str, bounds: Array, total: int, path: Path) -> Array:
     """The episodes' lengths, from their lengths, ends or starts."""
     if plain(name).endswith(("ends", "starts")):
@@ -86,6 +87,7 @@ def _lengths(name: str, bounds: Array, total: int, path: Path) -> Array:
     return bounds.astype(int)
 
 
+# %% ../../nbs/odgr/recordings/archives.ipynb #0a8d9dd2
 def _rows_are_episodes(
     arrays: dict[str, Array], roles: Roles, request: Request, lengths: Array | None
 ) -> bool:

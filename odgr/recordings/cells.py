@@ -34,7 +34,7 @@ _WRITTEN = {  # by decimal mark
 }
 
 
-# %% ../../nbs/odgr/recordings/cells.ipynb #837b822f
+# %% ../../nbs/odgr/recordings/cells.ipynb #2fd862e1
 def tidy(value: object) -> str:
     """A cell's text, without padding, invisible characters or a spreadsheet's text marker."""
     text = "" if value is None else value.decode(errors="replace") if isinstance(value, bytes) else str(value)
@@ -44,6 +44,7 @@ def tidy(value: object) -> str:
     return text[2:-1] if text.startswith('="') and text.endswith('"') else text
 
 
+# %% ../../nbs/odgr/recordings/cells.ipynb #16f04e55
 def _number(text: str, mark: str) -> float | None:
     if text.lower() in ("true", "false"):
         return float(text.lower() == "true")
@@ -55,6 +56,7 @@ def _number(text: str, mark: str) -> float | None:
         return None
 
 
+# %% ../../nbs/odgr/recordings/cells.ipynb #d01108c4
 def _items(text: str) -> list[str]:
     """What stands between a list's brackets. With two kinds of separator, as in `0,5; 1,5`, it stays in one piece."""
     parts = re.split(r"(\s*[,;]\s*|\s+)", text.strip().removesuffix(","))
@@ -76,7 +78,7 @@ def is_numeric(value: object) -> bool:
     return all(any(_number(part, mark) is not None for mark in ".,") for part in parts)
 
 
-# %% ../../nbs/odgr/recordings/cells.ipynb #b96b23b6
+# %% ../../nbs/odgr/recordings/cells.ipynb #fa19a600
 def _decimal(text: str, mark: str, is_point: bool) -> float | None:
     if not re.fullmatch(rf"[-+]?(0|[1-9]\d*)?[.{mark}]\d*([eE][-+]\d+)?|-?\d[eE][-+]\d+", text):
         return None
@@ -109,6 +111,7 @@ def label(value: object, mark: str = ".", is_point: bool = False) -> Hashable:
     return text if number is None else number
 
 
+# %% ../../nbs/odgr/recordings/cells.ipynb #d4e852e8
 def as_list(cell: object) -> list[Any] | None:
     """The items of a cell that holds a list, or the text of one; None for any other cell."""
     if isinstance(cell, list | tuple | np.ndarray):

@@ -5,20 +5,22 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/clocks.ipynb #a2805e56
+# %% ../../nbs/odgr/recordings/clocks.ipynb #6466e1ed
 import contextlib
 import re
 import warnings
 from collections.abc import Sequence
+from decimal import Decimal
 
 import numpy as np
 
 from odgr.core.errors import InputError
 from odgr.core.trace import Array
-from odgr.recordings.cells import BLANKS, Table, is_numeric, tidy
+from odgr.recordings.cells import BLANKS, Column, Table, is_numeric, tidy
 
-# %% ../../nbs/odgr/recordings/clocks.ipynb #8f7216cb
+# %% ../../nbs/odgr/recordings/clocks.ipynb #09efceb6
 DAY = 86_400
+EPOCH_LIKE = 1e9  # times since 1970 are larger, in seconds or any finer unit
 KEEP_ORDER = "keep the file's order with time=[] (--time '')"
 _CLOCK_TIME = re.compile(
     r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d*)?)(?::(\d{3}))?\s*(?:([ap])\.?m\.?)?", re.IGNORECASE
@@ -44,7 +46,7 @@ def _seconds(text: str) -> float:
     return 3600 * hour + 60 * int(minutes) + float(seconds.replace(",", ".")) + int(thousandths or 0) / 1000
 
 
-# %% ../../nbs/odgr/recordings/clocks.ipynb #45f904f4
+# %% ../../nbs/odgr/recordings/clocks.ipynb #19b9649b
 def _readings(texts: Sequence[str]) -> list[Array]:
     """Seconds, under each format that the first text may have; NaN where one does not fit."""
     import pandas as pd
@@ -70,6 +72,7 @@ def _readings(texts: Sequence[str]) -> list[Array]:
     return readings
 
 
+# %% ../../nbs/odgr/recordings/clocks.ipynb #38639f53
 def _past_midnight(seconds: Array, episodes: Array) -> Array:
     """Times of day, with a day added where an episode passes midnight."""
     order = np.argsort(episodes, kind="stable")
@@ -104,7 +107,30 @@ def _from_text(table: Table, names: Sequence[str], episodes: Array) -> Array:
     return _past_midnight(whole[0], episodes) if is_time_of_day else whole[0]
 
 
-# %% ../../nbs/odgr/recordings/clocks.ipynb #7b8d7445
+# %% ../../nbs/odgr/recordings/clocks.ipynb #afb65f0d
+def _unrounded(clock: Array, column: Column, mark: str) -> Array:
+    """`clock`, which holds `column` as floats; from a nearer origin if that tells more of its times apart."""
+    if not np.abs(clock).max(initial=0) > EPOCH_LIKE:
+        return clock
+    cells = np.ravel(column if isinstance(column, np.ndarray) else np.array(column, dtype=object))
+    order = np.argsort(clock)
+    tied = np.flatnonzero(np.diff(clock[order]) == 0)
+    if len(cells) != len(clock) or (cells[order[tied]] == cells[order[tied + 1]]).all():
+        return clock
+
+    def exact(cell: object) -> Decimal:
+        own = mark if isinstance(cell, str) else "."
+        return Decimal(re.sub(rf"[^-+\deE{own}]", "", tidy(cell)).replace(own, "."))
+
+    try:
+        times = [exact(cell) for cell in cells]
+    except ArithmeticError:  # a cell such as "true"
+        return clock
+    origin = min(times)
+    return np.array([float(time - origin) for time in times])
+
+
+# %% ../../nbs/odgr/recordings/clocks.ipynb #46614a0c
 def read_clock(table: Table, name: str, episodes: Array, dates: Sequence[str] = ()) -> Array | None:
     """The column `name` as numbers, or None if it is empty or holds no times. A blank among times is refused.
 
@@ -127,4 +153,4 @@ def read_clock(table: Table, name: str, episodes: Array, dates: Sequence[str] = 
         return None
     if not (finite := np.isfinite(clock.ravel())).all():
         raise InputError(f"{table.where(int(finite.argmin()))}: {name} is blank; fill it in, or {KEEP_ORDER}")
-    return np.asarray(clock.ravel())
+    return _unrounded(clock.ravel(), column, table.decimal or ".")

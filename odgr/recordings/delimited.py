@@ -29,7 +29,7 @@ _BLOCK = re.compile(r"(?s).{1,65536}[^\n]*\n?")  # of whole lines
 MAX_CELL = 2**24  # characters; a cell may hold a whole episode
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #7f017c78
+# %% ../../nbs/odgr/recordings/delimited.ipynb #2d77c66b
 def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
     """Each row that is not blank, with its line's number."""
     lines: Iterator[str] = chain.from_iterable(io.StringIO(block[0]) for block in _BLOCK.finditer(text))
@@ -48,6 +48,7 @@ def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]
         raise InputError(f"{name}, line {line}: {error}") from None
 
 
+# %% ../../nbs/odgr/recordings/delimited.ipynb #9ddfb034
 def _is_comment(row: list[str]) -> bool:
     return row[0].startswith(MARKS) and not re.fullmatch(r"#\d+|#[A-Z/0]+[!?]?", row[0])
 
@@ -66,7 +67,7 @@ def _separator(text: str) -> str:
     return found if sum(found in line for line in lines) > (len(lines) > 2) else "\t"
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #620ccbf4
+# %% ../../nbs/odgr/recordings/delimited.ipynb #0997fbda
 def _has_numbers(row: list[str]) -> bool:
     return not _is_comment(row) and any(map(is_numeric, row))
 
@@ -82,6 +83,7 @@ def _width(head: list[tuple[int, list[str]]]) -> int:
     return max(widths, key=lambda width: (widths[width], width), default=0)
 
 
+# %% ../../nbs/odgr/recordings/delimited.ipynb #d8271369
 def _header(head: list[tuple[int, list[str]]], width: int, separator: str) -> tuple[list[str], int]:
     """The columns' names, and their line; 0 if there is none."""
     best, after, fullest = [str(i + 1) for i in range(width)], 0, width / 2 - 0.1
@@ -128,7 +130,7 @@ class _MarkedRows:
         return tidy(bare) not in self._firsts
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #d1d0c0c8
+# %% ../../nbs/odgr/recordings/delimited.ipynb #8c951a17
 def _data_rows(
     rows: Iterator[tuple[int, list[str]]], header: list[str], marked: _MarkedRows, name: str
 ) -> Iterator[tuple[int, list[str]]]:
@@ -149,6 +151,7 @@ def _data_rows(
             yield line, row
 
 
+# %% ../../nbs/odgr/recordings/delimited.ipynb #604c5efc
 def _chunks(rows: Iterator[tuple[int, list[str]]]) -> tuple[Sequence[int], list[Array]]:
     """The rows' line numbers, and all their cells in a few arrays of text."""
     lines, cells, chunks = array("q"), list[str](), []

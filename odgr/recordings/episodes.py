@@ -23,17 +23,24 @@ from odgr.recordings.reading import EPISODE_BYTES, check_memory
 from odgr.recordings.roles import Request, Roles, assign_roles, plain
 
 
-# %% ../../nbs/odgr/recordings/episodes.ipynb #cf178471
+# %% ../../nbs/odgr/recordings/episodes.ipynb #d493ca4b
 @dataclass(frozen=True)
 class Recording:
     """One episode of a file, as `read_traces` returns it.
 
-    Attributes:
+    Args:
         episode: its name; a tuple if several columns give it.
         trace: its states and actions.
         goal: its true goal, or None if the file gives none.
         columns: the names of the state's columns.
         final_state: the state after the last action, if the file has one. With `action=[]` it ends the trace instead.
+        _roles: how the file's columns were read; the readers set it.
+
+    Example:
+        >>> import odgr
+        >>> walk = odgr.Recording("monday", odgr.Trace([(0, 0), (1, 0)]), goal="door")
+        >>> walk.goal, len(walk.trace)
+        ('door', 2)
     """
 
     episode: Hashable

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 FORMAT, VERSION = "odgr-traces", 1
 
 
-# %% ../../nbs/odgr/recordings/files.ipynb #bbf6495a
+# %% ../../nbs/odgr/recordings/files.ipynb #3604ab22
 def _to_json(name: object) -> object:
     if isinstance(name, tuple):
         return [_to_json(part) for part in name]
@@ -52,6 +52,7 @@ def _from_json(name: Any) -> Hashable:
     return name  # type: ignore[no-any-return]
 
 
+# %% ../../nbs/odgr/recordings/files.ipynb #d33e6bfd
 def _parse_own(text: str, name: str) -> list[Recording]:
     objects, recordings = json_objects(text, name), []
     _, header = next(objects)
@@ -76,7 +77,7 @@ def _parse_own(text: str, name: str) -> list[Recording]:
     return recordings
 
 
-# %% ../../nbs/odgr/recordings/files.ipynb #d6a4c1fd
+# %% ../../nbs/odgr/recordings/files.ipynb #0187f401
 def write_traces(
     path: str | os.PathLike[str], recordings: Iterable[Recording | Trace | tuple[Trace, Hashable]]
 ) -> None:
@@ -90,7 +91,10 @@ def write_traces(
         InputError: if there is nothing to save, or a label is not text, a number or a tuple of them.
 
     Example:
+        >>> import odgr
         >>> odgr.write_traces("walks.jsonl", [(odgr.Trace([[0, 0], [1, 0]]), "door")])
+        >>> odgr.read_traces("walks.jsonl")[0].goal
+        'door'
     """
     if Path(path).suffix.lower() != ".jsonl":
         raise InputError(f"{path}: traces are saved as JSON Lines, so the name must end in .jsonl")
@@ -116,7 +120,7 @@ def write_traces(
     write_atomically(Path(path), content)
 
 
-# %% ../../nbs/odgr/recordings/files.ipynb #717d089b
+# %% ../../nbs/odgr/recordings/files.ipynb #24bfb1be
 def _read(path: Path, request: Request) -> list[Recording]:
     if path.is_dir() or (not path.exists() and re.search(r"-v\d+$", path.name)):
         return read_minari(path, request)
@@ -138,6 +142,7 @@ def _read(path: Path, request: Request) -> list[Recording]:
     return from_table(table, request, str(path), comma_is_likely=separator == ";")
 
 
+# %% ../../nbs/odgr/recordings/files.ipynb #aa7d151f
 def read_request(path: "str | os.PathLike[str] | pd.DataFrame", request: Request) -> list[Recording]:
     """`read_traces`, with its options in one `request`."""
     if request.decimal is not None:
@@ -163,7 +168,7 @@ def read_request(path: "str | os.PathLike[str] | pd.DataFrame", request: Request
     return recordings
 
 
-# %% ../../nbs/odgr/recordings/files.ipynb #c1619835
+# %% ../../nbs/odgr/recordings/files.ipynb #48bdad8b
 def read_traces(
     path: "str | os.PathLike[str] | pd.DataFrame",
     *,
@@ -200,8 +205,12 @@ def read_traces(
         MissingExtraError: if a Minari data set needs a package that is not installed.
 
     Example:
-        >>> recordings = odgr.read_traces("reaches.csv", episode="subject,trial", state="x,y", goal="target")
-        >>> recordings[0].trace.states
+        >>> import odgr, pandas as pd
+        >>> table = {"reach": [1, 1, 2], "x": [0, 1, 0], "y": [0, 2, 0], "cup": ["red", "red", "blue"]}
+        >>> pd.DataFrame(table).to_csv("reaches.csv", index=False)
+        >>> recordings = odgr.read_traces("reaches.csv", episode="reach", state="x,y", goal="cup")
+        >>> [(each.goal, len(each.trace)) for each in recordings]
+        [('red', 2), ('blue', 1)]
     """
     request = Request(episode, state, action, goal, decimal, encoding=encoding, time=time, layout=layout)
     return read_request(path, request)

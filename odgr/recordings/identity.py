@@ -57,7 +57,7 @@ def labels(table: Table, names: Sequence[str], count: int) -> tuple[Array, list[
     return np.array(runs)[np.cumsum(changes) - 1], list(index)[1:]
 
 
-# %% ../../nbs/odgr/recordings/identity.ipynb #c4a4646f
+# %% ../../nbs/odgr/recordings/identity.ipynb #b5032168
 def _filled(table: Table, name: str, count: int) -> tuple[Array, list[Hashable]]:
     codes, values = labels(table, [name], count)
     if not values or codes.min() >= 0:
@@ -72,6 +72,7 @@ def _filled(table: Table, name: str, count: int) -> tuple[Array, list[Hashable]]
     return codes[above], values
 
 
+# %% ../../nbs/odgr/recordings/identity.ipynb #8b608378
 def keys(table: Table, names: Sequence[str], count: int) -> tuple[Array, list[Hashable]]:
     """Like `labels`, for columns that name episodes: blanks are filled, and each part keeps its text."""
     parts = [part for name in names if (part := _filled(table, name, count))[1] != [None]]

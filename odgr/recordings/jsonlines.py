@@ -27,7 +27,7 @@ _BETWEEN = re.compile(
 )  # records: spaces, commas, comments, a chat's code fence
 
 
-# %% ../../nbs/odgr/recordings/jsonlines.ipynb #cd5fdf52
+# %% ../../nbs/odgr/recordings/jsonlines.ipynb #65ca39a3
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(record := dict(pairs)) < len(pairs):
         keys = [key for key, _ in pairs]
@@ -60,6 +60,7 @@ def json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
         raise InputError(f"{name}, line {line}: the list is never closed; the file may be cut off")
 
 
+# %% ../../nbs/odgr/recordings/jsonlines.ipynb #ab451869
 def flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in record.items():
@@ -80,7 +81,7 @@ def _as_columns(records: list[dict[str, Any]]) -> dict[str, Column]:
     return {key: [record.get(key) for record in records] for key in keys}
 
 
-# %% ../../nbs/odgr/recordings/jsonlines.ipynb #cdecd2f8
+# %% ../../nbs/odgr/recordings/jsonlines.ipynb #6d75285c
 def _records(found: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bool]]:
     """The flat records in one object, and whether each held its steps as a list of objects."""
     if _NESTED.isdisjoint(map(type, found.values())):
@@ -100,6 +101,7 @@ def _records(found: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bool]]:
         yield each, nested
 
 
+# %% ../../nbs/odgr/recordings/jsonlines.ipynb #46ad7a75
 def parse_json(text: str, request: Request, name: str) -> list[Recording]:
     """The episodes in JSON `text`. Records are kept as columns, which take a third of the memory."""
     columns: dict[str, list[Any]] = {}

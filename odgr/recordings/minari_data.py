@@ -21,7 +21,7 @@ from odgr.recordings.reading import NUMBER_BYTES, check_memory, check_size
 from odgr.recordings.roles import Request, below
 
 
-# %% ../../nbs/odgr/recordings/minari_data.ipynb #239bb643
+# %% ../../nbs/odgr/recordings/minari_data.ipynb #9f9ca509
 def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
     """Each array within nested dictionaries and tuples, with its dotted name."""
     if isinstance(value, dict | tuple):
@@ -31,6 +31,7 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
         yield name, value
 
 
+# %% ../../nbs/odgr/recordings/minari_data.ipynb #2b27bb7a
 def _completed(request: Request, fields: dict[str, Any]) -> Request:
     """`request`, with Minari's own structure wherever the caller has named nothing."""
     seen = [name for name in fields if name.partition(".")[0] == "observations"]
@@ -48,6 +49,7 @@ def _completed(request: Request, fields: dict[str, Any]) -> Request:
     )
 
 
+# %% ../../nbs/odgr/recordings/minari_data.ipynb #2eb1305e
 def _recording(episode: Any, request: Request, where: str) -> Recording:
     fields: dict[str, Any] = {"episode": [int(episode.id)]}
     for name in ("observations", "actions", "infos"):

@@ -24,7 +24,7 @@ LONG_STEP, PAUSE = 2, 20  # in units of an episode's median step
 LONGER_PATH = 2  # times the length of the path in the file's order
 
 
-# %% ../../nbs/odgr/recordings/order.ipynb #4506ba2c
+# %% ../../nbs/odgr/recordings/order.ipynb #2ae9e3d7
 def _is_one_sequence(times: Array) -> bool:
     """Whether these distinct times are a counter, an even clock that is mostly in order, or in order but for single rows."""
     steps = np.diff(np.sort(times))
@@ -38,6 +38,7 @@ def _is_one_sequence(times: Array) -> bool:
     return bool(((padded[back + 2] > padded[back]) | (padded[back + 1] > padded[back - 1])).all())
 
 
+# %% ../../nbs/odgr/recordings/order.ipynb #4d825534
 def _path_length(states: Array, episodes: list[Array]) -> float:
     return sum(float(np.nansum(np.abs(np.diff(states[rows], axis=0)))) for rows in episodes)
 
@@ -65,7 +66,7 @@ def _by_clock(table: Table, roles: Roles, clock: Array, episodes: list[Array]) -
     return ordered
 
 
-# %% ../../nbs/odgr/recordings/order.ipynb #fc23060c
+# %% ../../nbs/odgr/recordings/order.ipynb #e8b42c18
 def _main_clock(table: Table, roles: Roles, codes: Array) -> tuple[Array | None, list[str]]:
     """The first of `roles.order` that holds times, and its name in a list."""
     candidates = [name for name in roles.order if len(table.columns[name]) == len(codes)]
@@ -90,6 +91,7 @@ def _main_clock(table: Table, roles: Roles, codes: Array) -> tuple[Array | None,
     return None, []
 
 
+# %% ../../nbs/odgr/recordings/order.ipynb #c2679d1c
 def _watch_other_clocks(
     table: Table, roles: Roles, main: list[str], codes: Array, episodes: list[Array]
 ) -> None:
@@ -110,7 +112,7 @@ def _watch_other_clocks(
                 )
 
 
-# %% ../../nbs/odgr/recordings/order.ipynb #d224bbc2
+# %% ../../nbs/odgr/recordings/order.ipynb #c3627026
 def _restart(codes: Array, clock: Array | None, is_trial: bool) -> int | None:
     """The first place in this sequence of rows at which an episode's name starts again."""
     starts = np.flatnonzero(np.r_[True, np.diff(codes) != 0])
@@ -136,6 +138,7 @@ def _restart(codes: Array, clock: Array | None, is_trial: bool) -> int | None:
     return int(restarts.min()) if len(restarts) else None
 
 
+# %% ../../nbs/odgr/recordings/order.ipynb #e444d8b6
 def _check_restarts(
     table: Table, roles: Roles, codes: Array, names: Sequence[Hashable], clock: Array | None
 ) -> None:

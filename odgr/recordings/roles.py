@@ -67,7 +67,7 @@ _DURATION = re.compile(
     r"(^|_)(delta|remaining|left|reaction|response|duration|rate|to|since|until|per|frame_time)(_|$)"
 )
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #07bac59e
+# %% ../../nbs/odgr/recordings/roles.ipynb #86635bc3
 COORDINATE = re.compile(r"(.*_)?[xyz](s|_.*|pos\w*|coord\w*)?")
 
 
@@ -96,6 +96,7 @@ def _matches(name: str, columns: Collection[str], family: str) -> list[str]:
     return _xyz(found)
 
 
+# %% ../../nbs/odgr/recordings/roles.ipynb #a4b85f48
 def _xyz(columns: list[str]) -> list[str]:
     """The file's order, except that the x, y and z of one thing always come in that order."""
     stems = [re.sub(r"[xyz]$", "*", plain(column)) for column in columns]

@@ -11,6 +11,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import sparse
 
 import odgr
 from odgr.agents.rollout import disturb
@@ -218,3 +219,37 @@ def test_building_the_noisy_libraries_prints_nothing():
         "import odgr\nfor name in ('panda-reach', 'four-rooms'): odgr.make_domain(name).make_env().close()"
     )
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
+
+
+def lake(**options):
+    return odgr.domain_from_env(
+        "FrozenLake-v1", [3, 15], arguments={"is_slippery": False}, check=False, **options
+    )
+
+
+EVERY_KIND = {
+    **{name: lambda name=name: DOMAINS[name] for name in NAMES},
+    "map": lambda: odgr.make_domain("map", map=["...", "..."]),
+    "graph": lambda: odgr.make_domain("graph", graph=sparse.csr_array(np.ones((3, 3)))),
+    "plane": lambda: odgr.make_domain("plane"),
+    "finite": lake,
+    "own cost": lambda: lake(cost=lambda state, goal: abs(state - goal).sum()),
+}
+
+
+@pytest.mark.parametrize("kind", EVERY_KIND)
+def test_cost_pairs_rows_or_says_why_not(kind):
+    domain = EVERY_KIND[kind]()
+    goals = [(1, 2), (3, 4)] if kind == "plane" else domain.draw_goals(np.random.default_rng(0), 2)
+    vectors = domain.goal_vectors(goals)
+    states = np.tile(vectors[0] if domain.start is None else domain.start, (3, 1))
+    table = domain.costs_to(vectors)(states)
+    assert domain.cost(states, vectors[:1]).tolist() == table[:, 0].tolist()
+    assert domain.cost(states[:1].tolist(), vectors.tolist()).tolist() == table[0].tolist()
+    for measure in (domain.cost, domain.distance):
+        with pytest.raises(odgr.InputError, match="do not pair up"):
+            measure(states, vectors)
+        with pytest.raises(odgr.InputError, match=r"a state of .* has \d number"):
+            measure(np.tile(states, 2), vectors[:1])
+        with pytest.raises(odgr.InputError, match=r"a goal vector .* has \d number"):
+            measure(states, np.tile(vectors[:1], 2))

@@ -123,3 +123,22 @@ def test_read_back_or_refused(batch, tmp_path):
         except odgr.InputError as error:
             assert not is_plain, (seed, error)
             assert re.search(CAUSES, str(error)), (seed, error)
+
+
+@pytest.mark.parametrize("container", ["frame", "csv", "jsonl", "npz", "seconds", "dates"])
+def test_nanoseconds_since_the_epoch_keep_their_order(container, tmp_path):
+    """As floats these times are all equal. The newest row stands first."""
+    steps = np.arange(8)[::-1]
+    source = frame = pd.DataFrame({"episode": 1, "time": START.value + 10 * steps, "x": steps})
+    if container == "seconds":
+        frame["time"] = [f"{time // 10**9}.{time % 10**9:09}" for time in frame["time"]]
+    elif container == "dates":
+        frame["time"] = pd.to_datetime(frame["time"], unit="ns")
+    if container == "jsonl":
+        frame.to_json(source := tmp_path / "walk.jsonl", orient="records", lines=True)
+    elif container == "npz":
+        np.savez(source := tmp_path / "walk.npz", **frame)
+    elif container != "frame":
+        frame.to_csv(source := tmp_path / "walk.csv", index=False)
+    (recording,) = odgr.read_traces(source)
+    assert recording.trace.states.ravel().tolist() == list(range(8))

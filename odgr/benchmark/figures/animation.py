@@ -43,10 +43,23 @@ def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Arr
         yield pixels(figure)
 
 
-# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #6115fd60
+# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #d429edfc
 def animate_belief(recognizer: Recognizer, trace: Trace, path: str | Path) -> None:
-    """Save a `.gif` or `.mp4` of an adapted recognizer following a trace, or its last frame as `.png`.
+    """Film a recognizer's belief beside the moving actor. Of many goals, the ten most probable are shown.
 
-    Of many goals, the ten that get the highest probabilities are shown.
+    Args:
+        recognizer: one that has a domain and is adapted to its goals.
+        trace: the steps to follow.
+        path: a `.gif` or `.mp4` to write, or a `.png` for the last frame.
+
+    Raises:
+        InputError: for another suffix, or a trace without states.
+        PhaseError: if the recognizer has no goals yet.
+        MissingExtraError: for `.mp4` without the extra `video`.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("plane")).adapt([(3, 0), (0, 3)])
+        >>> odgr.animate_belief(recognizer, odgr.Trace([(0, 0), (1, 0)]), "belief.png")
     """
     save_frames(_frames(recognizer, trace, Path(path).suffix.lower() != ".png"), Path(path))

@@ -44,13 +44,24 @@ def _draw(above: Axes, below: Axes, table: pd.DataFrame) -> None:
     )
 
 
-# %% ../../../nbs/odgr/benchmark/figures/explanation_plot.ipynb #cfbfc69e
+# %% ../../../nbs/odgr/benchmark/figures/explanation_plot.ipynb #6c75d79e
 def plot_explanation(table: pd.DataFrame | Mapping[str, pd.DataFrame]) -> Figure:
-    """A Matplotlib figure of a `table` from `Recognizer.explain`, or of several by title, side by side.
+    """Draw the belief after each step, above the evidence that moved it.
 
-    Raises `InputError` for any other table.
+    Args:
+        table: from `Recognizer.explain`, or several by title, to stand side by side.
 
-        odgr.plot_explanation(recognizer.explain(trace)).savefig("why.png")
+    Returns:
+        A Matplotlib figure.
+
+    Raises:
+        InputError: for any other table, or one whose rows were reordered.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("plane")).adapt([(3, 0), (0, 3)])
+        >>> table = recognizer.explain(odgr.Trace([(0, 0), (1, 0), (2, 0)]))
+        >>> odgr.plot_explanation(table).savefig("why.png")
     """
     tables = table if isinstance(table, Mapping) else {"": table}
     for each in tables.values():

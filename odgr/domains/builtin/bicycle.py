@@ -5,44 +5,56 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #d4831baf
+# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #1320a3c3
 import numpy as np
 
 from odgr.core.trace import Array
 from odgr.runtime.kernels import kernel
 
-LENGTH, WIDTH = 5.0, 2.0
-LOT = (34.5, 20.5)  # from the middle to the inner faces of the walls, in metres
-WEIGHTS, TOLERANCE = np.array([1, 0.3, 0, 0, 0.02, 0.02]), 0.12**2  # highway-env's test of success
 Pose = tuple[float, float, float, float]  # x, y, heading, speed
 
+# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #690a0f34
+LENGTH, WIDTH = 5.0, 2.0  # of a car, in metres
+LOT = (34.5, 20.5)  # from the middle to the inner faces of the walls
+POSITION_SCALE, SPEED_SCALE = 100, 5  # metres, and metres a second, in a unit of the state
+MAX_STEERING = np.pi / 4
+MAX_ACCELERATION = 5  # m/s²
+MAX_SPEED = 40  # m/s
+SUBSTEPS, SUBSTEPS_A_SECOND = 3, 15
+WEIGHTS = np.array([1, 0.3, 0, 0, 0.02, 0.02])  # of the state's errors, in the test of success
+TOLERANCE = 0.12**2  # of their sum
 
-# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #8c1c9b7d
+
+# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #e3a0db40
 @kernel()
 def _pose(state: Array) -> Pose:
-    speed = 5 * (state[2] * state[4] + state[3] * state[5])
-    return 100 * state[0], 100 * state[1], np.arctan2(state[5], state[4]), speed
+    speed = SPEED_SCALE * (state[2] * state[4] + state[3] * state[5])  # negative in reverse
+    return POSITION_SCALE * state[0], POSITION_SCALE * state[1], np.arctan2(state[5], state[4]), speed
 
 
 @kernel()
 def _slip(steering: float) -> float:
-    return float(np.arctan(np.tan(np.pi / 4 * min(max(steering, -1.0), 1.0)) / 2))
+    return float(np.arctan(np.tan(MAX_STEERING * min(max(steering, -1.0), 1.0)) / 2))
 
 
 @kernel()
 def _move(pose: Pose, throttle: float, slip: float) -> Pose:
     x, y, heading, speed = pose
-    push, turn = 5 * min(max(throttle, -1.0), 1.0), np.sin(slip) / (LENGTH / 2)
-    for _ in range(3):
-        if abs(speed) > 40:
-            push = min(push, 40 - speed) if speed > 0 else max(push, -40 - speed)
-        x += speed * np.cos(heading + slip) / 15
-        y += speed * np.sin(heading + slip) / 15
-        heading += speed * turn / 15
-        speed += push / 15
+    acceleration = MAX_ACCELERATION * min(max(throttle, -1.0), 1.0)
+    curvature = np.sin(slip) / (LENGTH / 2)
+    for _ in range(SUBSTEPS):
+        if speed > MAX_SPEED:
+            acceleration = min(acceleration, MAX_SPEED - speed)
+        elif speed < -MAX_SPEED:
+            acceleration = max(acceleration, -MAX_SPEED - speed)
+        x += speed * np.cos(heading + slip) / SUBSTEPS_A_SECOND
+        y += speed * np.sin(heading + slip) / SUBSTEPS_A_SECOND
+        heading += speed * curvature / SUBSTEPS_A_SECOND
+        speed += acceleration / SUBSTEPS_A_SECOND
     return x, y, heading, speed
 
 
+# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #bbf1facb
 @kernel()
 def _crashed(x: float, y: float, cos: float, sin: float, cars: Array) -> bool:
     """Whether the car overlaps a wall or a parked car, by separating axes."""
@@ -67,12 +79,17 @@ def drive(states: Array, actions: Array, cars: Array) -> tuple[Array, Array]:
     for i in range(len(states)):
         x, y, heading, speed = _move(_pose(states[i]), actions[i, 0], _slip(actions[i, 1]))
         cos, sin = np.cos(heading), np.sin(heading)
-        after[i] = x / 100, y / 100, speed * cos / 5, speed * sin / 5, cos, sin
+        vx, vy = speed * cos / SPEED_SCALE, speed * sin / SPEED_SCALE
+        after[i] = x / POSITION_SCALE, y / POSITION_SCALE, vx, vy, cos, sin
         crashed[i] = _crashed(x, y, cos, sin, cars)
     return after, crashed
 
 
-# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #3e62ff23
+# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #5daaa7d1
+METRES_A_RADIAN = 3
+NEAR = 8  # metres, within which the bearing counts less and less
+
+
 @kernel()
 def _angle(a: float, b: float) -> float:
     return abs((a - b + np.pi) % (2 * np.pi) - np.pi)
@@ -82,9 +99,9 @@ def _angle(a: float, b: float) -> float:
 def _cost(pose: Pose, goal: Pose) -> float:
     dx, dy = goal[0] - pose[0], goal[1] - pose[1]
     distance, bearing = np.hypot(dx, dy), np.arctan2(dy, dx)
-    far = min(distance / 8, 1.0)
+    far = min(distance / NEAR, 1.0)
     turns = far * (_angle(pose[2], bearing) + _angle(bearing, goal[2])) + (1 - far) * _angle(pose[2], goal[2])
-    return float(distance + 3 * turns)
+    return float(distance + METRES_A_RADIAN * turns)
 
 
 @kernel()
@@ -92,42 +109,53 @@ def pose_costs(states: Array, goals: Array) -> Array:
     return np.array([_cost(_pose(states[i]), _pose(goals[i])) for i in range(len(states))])
 
 
-# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #47ce5e3c
+# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #ee13a29e
+CRUISING_SPEED = 9  # m/s, the most that a leg asks for
+LOOKAHEAD = 30  # steps
+FIRST_LEG = 8  # steps, on average
+CROOKED, UNFINISHED, CRASHED = 3, 40.0, 300.0  # scores, in steps
+REVERSING = 3  # for a change between forward and reverse, without which the car would dither
+TRIES, RANDOM_TRIES = 600, 350  # the others vary the best so far
+VARIATION = 0.25
+
+
+# %% ../../../nbs/odgr/domains/builtin/bicycle.ipynb #d73117f2
 @kernel()
 def _throttle(wanted: float, speed: float) -> float:
-    """Toward a speed of 9 m/s times `wanted`."""
-    return min(max(9 * wanted - speed, -1.0), 1.0)
+    """Toward the share `wanted` of the cruising speed."""
+    return min(max(CRUISING_SPEED * wanted - speed, -1.0), 1.0)
 
 
 @kernel()
-def _try(pose: Pose, goal: Pose, manoeuvre: Array, cars: Array, steps: int = 30) -> float:
-    """The manoeuvre's score; lower is better."""
-    slips, goal_cos, goal_sin = (_slip(manoeuvre[1]), _slip(manoeuvre[3])), np.cos(goal[2]), np.sin(goal[2])
-    for t in range(steps):
-        leg = int(t > (manoeuvre[4] + 1) * 8)
+def _score(pose: Pose, goal: Pose, manoeuvre: Array, cars: Array) -> float:
+    """Lower is better."""
+    slips = _slip(manoeuvre[1]), _slip(manoeuvre[3])
+    goal_cos, goal_sin = np.cos(goal[2]), np.sin(goal[2])
+    for t in range(LOOKAHEAD):
+        leg = int(t > (manoeuvre[4] + 1) * FIRST_LEG)
         pose = _move(pose, _throttle(manoeuvre[2 * leg], pose[3]), slips[leg])
         cos, sin = np.cos(pose[2]), np.sin(pose[2])
         if _crashed(pose[0], pose[1], cos, sin, cars):
-            return 300.0 - t
-        error = (WEIGHTS[0] * abs(pose[0] - goal[0]) + WEIGHTS[1] * abs(pose[1] - goal[1])) / 100
+            return CRASHED - t
+        error = (WEIGHTS[0] * abs(pose[0] - goal[0]) + WEIGHTS[1] * abs(pose[1] - goal[1])) / POSITION_SCALE
         error += WEIGHTS[4] * abs(cos - goal_cos) + WEIGHTS[5] * abs(sin - goal_sin)
         if error < TOLERANCE:
-            return float(t + 3 * error / TOLERANCE)
-    return 40.0 + _cost(pose, goal)
+            return float(t + CROOKED * error / TOLERANCE)
+    return UNFINISHED + _cost(pose, goal)
 
 
 @kernel()
 def best_manoeuvres(states: Array, goals: Array, cars: Array, rng: np.random.Generator) -> Array:
-    """The first action of the best of 600 manoeuvres, for each state."""
+    """The first action of the best manoeuvre, for each state."""
     actions = np.empty((len(states), 2))
     for i in range(len(states)):
         pose, goal = _pose(states[i]), _pose(goals[i])
         best, lowest = np.zeros(5), np.inf
-        for attempt in range(600):
+        for attempt in range(TRIES):
             manoeuvre = 2 * rng.random(5) - 1
-            if attempt >= 350:
-                manoeuvre = np.minimum(np.maximum(best + 0.25 * manoeuvre, -1.0), 1.0)
-            score = _try(pose, goal, manoeuvre, cars) + 3 * (manoeuvre[0] * pose[3] < 0)
+            if attempt >= RANDOM_TRIES:
+                manoeuvre = np.minimum(np.maximum(best + VARIATION * manoeuvre, -1.0), 1.0)
+            score = _score(pose, goal, manoeuvre, cars) + REVERSING * (manoeuvre[0] * pose[3] < 0)
             if score < lowest:
                 best[:] = manoeuvre
                 lowest = score

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #88ecdef5
+# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #8509980d
 from collections.abc import Sequence
 from types import MappingProxyType
 from typing import Any
@@ -16,7 +16,7 @@ from scipy.sparse import csgraph, csr_array
 
 from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
-from odgr.domains.base import Goal, Scene, SimulatedDomain, paired
+from odgr.domains.base import Goal, Scene, SimulatedDomain, cases, paired
 from odgr.domains.builtin.layout import Layout
 from odgr.domains.env import GoalEnv, Observation, info_field
 from odgr.runtime.kernels import kernel
@@ -45,7 +45,18 @@ def _features(reachable: Array, states: Array, vectors: Array) -> Array:
     return features
 
 
-# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #56de19f9
+# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #5469a6e8
+def _successors(states: Array, walls: Array) -> tuple[Array, Array, Array]:
+    """The states after turning left, turning right and going forward."""
+    left, right, forward = states.copy(), states.copy(), states.copy()
+    left[:, 2] = (states[:, 2] - 1) % 4
+    right[:, 2] = (states[:, 2] + 1) % 4
+    ahead = np.clip(states[:, :2] + AHEAD[states[:, 2]], 0, np.subtract(walls.shape, 1))
+    forward[:, :2] = np.where(walls[tuple(ahead.T)][:, None], states[:, :2], ahead)
+    return left, right, forward
+
+
+# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #85bf728a
 class Grid(SimulatedDomain):
     """A MiniGrid map. The agent starts at S, facing right."""
 
@@ -66,17 +77,16 @@ class Grid(SimulatedDomain):
         self.name, self.layout = name, Layout(rows)
         width, height = self.layout.width, self.layout.height
         self.action_space = spaces.Discrete(3)
-        self.max_steps, self.horizon = 4 * width * height, 3 * max(width + height, self.layout.farthest())
+        self.max_steps = 4 * width * height  # MiniGrid's own limit
+        self.horizon = 3 * max(width + height, self.layout.farthest())
         self.start = np.array([*self.layout.start, 0.0])
         self.state_scale = np.array([width / 4, height / 4, 1.0])
         self.all_goals = self.layout.goals
         states = np.indices((width, height, 4)).reshape(3, -1).T
         self.all_states = states.astype(float)
-        ahead = np.clip(states[:, :2] + AHEAD[states[:, 2]], 0, (width - 1, height - 1))
-        left, right, forward = states.copy(), states.copy(), states.copy()
-        left[:, 2], right[:, 2] = (states[:, 2] - 1) % 4, (states[:, 2] + 1) % 4
-        forward[:, :2] = np.where(self.layout.walls[tuple(ahead.T)][:, None], states[:, :2], ahead)
-        self._next = np.stack([self.state_index(moved) for moved in (left, right, forward)], axis=1)
+        self._next = np.stack(
+            [self.state_index(moved) for moved in _successors(states, self.layout.walls)], axis=1
+        )
         self._lava = self.layout.lava.ravel().repeat(4)
         self._free = np.flatnonzero(self.layout.reachable.ravel().repeat(4))
         edges = (self._next[self._free].ravel(), self._free.repeat(3))
@@ -124,6 +134,7 @@ class Grid(SimulatedDomain):
         return np.asarray(self.all_states[rng.choice(self._free, n)])
 
     def cost(self, states: Array, vectors: Array) -> Array:
+        states, vectors = cases(self, states, vectors)
         cells = (vectors @ (self.layout.height, 1)).astype(np.int64)
         for cell in set(cells[~self._known[cells]].tolist()):
             steps = csgraph.dijkstra(
@@ -162,7 +173,7 @@ class Grid(SimulatedDomain):
         return Scene((-0.5, self.layout.width - 0.5), (self.layout.height - 0.5, -0.5), "cells", blocks)
 
 
-# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #f69dea5d
+# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #a84d0ca0
 def _stock_minigrid(layout: Layout, max_steps: int) -> Any:
     from minigrid.core.grid import Grid as Cells
     from minigrid.core.mission import MissionSpace
@@ -185,6 +196,7 @@ def _stock_minigrid(layout: Layout, max_steps: int) -> Any:
     return FixedLayout(mission, width=layout.width, height=layout.height, max_steps=max_steps)
 
 
+# %% ../../../nbs/odgr/domains/builtin/grid.ipynb #86f4fcda
 class GridEnv(GoalEnv):
     """MiniGrid itself. `observation` is "coordinates" or "image"."""
 

@@ -15,7 +15,7 @@ from odgr.core.errors import InputError
 from odgr.domains.base import coordinates
 
 
-# %% ../../../nbs/odgr/domains/builtin/layout.ipynb #197ddc61
+# %% ../../../nbs/odgr/domains/builtin/layout.ipynb #9972bcbe
 class Layout:
     """A checked map. `walls`, `lava` and `reachable` are indexed `[x, y]`."""
 

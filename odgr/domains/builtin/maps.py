@@ -19,7 +19,7 @@ MAX_CELLS = 4096
 Map = str | Path | Sequence[str]
 
 
-# %% ../../../nbs/odgr/domains/builtin/maps.ipynb #88325c88
+# %% ../../../nbs/odgr/domains/builtin/maps.ipynb #3b57e8a7
 def read_rows(source: Map) -> list[str]:
     if isinstance(source, Path) or (isinstance(source, str) and not {"\n", "#"} & set(source)):
         try:
@@ -39,6 +39,7 @@ def read_rows(source: Map) -> list[str]:
     return rows
 
 
+# %% ../../../nbs/odgr/domains/builtin/maps.ipynb #de3e20b0
 def _from_map(model: str, name: str, source: Map, task: str = "marked") -> Domain:
     rows = read_rows(source)
     domain: Domain = pkgutil.resolve_name(f"odgr.domains.builtin.{model}")(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #5444cc1f
+# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #93887f1d
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -18,16 +18,21 @@ from gymnasium import spaces
 
 from odgr.core.errors import InputError, require
 from odgr.core.trace import Array
-from odgr.domains.base import Goal, Scene, SimulatedDomain
+from odgr.domains.base import Goal, Scene, SimulatedDomain, cases
 from odgr.domains.builtin.layout import Layout
 from odgr.domains.builtin.routes import Routes
 from odgr.domains.env import GoalEnv, silenced
 from odgr.runtime.kernels import kernel
 from odgr.runtime.store import cache_folder
 
-RADIUS, TOP_SPEED, DT = 0.1, 5.0, 0.01
-MASS = 1000 * 4 / 3 * np.pi * RADIUS**3
-JITTER, REACH = 0.25, 0.45
+RADIUS = 0.1  # of the ball, in metres
+MASS = 1000 * 4 / 3 * np.pi * RADIUS**3  # 4.19 kg, at the density of water
+TOP_SPEED = 5.0  # m/s along each axis
+DT = 0.01  # seconds a step
+JITTER = 0.25  # of the start and the target, from their cells' centres
+REACH = 0.45  # within which the target is reached
+CRUISING_SPEED = 4.0  # the planner's, in m/s
+OFF_CENTRE = 0.39  # the most, for a random state: the ball then just clears the walls
 
 
 # %% ../../../nbs/odgr/domains/builtin/maze.ipynb #6803ab33
@@ -50,7 +55,7 @@ def _roll(walls: Array, states: Array, actions: Array) -> Array:
     return after
 
 
-# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #9c9dacd5
+# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #edfcc5c3
 class Maze(SimulatedDomain):
     """A PointMaze map."""
 
@@ -114,14 +119,17 @@ class Maze(SimulatedDomain):
         return np.hstack([self.targets(rng, super().first_states(rng, n)[:, :2]), np.zeros((n, 2))])
 
     def random_states(self, rng: np.random.Generator, n: int) -> Array:
-        cells = rng.choice(np.argwhere(self.layout.reachable), n) + rng.uniform(-0.39, 0.39, (n, 2))
-        return np.hstack([self._to_metres(cells), rng.uniform(-4, 4, (n, 2))])
+        cells = rng.choice(np.argwhere(self.layout.reachable), n) + rng.uniform(
+            -OFF_CENTRE, OFF_CENTRE, (n, 2)
+        )
+        return np.hstack([self._to_metres(cells), rng.uniform(-CRUISING_SPEED, CRUISING_SPEED, (n, 2))])
 
     def targets(self, rng: np.random.Generator, vectors: Array) -> Array:
         return np.asarray(vectors + rng.uniform(-JITTER, JITTER, vectors.shape))
 
     def cost(self, states: Array, vectors: Array) -> Array:
-        return self._routes.toward(self._to_cells(states[:, :2]), self._to_cells(vectors))[1]
+        states, vectors = cases(self, states, vectors)
+        return self._routes.toward(self._to_cells(states[..., :2]), self._to_cells(vectors))[1]
 
     def plan(self, states: Array, vectors: Array, rng: np.random.Generator) -> Array:
         return self.plan_slowly(states, vectors, np.ones(len(states)), rng)
@@ -129,7 +137,12 @@ class Maze(SimulatedDomain):
     def plan_slowly(self, states: Array, vectors: Array, tempo: Array, rng: np.random.Generator) -> Array:
         waypoints, _ = self._routes.toward(self._to_cells(states[:, :2]), self._to_cells(vectors))
         offsets = self._to_metres(waypoints) - states[:, :2]
-        wanted = 4.0 * tempo[:, None] * offsets / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-9)
+        wanted = (
+            CRUISING_SPEED
+            * tempo[:, None]
+            * offsets
+            / (np.linalg.norm(offsets, axis=1, keepdims=True) + 1e-9)
+        )
         return np.asarray(np.clip(wanted - states[:, 2:], -1, 1))
 
     def features(self, states: Array, vectors: Array) -> Array:
@@ -143,7 +156,7 @@ class Maze(SimulatedDomain):
         return Scene((-right, right), (-top, top), "m", blocks)
 
 
-# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #e8b6924c
+# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #82e4f0b7
 class MazeEnv(GoalEnv):
     """PointMaze itself."""
 
@@ -164,10 +177,7 @@ class MazeEnv(GoalEnv):
             Path(self.stock.tmp_xml_file_path).unlink(missing_ok=True)
 
     def _begin(self, goal: Goal, seed: int) -> tuple[Array, Array]:
-        cells = {
-            "goal_cell": np.array(goal)[::-1],
-            "reset_cell": np.array(self._start)[::-1],
-        }  # (row, column)
+        cells = {"goal_cell": np.array(goal)[::-1], "reset_cell": np.array(self._start)[::-1]}  # row, column
         seen, _ = self.stock.reset(seed=seed, options=cells)
         return seen["observation"], seen["desired_goal"]
 

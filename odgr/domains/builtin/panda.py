@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #fb34c732
+# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #cb0d5247
 from collections.abc import Sequence
 from functools import cached_property
 from types import MappingProxyType
@@ -22,12 +22,16 @@ from odgr.runtime.kernels import kernel
 from odgr.runtime.store import Artifact, stored
 
 LOW, HIGH = np.array([-0.5, -0.5, 0.0]), np.array([0.2, 0.3, 0.3])
-BASE, NEAREST, FARTHEST = np.array([-0.6, 0.0]), 0.22, 0.83  # the base, and the reach around it
-REACH = 0.05
-TOURS = 400  # of the real arm, to fit the batched simulator
+BASE = np.array([-0.6, 0.0])
+NEAREST, FARTHEST = 0.22, 0.83  # that the gripper gets to the base, and from it
+REACH = 0.05  # within which a goal is reached
+MAX_ACTION = 0.5
+METRES_AN_ACTION = 0.05  # the displacement that a unit of action asks for
+TOURS, TOUR_STEPS = 400, 35  # of the real arm, to fit the batched simulator
+TOUR_GAIN, TOUR_NOISE = 12, 0.2  # of the controller on those tours
 
 
-# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #44eb2dc5
+# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #3db93334
 @kernel(boundscheck=True)
 def _regressors(states: Array, actions: Array) -> Array:
     """Each action, velocity and 1, times a quadratic in the position. The arm never aims below the table."""
@@ -38,31 +42,35 @@ def _regressors(states: Array, actions: Array) -> Array:
         z = 3 * min(max(states[i, 2], LOW[2]), HIGH[2])
         where = (1.0, x, y, z, x * x, x * y, y * y, x * z, y * z, z * z)
         for j in range(7):
-            what = min(max(actions[i, j], -0.5), 0.5) if j < 3 else states[i, j] if j < 6 else 1.0
-            what = max(what, -states[i, 2] / 0.05) if j == 2 else what
+            what = (
+                min(max(actions[i, j], -MAX_ACTION), MAX_ACTION) if j < 3 else states[i, j] if j < 6 else 1.0
+            )
+            what = max(what, -states[i, 2] / METRES_AN_ACTION) if j == 2 else what
             for k in range(10):
                 products[i, j, k] = what * where[k]
     return products.reshape(len(states), 70)
 
 
+# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #5a9fe8b6
 def _fit_response(arm: Domain, tours: int) -> Artifact:
     rng, steps = np.random.default_rng(0), []
     with arm.make_env() as env:
         for tour in range(tours):
             state = env.reset(seed=tour)[0]["observation"]
-            for waypoint in arm.goal_vectors(arm.draw_goals(rng, 1)).repeat(35, axis=0):
+            for waypoint in arm.goal_vectors(arm.draw_goals(rng, 1)).repeat(TOUR_STEPS, axis=0):
                 if np.linalg.norm(waypoint - state[:3]) < REACH / 2:
                     break
-                action = np.clip(
-                    np.clip(12 * (waypoint - state[:3]), -0.5, 0.5) + rng.normal(0, 0.2, 3), -0.5, 0.5
-                )
-                steps.append((state, action, state := env.step(action)[0]["observation"]))
+                aimed = np.clip(TOUR_GAIN * (waypoint - state[:3]), -MAX_ACTION, MAX_ACTION)
+                action = np.clip(aimed + rng.normal(0, TOUR_NOISE, 3), -MAX_ACTION, MAX_ACTION)
+                reached = env.step(action)[0]["observation"]
+                steps.append((state, action, reached))
+                state = reached
     states, actions, after = map(np.array, zip(*steps, strict=True))
     after[:, :3] -= states[:, :3]
     return Artifact({"response": np.linalg.lstsq(_regressors(*paired(states, actions)), after)[0]})
 
 
-# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #5baedec2
+# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #ec4310a2
 def _from_base(points: Array) -> Array:
     return np.asarray(np.linalg.norm(points[..., :2] - BASE, axis=-1))
 
@@ -84,7 +92,7 @@ class Panda(SimulatedDomain):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.action_space = spaces.Box(-0.5, 0.5, (3,), np.float32)
+        self.action_space = spaces.Box(-MAX_ACTION, MAX_ACTION, (3,), np.float32)
         self.start = np.array([0.0384, 0, 0.1974, 0, 0, 0])
         self.state_scale = np.array([0.15, 0.15, 0.08, 0.2, 0.2, 0.2])
 
@@ -137,8 +145,8 @@ class Panda(SimulatedDomain):
         return np.hstack([self.goal_vectors(self.draw_goals(rng, n)), rng.normal(0, 0.15, (n, 3))])
 
     def plan(self, states: Array, vectors: Array, rng: np.random.Generator) -> Array:
-        wanted = (vectors - states[:, :3]) / 0.05
-        return np.asarray(wanted / np.maximum(2 * np.abs(wanted).max(axis=1, keepdims=True), 1))
+        wanted = (vectors - states[:, :3]) / METRES_AN_ACTION
+        return np.asarray(wanted / np.maximum(np.abs(wanted).max(axis=1, keepdims=True) / MAX_ACTION, 1))
 
     def plan_slowly(self, states: Array, vectors: Array, tempo: Array, rng: np.random.Generator) -> Array:
         return np.asarray(tempo[:, None] * self.plan(states, vectors, rng))
@@ -149,14 +157,12 @@ class Panda(SimulatedDomain):
         return np.concatenate([4 * offsets, bearings, states[:, 3:]], axis=1)
 
     def scene(self) -> Scene:
-        blocks = [
-            ("mark", -0.3, 0.0, 1.1, 0.7),
-            ("wall", BASE[0], BASE[1], 0.15, 0.15),
-        ]  # the table, the base
-        return Scene((-0.72, 0.32), (-0.6, 0.42), "m", blocks)
+        table = ("mark", -0.3, 0.0, 1.1, 0.7)
+        base = ("wall", BASE[0], BASE[1], 0.15, 0.15)
+        return Scene((-0.72, 0.32), (-0.6, 0.42), "m", [table, base])
 
 
-# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #122783c4
+# %% ../../../nbs/odgr/domains/builtin/panda.ipynb #784cfc5b
 class PandaEnv(GoalEnv):
     """panda-gym's Reach itself."""
 
@@ -175,7 +181,9 @@ class PandaEnv(GoalEnv):
         return seen["observation"], np.array(goal)
 
     def _advance(self, action: Any) -> tuple[Array, bool, bool]:
-        seen, _, reached, _, _ = self.stock.step(np.clip(np.asarray(action, dtype=float), -0.5, 0.5))
+        seen, _, reached, _, _ = self.stock.step(
+            np.clip(np.asarray(action, dtype=float), -MAX_ACTION, MAX_ACTION)
+        )
         return seen["observation"], reached, False
 
     def compute_reward(self, achieved_goal: Array, desired_goal: Array, info: Any) -> Array:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #c98ccd81
+# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #e9b9a881
 from collections.abc import Iterable, Sequence
 from functools import partial
 from operator import itemgetter
@@ -17,10 +17,12 @@ from gymnasium import spaces
 
 from odgr.core.errors import InputError, choose, require
 from odgr.core.trace import Array
-from odgr.domains.base import Goal, Scene, SimulatedDomain, coordinates, paired
+from odgr.domains.base import Goal, Scene, SimulatedDomain, cases, coordinates, paired
 from odgr.domains.builtin.bicycle import (
     LENGTH,
     LOT,
+    POSITION_SCALE,
+    SPEED_SCALE,
     TOLERANCE,
     WEIGHTS,
     WIDTH,
@@ -32,9 +34,11 @@ from odgr.domains.env import GoalEnv, info_field
 from odgr.runtime.kernels import kernel
 
 SPOTS = 28
+SPOT_WIDTH = 4  # metres
+FIRST_X, ROW_Y = -26, 14  # of spot 0
 
 
-# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #695f5279
+# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #34ecb4f2
 def _spot(goal: object) -> int:
     (index,) = coordinates(goal, 1, "the index of a parking spot", whole=True)
     if not 0 <= index < SPOTS:
@@ -43,9 +47,12 @@ def _spot(goal: object) -> int:
 
 
 def _at_rest(x: Array, y: Array, heading: Array) -> Array:
-    return np.column_stack([x / 100, y / 100, 0 * x, 0 * x, np.cos(heading), np.sin(heading)])
+    return np.column_stack(
+        [x / POSITION_SCALE, y / POSITION_SCALE, 0 * x, 0 * x, np.cos(heading), np.sin(heading)]
+    )
 
 
+# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #30415b41
 @kernel(boundscheck=True)
 def _features(states: Array, vectors: Array) -> Array:
     """The spot as the car sees it and the car as the spot sees it, in complex numbers; then speed and place."""
@@ -62,7 +69,7 @@ def _features(states: Array, vectors: Array) -> Array:
     return features
 
 
-# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #b53957dc
+# %% ../../../nbs/odgr/domains/builtin/parking.ipynb #b365c8f9
 class Parking(SimulatedDomain):
     """The car park."""
 
@@ -105,13 +112,14 @@ class Parking(SimulatedDomain):
 
     def goal_vectors(self, goals: Sequence[Goal]) -> Array:
         row, column = np.divmod(np.array(goals, dtype=float), SPOTS // 2)
-        return _at_rest(4 * column - 26, 14 * (1 - 2 * row), np.pi / 2 * (1 - 2 * row))
+        side = 1 - 2 * row
+        return _at_rest(SPOT_WIDTH * column + FIRST_X, ROW_Y * side, np.pi / 2 * side)
 
     def achieved(self, states: Array) -> Array:
         return states
 
     def place(self, vectors: Array) -> Array:
-        return 100 * vectors[..., :2]
+        return POSITION_SCALE * vectors[..., :2]
 
     def success(self, achieved: Array, vectors: Array) -> Array:
         return np.asarray(np.abs(achieved - vectors) @ WEIGHTS < TOLERANCE)
@@ -132,7 +140,7 @@ class Parking(SimulatedDomain):
         return states
 
     def cost(self, states: Array, vectors: Array) -> Array:
-        return pose_costs(*paired(states, vectors))
+        return pose_costs(*paired(*cases(self, states, vectors)))
 
     def plan(self, states: Array, vectors: Array, rng: np.random.Generator) -> Array:
         return best_manoeuvres(np.array(states, dtype=float), np.array(vectors, dtype=float), self._cars, rng)
@@ -142,7 +150,7 @@ class Parking(SimulatedDomain):
         hurried = np.array(states, dtype=float)
         hurried[:, 2:4] /= np.where(tempo > 0, tempo, 1)[:, None]
         actions = self.plan(hurried, vectors, rng)
-        brake = np.clip(-5 * (states[:, 2:4] * states[:, 4:]).sum(axis=1), -1, 1)
+        brake = np.clip(-SPEED_SCALE * (states[:, 2:4] * states[:, 4:]).sum(axis=1), -1, 1)
         actions[:, 0] = np.where(tempo > 0, tempo * actions[:, 0], brake)
         return actions
 

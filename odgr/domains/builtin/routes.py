@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #547b69b7
+# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #44bf311a
 import numpy as np
 from scipy.sparse import csgraph
 
@@ -16,9 +16,13 @@ from odgr.runtime.kernels import kernel
 PATCHES = 6  # along the side of a cell
 CLEARANCE = 0.25  # of a waypoint from its corner
 MARGIN = 0.08  # that a line of sight keeps from walls
+BLOCKED = 1e4  # added to the length of a line through a wall
+FIRST_LEG = (
+    0.999  # its weight. Of two waypoints in line the farther then wins, or a planner would circle the nearer
+)
 
 
-# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #a2e4e0ca
+# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #2a6b33b0
 @kernel()
 def _sight(walls: Array, origins: Array, ends: Array) -> Array:
     """The distance from each origin to each end; a large penalty is added where a wall is between."""
@@ -32,11 +36,12 @@ def _sight(walls: Array, origins: Array, ends: Array) -> Array:
                 x, y = origins[i, 0] + dx * k / samples + 0.5, origins[i, 1] + dy * k / samples + 0.5
                 x0, x1, y0, y1 = int(x - MARGIN), int(x + MARGIN), int(y - MARGIN), int(y + MARGIN)
                 if walls[x0, y0] or walls[x0, y1] or walls[x1, y0] or walls[x1, y1]:
-                    lengths[i, j] += 1e4
+                    lengths[i, j] += BLOCKED
                     break
     return lengths
 
 
+# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #c4008c04
 @kernel()
 def _cells_of(walls: Array, goals: Array) -> Array:
     cells = np.rint(goals[:, 0]) * walls.shape[1] + np.rint(goals[:, 1])
@@ -65,7 +70,7 @@ def _follow(
     return waypoints, lengths
 
 
-# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #cf00cd22
+# %% ../../../nbs/odgr/domains/builtin/routes.ipynb #37d32568
 class Routes:
     """Routes on one map. Tables are filled as goal cells come up."""
 
@@ -95,8 +100,7 @@ class Routes:
         last_leg = _sight(self._walls, self._corners, goal)[:, 0]
         self._rest[cell, 1:] = (self._between + last_leg).min(axis=1, initial=np.inf)
         first_leg = np.hstack([_sight(self._walls, self._patches, goal), self._to_corner])
-        # Of two waypoints in line, take the farther, or a planner would circle the nearer for ever.
-        self._next[cell] = (0.999 * first_leg + self._rest[cell]).argmin(axis=1)
+        self._next[cell] = (FIRST_LEG * first_leg + self._rest[cell]).argmin(axis=1)
         self._known[cell] = True
 
     def toward(self, points: Array, goals: Array) -> tuple[Array, Array]:

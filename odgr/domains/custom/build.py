@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["domain_from_env"]
 
-# %% ../../../nbs/odgr/domains/custom/build.ipynb #dfe1c730
+# %% ../../../nbs/odgr/domains/custom/build.ipynb #b497c3d1
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
@@ -24,16 +24,19 @@ from odgr.domains.custom.wrapped import FiniteDomain, GoalSpace, WrappedDomain
 from odgr.runtime.fingerprint import fingerprint
 from odgr.runtime.store import log, seeded
 
+WALKS, WALK_STEPS = 8, 50
+MAX_TASK_GOALS = 10  # up to so many listed goals make up the task "all"
 
-# %% ../../../nbs/odgr/domains/custom/build.ipynb #906df978
+
+# %% ../../../nbs/odgr/domains/custom/build.ipynb #cea43d9d
 def _walks(source: Source, env: Env, goal: Goal, limit: int) -> tuple[list[Array], Array | None]:
-    """The states of eight random episodes, and their `achieved_goal` if the environment has one."""
+    """The states of some random episodes, and their `achieved_goal` if the environment has one."""
     rng, walks, reported = seeded("probe"), [], []
-    for seed in range(8):
+    for seed in range(WALKS):
         observation = source.begin(env, goal, seed)
         states = [source.read(observation)]
         reported.append(entry(observation, "achieved_goal"))
-        for action in random_actions(flat_actions(env.action_space), min(limit, 50), rng):
+        for action in random_actions(flat_actions(env.action_space), min(limit, WALK_STEPS), rng):
             observation, _, terminated, truncated = source.step(env, action)
             states.append(source.read(observation))
             reported.append(entry(observation, "achieved_goal"))
@@ -45,6 +48,7 @@ def _walks(source: Source, env: Env, goal: Goal, limit: int) -> tuple[list[Array
     return [np.array(walk) for walk in walks], None if reported[0] is None else np.array(reported)
 
 
+# %% ../../../nbs/odgr/domains/custom/build.ipynb #19aa9017
 def _hides_achieved(walks: list[Array], reported: Array | None, width: int) -> bool:
     """Whether `achieved_goal` has a goal's `width`, and some number of it is in no column of the state."""
     if reported is None or reported.shape[1] != width:
@@ -134,7 +138,22 @@ def _finite_goals(domain: Domain, space: GoalSpace, table: StateTable, walks: li
     return space
 
 
-# %% ../../../nbs/odgr/domains/custom/build.ipynb #65b2da2c
+# %% ../../../nbs/odgr/domains/custom/build.ipynb #ef0160c6
+def _first_goal(space: GoalSpace, goals: object) -> Any:
+    (first,) = space.draw(seeded("first goal"), 1)
+    if isinstance(goals, Region) and np.array([goals.low, goals.high]).dtype.kind == "i":
+        whole = np.array(first).round().astype(int).tolist()
+        return tuple(whole) if space.width > 1 else whole
+    return first
+
+
+def _warn_of_faults(domain: Domain) -> None:
+    for finding in diagnose(domain, thorough=False):
+        if finding.passed is False:
+            log.warning("%s, %s: %s", domain.name, finding.topic, finding.text)
+
+
+# %% ../../../nbs/odgr/domains/custom/build.ipynb #553e852e
 def domain_from_env(
     env: str | Callable[..., Env],
     goals: Iterable[object] | Region,
@@ -153,16 +172,42 @@ def domain_from_env(
     name: str | None = None,
     check: bool = True,
 ) -> Domain:
-    """A domain for a Gymnasium id, class or factory, which is built with `arguments`.
+    """Make a domain of a Gymnasium environment.
 
-    `goals` is a list of numbers or of tuples, a mapping from names to them, or a `Region`. The environment gets
-    its goal's coordinates through the factory's parameter `goal`, through `set_goal(env, goal)`, or as
-    `reset_options(goal)`. `state(observation)` gives the numbers that a recognizer sees.
-    `achieved` picks or computes those that must come within `tolerance` of the goal.
+    The environment gets its goal's coordinates through a factory's parameter `goal`, through `set_goal`, or
+    through `reset_options`. It needs none of them if no goal of its own ends its episodes.
 
-    `states` lists a finite state set that the observation space does not show. `cost(state, goal)` is the way that
-    remains, where a straight line misleads. `training_steps` is the budget of a goal-conditioned agent, which is
-    accepted at `min_success`. With `check`, a fault that a short test finds is logged as a warning.
+    Args:
+        env: a Gymnasium id, a class or a factory.
+        goals: a list of numbers or of tuples, a mapping from names to them, or a `Region`.
+        arguments: those with which `env` is built.
+        set_goal: `set_goal(env, goal)` aims the environment; it is called before and after each reset.
+        reset_options: `reset_options(goal)` gives the options of `reset` that aim it.
+        state: `state(observation)` gives the numbers that a recognizer sees. They must not show the goal.
+        achieved: the indices of the state's numbers that are compared with a goal, or a function that computes them.
+        tolerance: the distance within which a goal is reached. Needed unless the states are finite.
+        states: a finite set of states that the observation space does not show.
+        cost: `cost(state, goal)` is the way that remains, where a straight line misleads.
+        max_steps: the time limit of an episode; by default the environment's own.
+        training_steps: the budget of a goal-conditioned agent. An agent for one goal gets a third.
+        min_success: the share of episodes in which an agent must arrive to be accepted.
+        name: for tables and messages; by default the environment's id or class.
+        check: whether to run a short test, and log each fault that it finds as a warning.
+
+    Returns:
+        A Domain, which recognizers and the benchmark take like a built-in one.
+
+    Raises:
+        InputError: if something is missing and cannot be worked out; the message names the argument to give.
+        UnsupportedError: unless the actions are Discrete or a bounded Box.
+
+    Example:
+        >>> import odgr
+        >>> cliff = odgr.domain_from_env(
+        ...     "CliffWalking-v1", [(5, 0), (11, 3)], state=lambda cell: (cell % 12, cell // 12), max_steps=60
+        ... )
+        >>> cliff.start, cliff.tasks
+        (array([0., 3.]), {'all': ((5, 0), (11, 3))})
     """
     space = _goal_space(goals)
     source = Source(env, dict(arguments or {}), set_goal, reset_options, state)
@@ -171,10 +216,7 @@ def domain_from_env(
     if max_steps is not None:
         max_steps = int(_number("max_steps", max_steps, 1, MAX_STEPS))
         source.arguments |= {} if callable(env) else {"max_episode_steps": max_steps}
-    (first,) = space.draw(seeded("first goal"), 1)
-    if isinstance(goals, Region) and np.array([goals.low, goals.high]).dtype.kind == "i":
-        whole = np.array(first).round().astype(int).tolist()  # the region may turn out to be one of cells
-        first = tuple(whole) if space.width > 1 else whole
+    first = _first_goal(space, goals)
     with closing(source.build(first)) as probe:
         actions, spec, identity = flat_actions(probe.action_space), probe.spec, source.identity(probe)
         if not (limit := max_steps or (spec and spec.max_episode_steps)):
@@ -201,13 +243,10 @@ def domain_from_env(
     domain.action_space, domain.observation_space = actions, probe.observation_space
     domain.max_steps = domain.horizon = limit
     budget = int(_number("training_steps", training_steps, 3, 1e12))
-    domain.training_steps, domain.min_success = (
-        (budget // 3, budget),
-        _number("min_success", min_success, 0, 1),
-    )
-    if domain.all_goals and len(domain.all_goals) <= 10:
+    domain.training_steps = budget // 3, budget
+    domain.min_success = _number("min_success", min_success, 0, 1)
+    if domain.all_goals and len(domain.all_goals) <= MAX_TASK_GOALS:
         domain.tasks = {"all": domain.all_goals}
-    for finding in diagnose(domain, thorough=False) if check else ():
-        if finding.passed is False:
-            log.warning("%s, %s: %s", domain.name, finding.topic, finding.text)
+    if check:
+        _warn_of_faults(domain)
     return domain

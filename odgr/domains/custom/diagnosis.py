@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #6eb2d435
+# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #cfe42bac
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,8 +20,11 @@ from odgr.domains.custom.source import entry
 from odgr.domains.custom.wrapped import FiniteDomain, WrappedDomain
 from odgr.runtime.store import seeded
 
+EPISODE_STEPS = 30
+NOTICEABLE = 1e-3  # a difference between two states, in units of a dimension's spread
 
-# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #70db5c32
+
+# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #735f0a6b
 @dataclass(frozen=True)
 class Finding:
     topic: str
@@ -41,6 +44,7 @@ def random_actions(
     return np.asarray(drawn.repeat(rng.integers(1, 6, count), axis=0)[:count])
 
 
+# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #82952d39
 @dataclass(frozen=True)
 class _Run:
     """An episode. `signals` has the observation, reward and termination of each step, as the environment gave them."""
@@ -75,11 +79,13 @@ def _differing(domain: Domain, pairs: Sequence[tuple[_Run, _Run]]) -> list[str]:
     differs = np.zeros(len(domain.state_names), bool)
     for one, other in pairs:
         steps = min(len(one.states), len(other.states))
-        differs |= (np.abs(one.states[:steps] - other.states[:steps]) > 1e-3 * domain.state_scale).any(axis=0)
+        differs |= (np.abs(one.states[:steps] - other.states[:steps]) > NOTICEABLE * domain.state_scale).any(
+            axis=0
+        )
     return [domain.state_names[i] for i in np.flatnonzero(differs)]
 
 
-# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #77722524
+# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #edeb535b
 HOW = "give `set_goal`, `reset_options` or a factory with a parameter `goal`"
 HINT = "An attribute set on a wrapper does not reach the environment: use env.unwrapped"
 
@@ -111,15 +117,13 @@ def _other_goal(domain: Domain, goal: Goal) -> Goal:
     return pool[int(np.linalg.norm(domain.goal_vectors(pool) - domain.goal_vectors([goal]), axis=1).argmax())]
 
 
+# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #f2eb184b
 def _reported_goal(domain: Domain, runs: Sequence[_Run], controlled: bool) -> tuple[bool, str] | None:
     """The verdict from `desired_goal`, where the environment reports one in the goals' coordinates."""
     for run in runs:
         for state, (seen, _, _) in zip(run.states[1:], run.signals, strict=True):
-            desired, achieved, ours = (
-                entry(seen, "desired_goal"),
-                entry(seen, "achieved_goal"),
-                domain.achieved(state[None])[0],
-            )
+            desired, achieved = entry(seen, "desired_goal"), entry(seen, "achieved_goal")
+            ours = domain.achieved(state[None])[0]
             if (
                 desired is None
                 or desired.shape != ours.shape
@@ -176,9 +180,40 @@ def _control(
     return None, "no test episode reached a goal, and before that the environment showed no sign of it"
 
 
-# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #58e60684
+# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #2b0273f7
+def _seeding(unseeded: list[str]) -> Finding:
+    if not unseeded:
+        return Finding("seeding", True, "one seed gives one episode")
+    text = (
+        f"one seed and the same actions gave other values of {', '.join(unseeded[:8])}. Call "
+        "super().reset(seed=seed), draw only from self.np_random, and let every wrapper pass the seed on"
+    )
+    return Finding("seeding", False, text)
+
+
+def _leak(leaking: list[str], repeatable: bool) -> Finding:
+    if not repeatable:
+        return Finding("goal leak", None, "cannot be tested until seeding works")
+    if not leaking:
+        return Finding("goal leak", True, "the states do not depend on the goal")
+    text = f"the goal shows in {', '.join(leaking[:8])}, so a recognizer could read the answer. Leave it out with `state`"
+    return Finding("goal leak", False, text)
+
+
+# %% ../../../nbs/odgr/domains/custom/diagnosis.ipynb #79b997fa
+def _reachable(domain: FiniteDomain) -> Finding:
+    explored = domain.experience
+    lost = [
+        goal for goal in domain.all_goals or () if not explored.has_reached(domain.goal_vectors([goal])[0])
+    ]
+    found = (
+        f"no way to {', '.join(map(str, lost[:8]))}: leave such goals out" if lost else "a way to every goal"
+    )
+    return Finding("goals", not lost, f"{explored.steps:,} steps of exploration found {found}")
+
+
 def diagnose(domain: Domain, thorough: bool = True) -> list[Finding]:
-    rng, length = seeded("diagnosis"), min(domain.max_steps, 30)
+    rng, length = seeded("diagnosis"), min(domain.max_steps, EPISODE_STEPS)
     goals = domain.draw_goals(rng, 6 if thorough else 3)
     with domain.make_env() as env, domain.make_env() as twin:
         runs = [
@@ -187,34 +222,8 @@ def diagnose(domain: Domain, thorough: bool = True) -> list[Finding]:
         ]
         unseeded = _differing(domain, [(run, _replay(twin, run, run.goal)) for run in runs[::-1]])
         pairs = [(run, _replay(env, run, _other_goal(domain, run.goal))) for run in runs]
-        findings = [Finding("goal control", *_control(domain, env, pairs, not unseeded, thorough))]
-    if unseeded:
-        text = (
-            f"one seed and the same actions gave other values of {', '.join(unseeded[:8])}. Call "
-            "super().reset(seed=seed), draw only from self.np_random, and let every wrapper pass the seed on"
-        )
-        findings += [
-            Finding("seeding", False, text),
-            Finding("goal leak", None, "cannot be tested until seeding works"),
-        ]
-    else:
-        leaking = _differing(domain, pairs)
-        text = f"the goal shows in {', '.join(leaking[:8])}, so a recognizer could read the answer. Leave it out with `state`"
-        findings += [
-            Finding("seeding", True, "one seed gives one episode"),
-            Finding("goal leak", not leaking, text if leaking else "the states do not depend on the goal"),
-        ]
+        control = Finding("goal control", *_control(domain, env, pairs, not unseeded, thorough))
+    findings = [control, _seeding(unseeded), _leak(_differing(domain, pairs), not unseeded)]
     if thorough and isinstance(domain, FiniteDomain):
-        assert domain.all_goals is not None
-        lost = [
-            goal
-            for goal in domain.all_goals
-            if not domain.experience.has_reached(domain.goal_vectors([goal])[0])
-        ]
-        text = f"{domain.experience.steps:,} steps of exploration found " + (
-            f"no way to {', '.join(map(str, lost[:8]))}: leave such goals out"
-            if lost
-            else "a way to every goal"
-        )
-        findings.append(Finding("goals", not lost, text))
+        findings.append(_reachable(domain))
     return findings

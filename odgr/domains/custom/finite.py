@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/custom/finite.ipynb #c5008b6c
+# %% ../../../nbs/odgr/domains/custom/finite.ipynb #caca7ff6
 import itertools
 import math
 from collections import Counter
@@ -23,11 +23,15 @@ from odgr.runtime.parallel import progress_bar
 from odgr.runtime.store import Artifact, seeded, stored
 
 MAX_STATES = 100_000
-TRIES = 40  # of each action in each state; 3 while no action has had two outcomes
-MAX_EXPLORATION = 2_000_000  # steps
+TRIES = 40  # of each action in each state
+SURE_TRIES = 3  # the same, while no action has had two outcomes
+MIN_EPISODES = 50
+MIN_BUDGET, MAX_EXPLORATION = 10_000, 2_000_000  # steps
+DISCOUNT = 0.95  # the explorer's
+OPTIMISM = 20.0  # 1 / (1 - DISCOUNT): the most that an action can be worth
 
 
-# %% ../../../nbs/odgr/domains/custom/finite.ipynb #6f73383d
+# %% ../../../nbs/odgr/domains/custom/finite.ipynb #49119669
 def members(space: spaces.Space[Any]) -> Sequence[Any] | None:
     """Every observation of a finite space; None if it is infinite or too large."""
     if isinstance(space, spaces.Discrete):
@@ -56,6 +60,7 @@ def members(space: spaces.Space[Any]) -> Sequence[Any] | None:
     return [np.array(each, space.dtype).reshape(space.shape) for each in combinations]
 
 
+# %% ../../../nbs/odgr/domains/custom/finite.ipynb #28400a47
 def _keys(states: Array) -> Array:
     """One sortable value a row. Single precision, as traces are stored."""
     rows = np.ascontiguousarray(states + 0.0, dtype=">f4")
@@ -80,35 +85,36 @@ class StateTable:
         return np.asarray(rows)
 
 
-# %% ../../../nbs/odgr/domains/custom/finite.ipynb #c87bcc83
+# %% ../../../nbs/odgr/domains/custom/finite.ipynb #29631b00
 def _explore(domain: Domain, episodes: int | None, rng: np.random.Generator) -> Artifact:
     assert domain.all_states is not None and isinstance(domain.action_space, spaces.Discrete)
     shape = (len(domain.all_states), int(domain.action_space.n))
-    tries, appeal, met = np.zeros(shape, int), np.full(shape, 20.0), np.zeros(shape[0], bool)
-    outcomes, steps, paid_endings = Counter[tuple[int, int, int, bool]](), 0, 0
+    tries, met = np.zeros(shape, int), np.zeros(shape[0], bool)
+    novelty = np.full(shape, OPTIMISM)  # the explorer's Q-values
+    outcomes = Counter[tuple[int, int, int, bool]]()  # of (state, action, next state, failed)
+    steps = paid_endings = 0
     env: Any = domain.make_env()
     with env, progress_bar(MAX_EXPLORATION, f"exploring {domain.name}", "step") as bar:
         for episode in itertools.count(1):
             seen, _ = env.reset(seed=int(rng.integers(2**31)))
             state, ended = int(domain.state_index(seen["observation"])), False
             while not ended:
-                action = int(np.argmax(appeal[state] + 1e-9 * rng.random(shape[1])))
+                action = int(np.argmax(novelty[state] + 1e-9 * rng.random(shape[1])))
                 seen, _, terminated, truncated, info = env.step(action)
                 after, ended = int(domain.state_index(seen["observation"])), terminated or truncated
                 outcomes[state, action, after, terminated and not info["is_success"]] += 1
                 tries[state, action] += 1
                 met[state], steps = True, steps + 1
-                future = 0.0 if terminated else 0.95 * appeal[after].max()
+                future = 0.0 if terminated else DISCOUNT * novelty[after].max()
                 rate = max(0.5, 1 / tries[state, action])
-                appeal[state, action] += rate * (1 / tries[state, action] + future - appeal[state, action])
+                novelty[state, action] += rate * (1 / tries[state, action] + future - novelty[state, action])
                 state = after
             paid_endings += info["failed"] and env.signals[1] > 0
             bar.update(steps - bar.n)
-            wanted = TRIES if len(outcomes) > np.count_nonzero(tries) else 3
-            budget = min(max(5 * TRIES * shape[1] * met.sum(), 10_000), MAX_EXPLORATION)
-            if episode == episodes or (
-                not episodes and (steps >= budget or (episode >= 50 and tries[met].min() >= wanted))
-            ):
+            wanted = TRIES if len(outcomes) > np.count_nonzero(tries) else SURE_TRIES
+            budget = min(max(5 * TRIES * shape[1] * met.sum(), MIN_BUDGET), MAX_EXPLORATION)
+            is_enough = steps >= budget or (episode >= MIN_EPISODES and tries[met].min() >= wanted)
+            if episode == episodes or (not episodes and is_enough):
                 break
     rows = np.array([(*key, count) for key, count in sorted(outcomes.items())], dtype=np.int64)
     return Artifact({"outcomes": rows}, {"steps": steps, "paid_endings": paid_endings})

@@ -27,7 +27,7 @@ from odgr.runtime.fingerprint import fingerprint
 Env = gymnasium.Env[Any, Any]
 
 
-# %% ../../../nbs/odgr/domains/custom/source.ipynb #8f2ff5b8
+# %% ../../../nbs/odgr/domains/custom/source.ipynb #b885ec46
 def numbers_of(observation: Any) -> Array:
     if isinstance(observation, Mapping):
         keys = (
@@ -49,6 +49,7 @@ def entry(observation: Any, key: str) -> Array | None:
     return numbers_of(observation[key]) if isinstance(observation, Mapping) and key in observation else None
 
 
+# %% ../../../nbs/odgr/domains/custom/source.ipynb #3108bb7c
 def flat_actions(space: spaces.Space[Any]) -> "spaces.Discrete[np.int64] | spaces.Box":
     """The domain's action space for an environment's."""
     if isinstance(space, spaces.Discrete) and space.start == 0:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #a3b7b192
+# %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #cab6d63c
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any, cast
@@ -15,13 +15,16 @@ from gymnasium import spaces
 
 from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, Goal, Region, coordinates
+from odgr.domains.base import Domain, Goal, Region, cases, coordinates, paired
 from odgr.domains.custom.finite import Experience, StateTable
 from odgr.domains.custom.source import Env, Source
 from odgr.domains.env import GoalEnv
 from odgr.runtime.store import Artifact, bundle
 
 KEPT_ENVS = 64  # where each listed goal has an environment of its own
+STRIDE_QUANTILE = 0.8
+PLANNER_DISCOUNT = 0.99
+MAX_LEVELS = 512  # of a coordinate that a policy sees one-hot
 
 
 # %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #b1fa602f
@@ -81,7 +84,7 @@ class GoalSpace:
         return [self.listed[i] for i in rng.integers(len(self.listed), size=n)]
 
 
-# %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #4157d0c2
+# %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #7abdfc5e
 def _rounded(values: Array | float) -> Array:
     return np.array([float(f"{value:.2g}") for value in np.ravel(values)])
 
@@ -92,6 +95,7 @@ def _spread(values: Array) -> Array:
     return _rounded(np.where(spread > 1e-5 * (1 + np.abs(values).max(axis=0)), spread, 1.0))
 
 
+# %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #64e4d306
 class WrappedDomain(Domain):
     """`walks` holds the states of some random episodes, and `identity` is a hash of all that the user gave."""
 
@@ -129,7 +133,9 @@ class WrappedDomain(Domain):
             moves = np.concatenate(
                 [np.abs(np.diff(self.cost(*pair))) for pair in zip(walks, aims, strict=True)]
             )
-        self.stride = float(_rounded(np.quantile(moves[moves > 0], 0.8))[0]) if moves.any() else 1.0
+        self.stride = (
+            float(_rounded(np.quantile(moves[moves > 0], STRIDE_QUANTILE))[0]) if moves.any() else 1.0
+        )
 
     def recipe(self) -> dict[str, object]:
         measured = [*self.state_scale.tolist(), *self._middle.tolist(), self._reach, self.stride]
@@ -166,15 +172,8 @@ class WrappedDomain(Domain):
     def cost(self, states: Array, vectors: Array) -> Array:
         if self._cost is None:
             return self.distance(states, vectors)
-        costs = np.array(
-            [
-                self._cost(*pair)
-                for pair in zip(
-                    states, np.broadcast_to(vectors, (len(states), self._goals.width)), strict=True
-                )
-            ],
-            dtype=float,
-        )
+        states, vectors = paired(*cases(self, states, vectors))
+        costs = np.array([self._cost(*pair) for pair in zip(states, vectors, strict=True)], dtype=float)
         if costs.shape != (len(states),) or not np.isfinite(costs).all():
             raise InputError("`cost` must return one finite number for a state and a goal")
         return costs
@@ -188,7 +187,7 @@ class WrappedDomain(Domain):
         )
 
 
-# %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #b9efd272
+# %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #f7f70fad
 class FiniteDomain(WrappedDomain):
     all_states: Array
 
@@ -221,7 +220,9 @@ class FiniteDomain(WrappedDomain):
         for row, vector in zip(rows, np.broadcast_to(vectors, (len(rows), self._goals.width)), strict=True):
             if (key := (kind, vector.tobytes())) not in self._tables:
                 known = self.experience
-                self._tables[key] = known.steps_to(vector) if kind == "cost" else known.q_values(vector, 0.99)
+                self._tables[key] = (
+                    known.steps_to(vector) if kind == "cost" else known.q_values(vector, PLANNER_DISCOUNT)
+                )
             found.append(self._tables[key][row])
         return np.array(found)
 
@@ -233,7 +234,9 @@ class FiniteDomain(WrappedDomain):
         self.state_index(states)
 
     def cost(self, states: Array, vectors: Array) -> Array:
-        return super().cost(states, vectors) if self._cost else self._look_up("cost", states, vectors)
+        if self._cost:
+            return super().cost(states, vectors)
+        return self._look_up("cost", *paired(*cases(self, states, vectors)))
 
     def plan(self, states: Array, vectors: Array, rng: np.random.Generator) -> Array:
         values = self._look_up("plan", states, vectors)
@@ -241,11 +244,13 @@ class FiniteDomain(WrappedDomain):
 
     def features(self, states: Array, vectors: Array) -> Array:
         columns = zip((*states.T, *vectors.T), self._levels, strict=True)
-        hot = [np.abs(column[:, None] - levels) < 1e-5 for column, levels in columns if len(levels) <= 512]
+        hot = [
+            np.abs(column[:, None] - levels) < 1e-5 for column, levels in columns if len(levels) <= MAX_LEVELS
+        ]
         return np.hstack([super().features(states, vectors), *hot])
 
 
-# %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #9d3ef011
+# %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #ce3d2bb3
 class WrappedEnv(GoalEnv):
     domain: WrappedDomain
 
@@ -267,11 +272,8 @@ class WrappedEnv(GoalEnv):
         self.signals = observation, _, terminated, truncated = domain.source.step(self.stock, action)
         state = domain.source.read(observation)
         reached = bool(domain.success(domain.achieved(state), self._desired))
-        return (
-            state,
-            reached,
-            not reached and (terminated or (truncated and len(self._path) < domain.max_steps)),
-        )
+        ended_early = terminated or (truncated and len(self._path) < domain.max_steps)
+        return state, reached, ended_early and not reached
 
     def compute_reward(self, achieved_goal: Array, desired_goal: Array, info: Any) -> Array:
         if self.dense:

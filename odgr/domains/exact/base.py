@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/exact/base.ipynb #0b49f9ea
+# %% ../../../nbs/odgr/domains/exact/base.ipynb #13f26bcd
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from scipy.sparse import csgraph, csr_array
 
 from odgr.core.errors import InputError, UnsupportedError
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, Goal
+from odgr.domains.base import Domain, Goal, cases
 
 MAX_COSTS = 2**29  # nodes times goals in one table: 4 GiB
 KEPT_COSTS = 2**25  # and in the searches that a domain keeps for later goal sets: 256 MiB
@@ -68,7 +68,7 @@ class ExactDomain(Domain):
         """The states of a shortest way, both ends included."""
 
 
-# %% ../../../nbs/odgr/domains/exact/base.ipynb #60f346d5
+# %% ../../../nbs/odgr/domains/exact/base.ipynb #122f12cf
 @dataclass(frozen=True)
 class Moves:
     """An entry for each edge out of some nodes, in the order of the nodes."""
@@ -78,6 +78,7 @@ class Moves:
     costs: Array
 
 
+# %% ../../../nbs/odgr/domains/exact/base.ipynb #4aafdfb3
 class _Searches:
     """The costs to goal nodes. The most recently used are kept."""
 
@@ -99,7 +100,7 @@ class _Searches:
         return costs
 
 
-# %% ../../../nbs/odgr/domains/exact/base.ipynb #1d597932
+# %% ../../../nbs/odgr/domains/exact/base.ipynb #5f1aa44a
 class NetworkDomain(ExactDomain):
     """`forward[i, j]` is the cost of the move from node i to node j, and `backward` its transpose."""
 
@@ -122,6 +123,7 @@ class NetworkDomain(ExactDomain):
         return [self.parse_goal(each) for each in self.states_of(rng.integers(self.weights.shape[0], size=n))]
 
     def cost(self, states: Array, vectors: Array) -> Array:
+        states, vectors = cases(self, states, vectors)
         starts, goals = np.broadcast_arrays(self.nodes_of(states), self.nodes_of(vectors))
         costs = np.empty(len(starts))
         for goal in np.unique(goals):

@@ -89,7 +89,7 @@ def _from_networkx(graph: Any, weight: str) -> Edges:
     )
 
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #6fc79d67
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #d4470c60
 def _cells(line: str) -> list[str]:
     """Where semicolons or tabs part the cells, a comma is a decimal mark."""
     line = re.sub(r",\s+", ",", line.partition("#")[0].strip())
@@ -100,11 +100,13 @@ def _cells(line: str) -> list[str]:
     return [cell.strip() for cell in cells] if any(cells) else []
 
 
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #0611251f
 def _holds(heading: str) -> str | None:
     words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)).lower().strip()
     return next((role for role, pattern in HEADINGS.items() if re.fullmatch(pattern, words)), None)
 
 
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #234f102d
 def _check_above(above: dict[str, list[str]], place: str, width: int) -> None:
     """The lines `above` the first edge, which is at `place`, hold no edge of named nodes and no other order."""
     header: list[str] = []
