@@ -95,7 +95,7 @@ def _goals_of(model: "odgr.Recognizer") -> Sequence[Hashable]:
     return [goal for goal in model._adapted.goals if isinstance(goal, Hashable)] if model._adapted else []
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #abffa85a
+# %% ../../nbs/odgr/cli/recognize.ipynb #76ddec23
 def _from_files(files: Sequence[Path], goals: str | None, request: Request, seed: int) -> "odgr.Recognizer":
     from odgr.recognizers.demonstrations.recognizer import from_demonstrations
 
@@ -106,6 +106,7 @@ def _from_files(files: Sequence[Path], goals: str | None, request: Request, seed
     return recognizer.adapt(wanted) if wanted else recognizer
 
 
+# %% ../../nbs/odgr/cli/recognize.ipynb #3bc511b4
 def _domain(
     name: str, options: tuple[Any, ...], goals: str | None, file: Path | None, request: Request
 ) -> Domain:

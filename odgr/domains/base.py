@@ -440,7 +440,7 @@ class SimulatedDomain(Domain):
         return vectors
 
 
-# %% ../../nbs/odgr/domains/base.ipynb #a03230fc
+# %% ../../nbs/odgr/domains/base.ipynb #08d1305e
 def parse_goals(domain: Domain, goals: Iterable[object]) -> list[Goal]:
     """The canonical forms of a set of valid, distinct goals."""
     given = goal_list(goals)
@@ -464,6 +464,7 @@ def goal_list(goals: Iterable[object]) -> list[object]:
     return given
 
 
+# %% ../../nbs/odgr/domains/base.ipynb #eed918c8
 def sample_goals(
     domain: Domain, rng: np.random.Generator, n: int, within: Sequence[Goal] | Region | None = None
 ) -> list[Goal]:

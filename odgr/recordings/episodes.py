@@ -51,7 +51,7 @@ class Recording:
     _roles: Roles | None = field(default=None, repr=False, compare=False)
 
 
-# %% ../../nbs/odgr/recordings/episodes.ipynb #7971abaa
+# %% ../../nbs/odgr/recordings/episodes.ipynb #4bdb8f70
 def roles_of(table: Table, request: Request, source: str) -> Roles:
     def numeric(name: str) -> bool:
         column = table.columns[name]
@@ -69,6 +69,7 @@ def roles_of(table: Table, request: Request, source: str) -> Roles:
     return assign_roles(table.columns, numeric, request, source, measured)
 
 
+# %% ../../nbs/odgr/recordings/episodes.ipynb #d19dc7c5
 def _block(table: Table, names: Sequence[str]) -> tuple[Array | None, list[str]]:
     """The columns side by side, and the name of the column that each number came from."""
     parts = [table.numbers(name) for name in names]

@@ -165,7 +165,7 @@ class Roles:
     was_sorted: bool
 
 
-# %% ../../nbs/odgr/recordings/roles.ipynb #9cf76329
+# %% ../../nbs/odgr/recordings/roles.ipynb #75303bd2
 @lru_cache(4096)  # a file with a record for each episode asks the same for each
 def _first_match(names: str, columns: tuple[str, ...], family: str) -> tuple[str, ...]:
     return tuple(next(filter(None, (_matches(name, columns, family) for name in names.split())), ()))
@@ -200,6 +200,7 @@ def _like(family: re.Pattern[str], columns: Collection[str]) -> list[str]:
     return [c for c in columns if family.fullmatch(plain(c)) or family.fullmatch(plain(c.rpartition(".")[2]))]
 
 
+# %% ../../nbs/odgr/recordings/roles.ipynb #90c72f19
 def _check(found: dict[str, list[str]], columns: Collection[str], source: str) -> None:
     if not found["state"] and not found["action"]:
         raise InputError(f"{source} has no state: name its columns (state, --state), from {_listed(columns)}")

@@ -30,7 +30,7 @@ STYLES = {  # Paul Tol's muted scheme
 }
 
 
-# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #69e5d010
+# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #368571e1
 def style(recognizer: str) -> dict[str, Any]:
     colour, marker = STYLES.get(recognizer.partition(" (")[0], ("#000000", "*"))
     return {"color": colour, "marker": marker, "label": recognizer}
@@ -65,6 +65,7 @@ def shared_legend(figure: Figure) -> None:
     figure.legend(entries.values(), entries.keys(), loc="outside right center", frameon=False)
 
 
+# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #1db5f950
 def plot_lines(table: pd.DataFrame, x: str, x_label: str, panel: str = "env") -> Figure:
     """Accuracy with its interval against the column `x`: a line for each recognizer, a panel for each value of `panel`."""
     figure, axes = panels(table[panel].nunique(), sharey=True)
@@ -80,6 +81,7 @@ def plot_lines(table: pd.DataFrame, x: str, x_label: str, panel: str = "env") ->
     return figure
 
 
+# %% ../../../nbs/odgr/benchmark/figures/plots.ipynb #3b9558ad
 def plot_tasks(table: pd.DataFrame, title: str) -> Figure:
     """Accuracy with its interval as bars: a group for each task, a bar for each recognizer."""
     figure, (ax,) = panels(1)

@@ -88,7 +88,7 @@ def _achieved(given: Any, states: Array, reported: Array | None, width: int) -> 
     )
 
 
-# %% ../../../nbs/odgr/domains/custom/build.ipynb #3c25ef4f
+# %% ../../../nbs/odgr/domains/custom/build.ipynb #4a31b39b
 def _goal_space(goals: Iterable[object] | Region) -> GoalSpace:
     if isinstance(goals, Region):
         return GoalSpace(goals)
@@ -122,6 +122,7 @@ def _state_table(source: Source, env: Env, states: Iterable[Any] | None) -> Stat
     return StateTable(np.array(rows))
 
 
+# %% ../../../nbs/odgr/domains/custom/build.ipynb #b5bd9df9
 def _finite_goals(domain: Domain, space: GoalSpace, table: StateTable, walks: list[Array]) -> GoalSpace:
     """The goals among finite states: those listed, or all that a region holds."""
     if table.states.shape[1] != walks[0].shape[1]:

@@ -94,7 +94,7 @@ def _letters(name: str, rows: Lines, width: int, stated_by: str, known: str) -> 
     return np.frombuffer("".join(row for _, row in rows).upper().encode(), np.uint8).reshape(-1, width)
 
 
-# %% ../../../nbs/odgr/domains/exact/terrain.ipynb #fdd4f771
+# %% ../../../nbs/odgr/domains/exact/terrain.ipynb #1c6d8519
 def _from_array(cells: Array) -> Terrain:
     if cells.ndim != 2 or cells.dtype.kind not in "biuf" or not np.isin(cells, (0, 1)).all():
         raise InputError(
@@ -104,6 +104,7 @@ def _from_array(cells: Array) -> Terrain:
     return Terrain(cells.astype(bool))
 
 
+# %% ../../../nbs/odgr/domains/exact/terrain.ipynb #e61b5598
 def read_terrain(source: MapSource) -> Terrain:
     """The map in `source`: a file's path, text, a list of rows, or an array that is true at walls."""
     if isinstance(source, np.ndarray):
