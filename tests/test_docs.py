@@ -61,6 +61,8 @@ def test_an_experiment_shows_its_own_results_unrun(page):
     shown = {*tables, *(picture.name for picture in pictures(page))}
     assert shown and shown <= written
     assert "## What this does not show" in prose(page)
+    cells = json.loads(page.read_text("utf-8"))["cells"]
+    assert not any(cell.get("outputs") for cell in cells), "a saved output is a second copy, which goes stale"
 
 
 def test_most_experiments_show_a_picture():
