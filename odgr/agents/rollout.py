@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/agents/rollout.ipynb #bad5341f
+# %% ../../nbs/odgr/agents/rollout.ipynb #f38fc05b
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -19,15 +19,17 @@ from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, SimulatedDomain, from_unit, to_unit
 
 Actor = Callable[[Array, Array, np.random.Generator], Array]
+SLIP = 0.1  # at noise 1, the chance that a discrete action is replaced by a random one
+SHAKE = 0.2  # and the deviation of a continuous one, as a share of its half-range
 
 
-# %% ../../nbs/odgr/agents/rollout.ipynb #b522496c
+# %% ../../nbs/odgr/agents/rollout.ipynb #255081b2
 def disturb(domain: Domain, actions: Array, noise: float | Array, rng: np.random.Generator) -> Array:
     """The actions that are executed. `noise` is one level, or one a row."""
     if isinstance(domain.action_space, spaces.Discrete):
-        slips = rng.random(len(actions)) < 0.1 * noise
+        slips = rng.random(len(actions)) < SLIP * noise
         return np.where(slips, rng.integers(domain.action_space.n, size=len(actions)), actions)
-    shake = 0.2 * np.reshape(noise, (-1, 1)) * rng.standard_normal(actions.shape)
+    shake = SHAKE * np.reshape(noise, (-1, 1)) * rng.standard_normal(actions.shape)
     return from_unit(domain, to_unit(domain, actions) + shake)
 
 
@@ -46,7 +48,7 @@ class Script(ABC):
         """The actions of those `episodes` that still run, which are rows of the last `begin`."""
 
 
-# %% ../../nbs/odgr/agents/rollout.ipynb #72069de8
+# %% ../../nbs/odgr/agents/rollout.ipynb #ec1ae70d
 @dataclass(frozen=True)
 class Episode:
     goal: Goal
@@ -54,6 +56,18 @@ class Episode:
     reached: bool
 
 
+def _by_episode(steps: Sequence[tuple[Array, Array, Array]]) -> list[Trace]:
+    """A trace for each episode, from steps in the order of time: the episodes that ran, their states and actions."""
+    owners, states, actions = map(np.concatenate, zip(*steps, strict=True))
+    rows = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
+    return [Trace(states[own], actions[own]) for own in rows]
+
+
+def success_rate(episodes: Sequence[Episode]) -> float:
+    return sum(episode.reached for episode in episodes) / len(episodes)
+
+
+# %% ../../nbs/odgr/agents/rollout.ipynb #74a4adfb
 def run_episodes(
     domain: Domain,
     actor: Actor | Script,
@@ -65,7 +79,10 @@ def run_episodes(
     anywhere: float = 0.0,
     max_steps: int | None = None,
 ) -> list[Episode]:
-    """An episode for each entry of `goals`. `noise` is one level, or one an episode."""
+    """An episode for each entry of `goals`. `noise` is one level, or one an episode.
+
+    They run in the batched simulator, unless `real` or there is none. There a share `anywhere` starts in a random state.
+    """
     batched = isinstance(domain, SimulatedDomain) and not real
     size, levels = len(goals) if batched else 1, np.broadcast_to(noise, len(goals))
     reached, steps = np.zeros(len(goals), bool), []
@@ -87,13 +104,4 @@ def run_episodes(
                 reached[first + live], failed = world.step(live, actions)
                 if not len(live := live[~reached[first + live] & ~failed]):
                     break
-    owners, states, actions = map(np.concatenate, zip(*steps, strict=True))
-    rows = np.split(np.argsort(owners, kind="stable"), np.cumsum(np.bincount(owners))[:-1])
-    return [
-        Episode(goal, Trace(states[r], actions[r]), bool(ok))
-        for goal, r, ok in zip(goals, rows, reached, strict=True)
-    ]
-
-
-def success_rate(episodes: Sequence[Episode]) -> float:
-    return sum(episode.reached for episode in episodes) / len(episodes)
+    return [Episode(*parts) for parts in zip(goals, _by_episode(steps), reached.tolist(), strict=True)]

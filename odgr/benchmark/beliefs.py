@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/beliefs.ipynb #dec49403
+# %% ../../nbs/odgr/benchmark/beliefs.ipynb #f11468b9
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from odgr.benchmark.metrics import LEAST_PROBABILITY
 from odgr.core.belief import leading
 from odgr.core.trace import Array, Trace
 from odgr.recognizers.base import Recognizer
@@ -35,7 +36,7 @@ def history(recognizer: Recognizer, trace: Trace, points: int = 100) -> History:
     return History(beliefs[0].goals, steps, np.array([belief.probabilities for belief in beliefs]))
 
 
-# %% ../../nbs/odgr/benchmark/beliefs.ipynb #ad5369e1
+# %% ../../nbs/odgr/benchmark/beliefs.ipynb #0bfcb9fb
 def steps_seen(share: float, length: int) -> int:
     """The share of a trace of this `length`, rounded down, and at least one step."""
     return max(1, int(share * length + 1e-9))
@@ -50,6 +51,6 @@ def prefix_trials(
         for prefix in prefixes:
             belief = recognizer.infer(trace[: steps_seen(prefix, len(trace))])
             true, top = belief.goals.index(goal), leading(belief.probabilities)
-            loss = -np.log(max(belief.probabilities[true], 1e-12))
+            loss = -np.log(max(belief.probabilities[true], LEAST_PROBABILITY))
             rows.append((i, goal, prefix, top[true] / top.sum(), belief.probabilities.max(), loss))
     return pd.DataFrame(rows, columns=["trace", "goal", "prefix", "credit", "confidence", "log_loss"])

@@ -5,168 +5,31 @@
 # %% auto #0
 __all__ = ["run_benchmark"]
 
-# %% ../../nbs/odgr/benchmark/engine.ipynb #ebabe92e
+# %% ../../nbs/odgr/benchmark/engine.ipynb #d60e68a7
 import copy
-import inspect
 import itertools
-import time
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, TypeVar
 
-import numpy as np
 import pandas as pd
 
-from odgr.benchmark.traces import (
-    ACTORS,
-    TRACES_PER_GOAL,
-    OwnActor,
-    TraceSet,
-    get_traces,
-    observed_steps,
-    resolve_actor,
-    task_goals,
-)
-from odgr.core.belief import Belief, leading
+from odgr.benchmark.traces import ACTORS, TRACES_PER_GOAL, OwnActor, resolve_actor, task_goals
+from odgr.benchmark.trials import Job, class_of, is_builtin, run_series
+from odgr.benchmark.trials import name_of as name_of
+from odgr.benchmark.trials import score_belief as score_belief
 from odgr.core.checks import listed, whole_number
 from odgr.core.errors import InputError, UnsupportedError, choose
-from odgr.core.trace import Trace
 from odgr.domains.base import Domain, parse_goals
 from odgr.domains.catalog import resolve_domains
 from odgr.recognizers.base import Recognizer, named_places
-from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer, recognizer_class
-from odgr.runtime.fingerprint import fingerprint, package_hash
+from odgr.recognizers.catalog import RECOGNIZERS
 from odgr.runtime.parallel import run_jobs
-from odgr.runtime.store import Artifact, seeded, stored, uses_package_data
+
+Key = TypeVar("Key", bound=Hashable)
 
 
-# %% ../../nbs/odgr/benchmark/engine.ipynb #293df8ce
-def score_belief(belief: Belief, truth: int) -> dict[str, float]:
-    """How good a belief is, when `belief.goals[truth]` is the actor's goal."""
-    p = belief.probabilities
-    leaders, tied = leading(p), np.abs(p - p[truth]) <= 1e-9 * p[truth]
-    spread = int(leaders.sum())
-    return {
-        "credit": leaders[truth] / spread,
-        "rank": (~tied & (p > p[truth])).sum() + (tied.sum() + 1) / 2,
-        "spread": spread,
-        "p_true": p[truth],
-        "confidence": p.max(),
-        "brier": p @ p - 2 * p[truth] + 1,
-        "none_of_these": np.nan if belief.none_of_these is None else belief.none_of_these,
-        "answer": int(leaders.argmax()),
-    }
-
-
-# %% ../../nbs/odgr/benchmark/engine.ipynb #8e8397fe
-@dataclass(frozen=True)
-class Job:
-    domain: Domain
-    recognizer: str | type[Recognizer] = field(repr=False)
-    task: str
-    actor: str | OwnActor
-    options: Mapping[str, Any] = field(default_factory=dict, repr=False)
-    traces: int = TRACES_PER_GOAL
-    noise: float = 1.0
-    observe: str = "both"
-    seed: int = 0
-    trace_seed: int = 0
-    goal_names: tuple[str, ...] = field(default=(), repr=False)
-    identity: str = field(init=False)  # of the recognizer and its options, taken before the job travels
-
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "identity", fingerprint(self.recognizer, sorted(self.options.items())))
-
-
-def _class_of(recognizer: Any) -> type[Recognizer]:
-    if isinstance(recognizer, str):
-        return recognizer_class(recognizer)
-    if not (isinstance(recognizer, type) and issubclass(recognizer, Recognizer)):
-        raise InputError(
-            f"a recognizer is a name, or a subclass of odgr.SimpleRecognizer (the class itself), not {recognizer!r}"
-        )
-    if inspect.isabstract(recognizer):
-        raise InputError(
-            f"{recognizer.__name__} lacks the method {', '.join(sorted(recognizer.__abstractmethods__))}"
-        )
-    return recognizer
-
-
-def name_of(recognizer: str | type[Recognizer]) -> str:
-    if isinstance(recognizer, str):
-        return recognizer
-    return str(vars(_class_of(recognizer)).get("name", recognizer.__name__))
-
-
-def _make(job: Job) -> Recognizer:
-    if isinstance(job.recognizer, str):
-        return make_recognizer(job.recognizer, job.domain, job.seed, **job.options)
-    try:
-        inspect.signature(job.recognizer).bind(job.domain, seed=job.seed, **job.options)
-    except TypeError as error:
-        raise InputError(
-            f"cannot call {job.recognizer.__name__}(domain, seed=..., **options): {error}"
-        ) from None
-    return job.recognizer(job.domain, seed=job.seed, **job.options)
-
-
-# %% ../../nbs/odgr/benchmark/engine.ipynb #2a3f6c19
-def _trials(job: Job, traces: TraceSet) -> Artifact:
-    goals, rows = job.domain.tasks[job.task], []
-    recognizer = _make(job)
-    began = time.perf_counter()
-    recognizer.learn()
-    learned = time.perf_counter()
-    recognizer.adapt(goals)
-    times = {"learn_s": learned - began, "adapt_s": time.perf_counter() - learned}
-    for truth, goal in enumerate(goals):
-        for number, whole in enumerate(traces.by_goal[goal]):
-            whole = Trace(
-                None if job.observe == "actions" else whole.states,
-                None if job.observe == "states" else whole.actions,
-            )
-            answers: dict[bytes, dict[str, float]] = {}  # the two trace types coincide at observability 1
-            for trace_type, share, steps in observed_steps(
-                len(whole), seeded(repr(goal), number, job.trace_seed)
-            ):
-                if steps.tobytes() not in answers:
-                    seen, began = whole[steps], time.perf_counter()
-                    belief = recognizer.infer(seen)
-                    answers[steps.tobytes()] = {"infer_s": time.perf_counter() - began} | score_belief(
-                        belief, truth
-                    )
-                case = {"goal": truth, "trace": number, "consecutive": trace_type == "consecutive"}
-                rows.append(case | {"observability": share, "steps": len(steps)} | answers[steps.tobytes()])
-    return Artifact({key: np.array([row[key] for row in rows]) for key in rows[0]}, times)
-
-
-def run_job(job: Job) -> pd.DataFrame:
-    goals, name = job.domain.tasks[job.task], name_of(job.recognizer)
-    traces = get_traces(job.domain, job.actor, count=job.traces, noise=job.noise, seed=job.trace_seed)
-    recipe = {
-        "job": repr(job),
-        "domain": [job.domain.recipe(), job.domain.training_steps, job.domain.min_success],
-        "goals": repr(goals),
-        "traces": traces.checksum,
-        "package": [package_hash(), uses_package_data()],
-    }
-    found = stored("trials", f"{job.domain.name} {name} {job.task}", recipe, lambda: _trials(job, traces))
-    names, columns = np.array([str(goal) for goal in job.goal_names or goals], dtype=object), found.arrays
-    return pd.DataFrame(
-        {"env": job.domain.name, "recognizer": name, "actor": str(job.actor), "task": job.task}
-        | {"goal": names[columns["goal"]], "trace": columns["trace"]}
-        | {"trace_type": np.where(columns["consecutive"], "consecutive", "non_consecutive")}
-        | {key: columns[key] for key in ("observability", "steps")}
-        | {"answer": names[columns["answer"]]}
-        | {
-            key: columns[key]
-            for key in ("credit", "rank", "spread", "p_true", "confidence", "brier", "none_of_these")
-        }
-        | {"learn_s": found.info["learn_s"], "adapt_s": found.info["adapt_s"], "infer_s": columns["infer_s"]}
-    )
-
-
-# %% ../../nbs/odgr/benchmark/engine.ipynb #b20944aa
+# %% ../../nbs/odgr/benchmark/engine.ipynb #9e7e4a63
 def _with_tasks(domain: Domain, tasks: Any) -> tuple[Domain, dict[str, tuple[str, ...]]]:
     """The domain, or a copy with the user's own tasks; and the tasks to run, with the names given to their goals."""
     names = {}
@@ -174,20 +37,25 @@ def _with_tasks(domain: Domain, tasks: Any) -> tuple[Domain, dict[str, tuple[str
         domain, own = copy.copy(domain), {}
         for task, goals in tasks.items():
             places = named_places(goals, domain)
-            own[str(task)], names[str(task)] = (
-                tuple(parse_goals(domain, places or goals)),
-                tuple(goals if places else ()),
-            )
+            own[str(task)] = tuple(parse_goals(domain, places or goals))
+            names[str(task)] = tuple(goals) if places else ()
         domain.tasks, tasks = own, None
-    if not domain.tasks or not all(
-        isinstance(task, str) for task in (tasks if isinstance(tasks, list | tuple) else ())
-    ):
+    bare_goals = isinstance(tasks, list | tuple) and not all(isinstance(task, str) for task in tasks)
+    if bare_goals or not domain.tasks:
         raise InputError(
             f'name the goal sets to test in {domain.name}: tasks={{"my task": [goal, goal, ...]}}'
         )
     return domain, {
         choose("task", task, domain.tasks): names.get(task, ()) for task in listed(tasks, domain.tasks)
     }
+
+
+# %% ../../nbs/odgr/benchmark/engine.ipynb #6815a1ca
+def _distinct(what: str, names: Sequence[str]) -> None:
+    if len(set(names)) < len(names):
+        raise InputError(
+            f"two {what} have the same name, so their rows could not be told apart: {', '.join(names)}"
+        )
 
 
 def _actors(domain: Domain, actors: Any) -> list[str | OwnActor]:
@@ -197,18 +65,113 @@ def _actors(domain: Domain, actors: Any) -> list[str | OwnActor]:
     if not all(isinstance(name, str | None) for name, _ in named):
         raise InputError("the keys of `actors` are names; for a model per goal, use odgr.policy_from_sb3")
     found = [resolve_actor(domain, actor, task_goals(domain), name) for name, actor in named]
-    _distinct("actors", listed([str(actor) for actor in found], ()), len(found))
+    if not found:
+        raise InputError("nothing was selected: the dictionary of actors is empty")
+    _distinct("actors", [str(actor) for actor in found])
     return found
 
 
-def _distinct(what: str, names: Sequence[str], count: int) -> None:
-    if len(set(names)) < count:
-        raise InputError(
-            f"two {what} have the same name, so their rows could not be told apart: {', '.join(names)}"
-        )
+# %% ../../nbs/odgr/benchmark/engine.ipynb #0197f2d5
+def nested_tasks(domain: Domain, tasks: Iterable[str]) -> list[tuple[str, ...]]:
+    """The `tasks` in groups. The first of a group has all goals of the others."""
+    groups: list[list[str]] = []
+    for task in sorted(tasks, key=lambda task: -len(domain.tasks[task])):
+        homes = [group for group in groups if set(domain.tasks[task]) <= set(domain.tasks[group[0]])]
+        if homes:
+            homes[0].append(task)
+        else:
+            groups.append([task])
+    return [tuple(group) for group in groups]
 
 
-# %% ../../nbs/odgr/benchmark/engine.ipynb #9a3ae8c6
+def _is_separable(recognizer: str | type[Recognizer], options: Mapping[str, Any]) -> bool:
+    # An option by goal can tie goals together: if one goal's examples lack actions, GRAML reads none.
+    by_goal = any(isinstance(value, Mapping) for value in options.values())
+    return is_builtin(recognizer) and class_of(recognizer)._separable and not by_goal
+
+
+# %% ../../nbs/odgr/benchmark/engine.ipynb #1a1f0460
+@dataclass(frozen=True)
+class Benchmark:
+    """The arguments of `run_benchmark` that say what to run."""
+
+    domains: Any = None
+    recognizers: Any = None
+    actors: Any = "independent"
+    tasks: Any = None
+    _: KW_ONLY
+    options: Mapping[str, Any] | None = None
+    traces: int = TRACES_PER_GOAL
+    noise: float = 1.0
+    observe: str = "both"
+    seed: int = 0
+    trace_seed: int = 0
+
+    def _served(self) -> list[tuple[Domain, Any]]:
+        domains, recognizers = resolve_domains(self.domains), listed(self.recognizers, RECOGNIZERS)
+        served = [(d, each) for each in recognizers for d in domains if class_of(each).refusal(d) is None]
+        if not served:
+            reason = class_of(recognizers[0]).refusal(domains[0])
+            raise UnsupportedError(f"{name_of(recognizers[0])} cannot serve {domains[0].name}: {reason}")
+        _distinct("domains", [domain.name for domain in domains])
+        _distinct("recognizers", [name_of(each) for each in recognizers])
+        return served
+
+    def jobs(self) -> list[list[Job]]:
+        """The jobs in lanes: a list for each recognizer and each domain that it serves."""
+        settings: dict[str, Any] = {
+            "options": dict(self.options or {}),
+            "traces": whole_number("traces", self.traces, 1),
+            "noise": float(self.noise),
+            "observe": choose("value of observe", self.observe, ("both", "states", "actions")),
+            "seed": whole_number("seed", self.seed, 0),
+            "trace_seed": whole_number("trace_seed", self.trace_seed, 0),
+        }
+        lanes = []
+        for given, recognizer in self._served():
+            domain, tasks = _with_tasks(given, self.tasks)
+            separable = _is_separable(recognizer, settings["options"])
+            groups = nested_tasks(domain, tasks) if separable else [(task,) for task in tasks]
+            cases = itertools.product(_actors(domain, self.actors), groups)
+            lanes.append(
+                [
+                    Job(domain, recognizer, group, actor, goal_names=tasks, **settings)
+                    for actor, group in cases
+                ]
+            )
+        return lanes
+
+
+# %% ../../nbs/odgr/benchmark/engine.ipynb #46c11e09
+def _series(lane: Sequence[Job]) -> list[list[Job]]:
+    if not is_builtin(lane[0].recognizer):
+        return [[job] for job in lane]
+    return [[job for job in lane if job.tasks == tasks] for tasks in dict.fromkeys(job.tasks for job in lane)]
+
+
+def _in_order(lane: Sequence[Job], done: Mapping[int, dict[str, pd.DataFrame]]) -> Iterable[pd.DataFrame]:
+    """A lane's rows by actor and then by task, as they were asked for, however the tasks were shared among jobs."""
+    for _, jobs in itertools.groupby(lane, lambda job: str(job.actor)):
+        by_task = {task: rows for job in jobs for task, rows in done[id(job)].items()}
+        yield from (by_task[task] for task in lane[0].goal_names)
+
+
+def run_together(
+    benchmarks: Mapping[Key, Benchmark], n_jobs: int = -1, scheduler: str | None = None
+) -> dict[Key, pd.DataFrame]:
+    """The trials of each of the `benchmarks`, under its key. All their jobs share one pool of workers."""
+    lanes = {key: benchmark.jobs() for key, benchmark in benchmarks.items()}
+    turns = itertools.zip_longest(*(_series(lane) for own in lanes.values() for lane in own))
+    work = [series for turn in turns for series in turn if series]
+    results = list(run_jobs(run_series, work, "trials", n_jobs, scheduler))
+    done = dict(zip(map(id, itertools.chain(*work)), itertools.chain(*results), strict=True))
+    return {
+        key: pd.concat([rows for lane in own for rows in _in_order(lane, done)], ignore_index=True)
+        for key, own in lanes.items()
+    }
+
+
+# %% ../../nbs/odgr/benchmark/engine.ipynb #0a112494
 def run_benchmark(
     domains: Sequence[str | Domain] | str | Domain | None = None,
     recognizers: Sequence[str | type[Recognizer]] | str | type[Recognizer] | None = None,
@@ -224,33 +187,51 @@ def run_benchmark(
     n_jobs: int = -1,
     scheduler: str | None = None,
 ) -> pd.DataFrame:
-    """A row for each trial. None selects all; a recognizer is left out where it cannot serve the domain.
+    """Test recognizers on traces of actors that they have not seen. A run that was stopped resumes.
 
-    A recognizer is a name or a class. An actor is a name, a policy, an SB3 model or a function; a dictionary gives
-    the user's own their names. `tasks` names the domain's goal sets, or is a dictionary of new ones,
-    each a list of goals or a mapping from names to goals.
+    Args:
+        domains: names or domains; None is the benchmark's six.
+        recognizers: names or classes; None is all. One is left out where it cannot serve the domain.
+        actors: names, policies, SB3 models or functions `(states, goal_vectors, rng) -> actions`. A dictionary
+            names the user's own. None is "independent", "planner", "matched", "second" and "hesitant".
+        tasks: names of the domain's goal sets, None for all; or a dictionary of new ones, each a list of
+            goals or a mapping from names to goals.
+        options: keyword arguments for every recognizer.
+        traces: how many for each goal. The frozen ones of "second" and "hesitant" are no more than 10.
+        noise: on actions and recorded states, from 0 to 10; the benchmark's is 1.
+        observe: what a recognizer is shown: "both", "states" or "actions".
+        seed: of the recognizers, and so of their agents.
+        trace_seed: of the traces; 0 selects the frozen ones.
+        n_jobs: local processes; -1 is one a core.
+        scheduler: the address of a Dask scheduler, whose workers then run the jobs.
 
-    `options` go to every recognizer, and `seed` seeds them. `traces` counts traces a goal, and `trace_seed` 0
-    selects the frozen ones. `observe` is "both", "states" or "actions". Jobs run in `n_jobs` local processes,
-    or on the Dask cluster whose `scheduler` has that address.
+    Returns:
+        A row for each trial. The case is in `env`, `recognizer`, `actor`, `task`, `goal`, `trace`, `trace_type`,
+        `observability` and `steps`; the result in `answer`, `credit`, `rank`, `spread`, `p_true`, `confidence`,
+        `brier` and `none_of_these`; and the phases' seconds in `learn_s`, `adapt_s` and `infer_s`. A task whose
+        goals lie within another's may be answered with it, and then has its times: run it alone to time it.
+
+    Raises:
+        InputError: for an unknown name, an invalid goal, or two things of one name.
+        UnsupportedError: if none of the recognizers can serve any of the domains.
+        TrainingError: if an agent or an actor does not reach its goals.
+
+    Example:
+        >>> import odgr
+        >>> trials = odgr.run_benchmark("lava-crossing", "nearest-goal", tasks="L1", traces=2)
+        >>> len(trials)  # 3 goals, 2 traces, 8 views
+        48
     """
-    chosen, names = resolve_domains(domains), listed(recognizers, RECOGNIZERS)
-    settings = (dict(options or {}), whole_number("traces", traces, 1), float(noise))
-    choose("value of observe", observe, ("both", "states", "actions"))
-    served = [(d, name) for name in names for d in chosen if _class_of(name).refusal(d) is None]
-    if not served:
-        reason = _class_of(names[0]).refusal(chosen[0])
-        raise UnsupportedError(f"{name_of(names[0])} cannot serve {chosen[0].name}: {reason}")
-    _distinct("domains", [domain.name for domain in chosen], len(chosen))
-    _distinct("recognizers", [name_of(name) for name in names], len(names))
-    seeds = whole_number("seed", seed, 0), whole_number("trace_seed", trace_seed, 0)
-    jobs, turns = [], []
-    for given, name in served:
-        domain, task_names = _with_tasks(given, tasks)
-        for turn, (actor, task) in enumerate(itertools.product(_actors(domain, actors), task_names)):
-            jobs.append(Job(domain, name, task, actor, *settings, observe, *seeds, task_names[task]))
-            turns.append(turn)
-    # Each domain and recognizer has a first turn before any has a second, or workers would wait on one training.
-    order = np.argsort(turns, kind="stable")
-    done = list(run_jobs(run_job, [jobs[i] for i in order], "trials", n_jobs, scheduler))
-    return pd.concat([done[i] for i in map(int, np.argsort(order))], ignore_index=True)
+    benchmark = Benchmark(
+        domains,
+        recognizers,
+        actors,
+        tasks,
+        options=options,
+        traces=traces,
+        noise=noise,
+        observe=observe,
+        seed=seed,
+        trace_seed=trace_seed,
+    )
+    return run_together({"trials": benchmark}, n_jobs, scheduler)["trials"]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["accuracy_table", "metrics_table"]
 
-# %% ../../nbs/odgr/benchmark/metrics.ipynb #16d8e3fd
+# %% ../../nbs/odgr/benchmark/metrics.ipynb #2beae3c9
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,6 +15,8 @@ from odgr.core.trace import Array
 from odgr.runtime.store import seeded
 
 CELL = ("env", "recognizer", "actor", "trace_type", "observability")
+LEAST_PROBABILITY = 1e-12  # in a log-loss, so that one answer of 0 does not make the mean infinite
+BINS = 10  # of confidence
 
 
 # %% ../../nbs/odgr/benchmark/metrics.ipynb #9206f54a
@@ -25,6 +27,16 @@ def weighted(trials: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     return trials.assign(
         weight=share / share.groupby([trials[key] for key in by], sort=False).transform("sum")
     )
+
+
+# %% ../../nbs/odgr/benchmark/metrics.ipynb #eb62b4db
+def _resampled_traces(parts: Array, strata: Array, resamples: int, rng: np.random.Generator) -> Array:
+    """Accuracies, from each trace's part of the accuracy and its stratum."""
+    draws = np.zeros(resamples)
+    for stratum in np.unique(strata):
+        own = parts[strata == stratum]
+        draws += own[rng.integers(len(own), size=(resamples, len(own)))].sum(axis=1)
+    return draws
 
 
 # %% ../../nbs/odgr/benchmark/metrics.ipynb #8253af8b
@@ -39,9 +51,25 @@ def _resampled_groups(units: pd.DataFrame, resamples: int, rng: np.random.Genera
     return np.asarray(parts / weights)
 
 
-# %% ../../nbs/odgr/benchmark/metrics.ipynb #03f75ba2
+# %% ../../nbs/odgr/benchmark/metrics.ipynb #9e560f7c
 def accuracy_table(trials: pd.DataFrame, by: Sequence[str] = CELL, resamples: int = 1000) -> pd.DataFrame:
-    """For each group of `by`: `accuracy`, its interval `ci_low` to `ci_high`, and the number of trials `n`."""
+    """The accuracy of trials, with a 95% bootstrap interval over traces. Tasks and conditions weigh the same.
+
+    Args:
+        trials: rows from `run_benchmark`, `run_problem` or `benchmark_recordings`. If they are of several
+            groups, such as people, the groups are resampled too.
+        by: the columns whose values make a row of the table.
+        resamples: of the bootstrap, which has a fixed seed.
+
+    Returns:
+        The columns of `by`, `accuracy`, its interval `ci_low` to `ci_high`, and the number of trials `n`.
+
+    Example:
+        >>> import odgr
+        >>> trials = odgr.run_benchmark("lava-crossing", "nearest-goal", tasks="L1", traces=2)
+        >>> odgr.accuracy_table(trials, "observability")["n"].tolist()
+        [12, 12, 12, 12]
+    """
     by = [by] if isinstance(by, str) else list(by)
     rows = weighted(trials, by)
     strata = rows.groupby(["env", "actor", "goal"]).ngroup()
@@ -53,32 +81,28 @@ def accuracy_table(trials: pd.DataFrame, by: Sequence[str] = CELL, resamples: in
     units = traces[["part", "weight", "size"]].sum().reset_index()
     table = []
     for key, group in units.groupby(by, sort=False):
-        rng, draws = seeded("bootstrap"), np.zeros(resamples)
-        parts, stratum = group["part"].to_numpy(), group["stratum"].to_numpy()
+        rng, parts = seeded("bootstrap"), group["part"].to_numpy()
         if grouped:
             draws = _resampled_groups(group, resamples, rng)
         else:
-            for label in np.unique(stratum):
-                own = parts[stratum == label]
-                draws += own[rng.integers(len(own), size=(resamples, len(own)))].sum(axis=1)
-        table.append(
-            (*key, *np.round([parts.sum(), *np.quantile(draws, [0.025, 0.975])], 10), group["size"].sum())
-        )
+            draws = _resampled_traces(parts, group["stratum"].to_numpy(), resamples, rng)
+        estimates = np.round([parts.sum(), *np.quantile(draws, [0.025, 0.975])], 10)
+        table.append((*key, *estimates, group["size"].sum()))
     return pd.DataFrame(table, columns=[*by, "accuracy", "ci_low", "ci_high", "n"])
 
 
-# %% ../../nbs/odgr/benchmark/metrics.ipynb #2afe9c0a
+# %% ../../nbs/odgr/benchmark/metrics.ipynb #d4fc48ba
 def reliability(confidence: Array, credit: Array, weight: Array) -> pd.DataFrame:
     """For each occupied bin of confidence: its weight, mean confidence, accuracy and count `n`."""
-    bins = np.minimum((confidence * 10).astype(int), 9)
-    mass, sure, right = (np.bincount(bins, weight * values, 10) for values in (1, confidence, credit))
+    bins = np.minimum((confidence * BINS).astype(int), BINS - 1)
+    mass, sure, right = (np.bincount(bins, weight * values, BINS) for values in (1, confidence, credit))
     used = mass > 0
     return pd.DataFrame(
         {
             "weight": mass[used] / mass.sum(),
             "confidence": sure[used] / mass[used],
             "accuracy": right[used] / mass[used],
-            "n": np.bincount(bins, minlength=10)[used],
+            "n": np.bincount(bins, minlength=BINS)[used],
         }
     )
 
@@ -88,33 +112,41 @@ def calibration_error(confidence: Array, credit: Array, weight: Array) -> float:
     return float(bins["weight"] @ (bins["confidence"] - bins["accuracy"]).abs())
 
 
-# %% ../../nbs/odgr/benchmark/metrics.ipynb #38d5bcb9
+# %% ../../nbs/odgr/benchmark/metrics.ipynb #149ddf49
 def metrics_table(trials: pd.DataFrame, by: Sequence[str] = ("env", "recognizer", "actor")) -> pd.DataFrame:
-    """For each group of `by`: accuracy, rank, log-loss, Brier score, calibration error, spread, precision, recall, F1, times."""
+    """Every measure of trials, as means in which tasks and conditions weigh the same.
+
+    Args:
+        trials: rows from `run_benchmark`, `run_problem` or `benchmark_recordings`.
+        by: the columns whose values make a row of the table.
+
+    Returns:
+        The columns of `by`; `accuracy`, the true goal's `rank`, `log_loss` in nats and `brier`; the `spread`,
+        `recall`, `precision` and `f1` of the leading goals; `calibration_error`; the number of trials `n`; and the
+        seconds `learn_s`, `adapt_s` and `infer_s`.
+
+    Example:
+        >>> import odgr
+        >>> trials = odgr.run_benchmark("lava-crossing", "nearest-goal", tasks="L1", traces=2)
+        >>> odgr.metrics_table(trials, "recognizer")[["recognizer", "n"]]
+             recognizer   n
+        0  nearest-goal  48
+    """
     by = [by] if isinstance(by, str) else list(by)
     rows = weighted(trials, by).assign(
         accuracy=trials["credit"],
-        log_loss=-np.log(trials["p_true"].clip(lower=1e-12)),
+        log_loss=-np.log(trials["p_true"].clip(lower=LEAST_PROBABILITY)),
         recall=trials["credit"] > 0,
+    )
+    measures, phases = (
+        ("accuracy", "rank", "log_loss", "brier", "spread", "recall"),
+        ("learn_s", "adapt_s", "infer_s"),
     )
     table = []
     for key, group in rows.groupby(by, sort=False):
         weight = group["weight"].to_numpy()
-        mean = {
-            name: float(weight @ group[name].to_numpy())
-            for name in (
-                "accuracy",
-                "rank",
-                "log_loss",
-                "brier",
-                "spread",
-                "recall",
-                "learn_s",
-                "adapt_s",
-                "infer_s",
-            )
-        }
-        times = {name: mean.pop(name) for name in ("learn_s", "adapt_s", "infer_s")}
+        mean = {name: float(weight @ group[name].to_numpy()) for name in measures}
+        times = {name: float(weight @ group[name].to_numpy()) for name in phases}
         mean["precision"] = mean["recall"] / mean["spread"]
         mean["f1"] = 2 * mean["recall"] / (1 + mean["spread"])
         mean["calibration_error"] = calibration_error(

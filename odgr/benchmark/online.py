@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/online.ipynb #0b41f258
+# %% ../../nbs/odgr/benchmark/online.ipynb #565cd258
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,7 @@ from scipy.stats import mannwhitneyu
 
 from odgr.agents.rollout import Actor, run_episodes
 from odgr.benchmark.traces import get_traces, memoryless_actor
+from odgr.benchmark.trials import ask
 from odgr.core.belief import leading
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal
@@ -51,21 +53,27 @@ def online_trials(
     return pd.DataFrame(rows).assign(env=domain.name, recognizer=name, actor=actor, task=task)
 
 
-# %% ../../nbs/odgr/benchmark/online.ipynb #1b2750ea
+# %% ../../nbs/odgr/benchmark/online.ipynb #afa57899
 def unlisted_auroc(recognizer: Recognizer, tasks: Sequence[str], traces: int, actor: str) -> dict[str, float]:
-    domain, answers = recognizer.domain, []
-    found = get_traces(domain, actor, count=traces).by_goal
-    for goals in (domain.tasks[task] for task in tasks):
-        for goal in goals:
-            for candidates in (goals, [other for other in goals if other != goal]):
-                recognizer.adapt(candidates)
-                answers.append([recognizer.infer(trace).none_of_these for trace in found[goal]])
-    listed, unlisted = (np.array(answers[first::2], dtype=float).ravel() for first in (0, 1))
+    """The AUROC, and the means of "none of these", on so many `traces` of the `actor` for each goal of the `tasks`."""
+    goal_sets = [recognizer.domain.tasks[task] for task in tasks]
+    found = get_traces(recognizer.domain, actor, count=traces).by_goal
+    every = list(dict.fromkeys(goal for goals in goal_sets for goal in goals))
+    recognizer.adapt(every)
+    answers = {goal: ask(recognizer, found[goal]) for goal in every if recognizer._separable}
+
+    def none_of_these(goal: Goal, candidates: Sequence[Goal]) -> Array:
+        known = answers[goal].among([every.index(each) for each in candidates]) if answers else None
+        return (known or ask(recognizer.adapt(candidates), found[goal])).none_of_these
+
+    cases = [(goal, goals) for goals in goal_sets for goal in goals]
+    listed = np.concatenate([none_of_these(goal, goals) for goal, goals in cases])
+    unlisted = np.concatenate([none_of_these(goal, [g for g in goals if g != goal]) for goal, goals in cases])
     auroc = mannwhitneyu(unlisted, listed).statistic / len(listed) ** 2
     return {"auroc": auroc, "mean_listed": listed.mean(), "mean_unlisted": unlisted.mean(), "n": len(listed)}
 
 
-# %% ../../nbs/odgr/benchmark/online.ipynb #535dd23f
+# %% ../../nbs/odgr/benchmark/online.ipynb #180544d5
 def fickle_trace(
     domain: Domain, actor: Actor, first: Goal, second: Goal, rng: np.random.Generator
 ) -> tuple[Trace, int] | None:
@@ -82,21 +90,22 @@ def fickle_trace(
     return (episode.trace, len(costs) - 1) if episode.reached and len(costs) < len(episode.trace) else None
 
 
+# %% ../../nbs/odgr/benchmark/online.ipynb #6bf135e0
 def switch_trials(
     domain: Domain, names: Sequence[str], task: str, actor: str = "independent"
 ) -> pd.DataFrame:
     """For each ordered pair of a task's goals and each recognizer: the online scores from the change on."""
-    goals, act, rows = domain.tasks[task], memoryless_actor(domain, actor), []
+    goals, act = domain.tasks[task], memoryless_actor(domain, actor)
     recognizers = {name: make_recognizer(name, domain).adapt(goals) for name in names}
-    for first in goals:
-        for truth, second in enumerate(goals):
-            if first != second and (
-                found := fickle_trace(domain, act, first, second, seeded(repr(first), truth))
-            ):
-                for name, recognizer in recognizers.items():
-                    scores = online_scores(follow(recognizer, found[0])[found[1] :], truth)
-                    rows.append(
-                        {"env": domain.name, "recognizer": name, "ends_right": scores["convergence"] > 0}
-                        | scores
-                    )
+    rows = []
+    for first, second in itertools.permutations(goals, 2):
+        truth = goals.index(second)
+        if not (found := fickle_trace(domain, act, first, second, seeded(repr(first), truth))):
+            continue
+        trace, turn = found
+        for name, recognizer in recognizers.items():
+            scores = online_scores(follow(recognizer, trace)[turn:], truth)
+            rows.append(
+                {"env": domain.name, "recognizer": name, "ends_right": scores["convergence"] > 0} | scores
+            )
     return pd.DataFrame(rows)

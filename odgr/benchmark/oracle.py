@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/oracle.ipynb #e147640e
+# %% ../../nbs/odgr/benchmark/oracle.ipynb #27da62b1
 import time
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from odgr.agents.library import get_agent
-from odgr.agents.rollout import run_episodes
+from odgr.agents.rollout import SLIP, run_episodes
 from odgr.agents.settings import Training
 from odgr.benchmark.traces import get_actor, get_traces, memoryless_actor, task_goals
 from odgr.core.errors import require
@@ -25,16 +25,20 @@ from odgr.recognizers.bayes.network import PARTS
 from odgr.recognizers.bayes.summary import Scorer, Summary
 from odgr.runtime.store import Artifact, seeded, stored
 
+CALLS = 40  # of an actor in each state; they miss one of three even choices once in ten million
+UNLISTED = 0.1  # the prior probability of an unlisted goal, as in `bayes`
 
-# %% ../../nbs/odgr/benchmark/oracle.ipynb #09475d5f
+
+# %% ../../nbs/odgr/benchmark/oracle.ipynb #15f76b43
 class _Product(Tally):
     def __init__(self, domain: Domain, table: Array) -> None:
-        self._domain, self._table, self._total = domain, table, np.zeros(table.shape[1])
+        self._domain = domain
+        self._table = table  # log-probabilities by state, goal and action
+        self._total = np.zeros(table.shape[1])
 
     def add(self, states: Array | None, actions: Array | None) -> None:
-        self._total = self._total + self._table[
-            self._domain.state_index(need_states("oracle", states)), :, actions
-        ].sum(axis=0)
+        rows = self._domain.state_index(need_states("oracle", states))
+        self._total = self._total + self._table[rows, :, actions].sum(axis=0)
 
     def scores(self) -> Array:
         return self._total
@@ -42,7 +46,7 @@ class _Product(Tally):
 
 class ExactOracle(Recognizer):
     name = "oracle-exact"
-    _discrete_only = True
+    _discrete_only = _separable = True
 
     def __init__(self, domain: Domain, *, seed: int = 0, actor: str = "planner") -> None:
         super().__init__(domain, seed=seed)
@@ -52,15 +56,30 @@ class ExactOracle(Recognizer):
         domain, rng = self.domain, seeded("oracle", self.seed)
         assert domain.all_states is not None
         cases, width = pairs(domain.all_states, domain.goal_vectors(goals)), unit_width(domain)
-        # Each actor picks evenly among some actions. Forty calls show which.
-        picks = np.eye(width, dtype=bool)[[self._actor(*cases, rng) for _ in range(40)]].any(axis=0)
-        chances = 0.9 * picks / picks.sum(axis=1, keepdims=True) + 0.1 / width
+        picks = np.eye(width, dtype=bool)[[self._actor(*cases, rng) for _ in range(CALLS)]].any(axis=0)
+        chances = (1 - SLIP) * picks / picks.sum(axis=1, keepdims=True) + SLIP / width
         return partial(_Product, domain, np.log(chances).reshape(-1, len(goals), width))
 
 
-# %% ../../nbs/odgr/benchmark/oracle.ipynb #e2c2ef6e
+# %% ../../nbs/odgr/benchmark/oracle.ipynb #5de3c7d5
+def _own_episodes(domain: Domain, actor: str, count: int, rng: np.random.Generator) -> Crowd:
+    """Those that arrive, of `count` episodes of the `actor` toward each of the tasks' goals."""
+    goals = task_goals(domain)
+    episodes = run_episodes(domain, get_actor(domain, actor), goals * count, rng, noise=1.0)
+    kept = [episode for episode in episodes if episode.reached]
+    states, actions = (
+        np.concatenate([getattr(e.trace, part) for e in kept]) for part in ("states", "actions")
+    )
+    lengths, labels = np.array([(len(e.trace), goals.index(e.goal)) for e in kept]).T
+    return Crowd(states, actions.astype(domain.action_space.dtype), lengths, labels, np.zeros_like(lengths))
+
+
+# %% ../../nbs/odgr/benchmark/oracle.ipynb #b1ec8ca5
 class LearnedOracle(Recognizer):
+    """Trains for so many `batches` on `episodes` of the `actor` toward each goal."""
+
     name = "oracle-learned"
+    _separable = True
 
     def __init__(
         self,
@@ -78,24 +97,10 @@ class LearnedOracle(Recognizer):
         require("stable_baselines3", "train", "Training an oracle")
         from odgr.recognizers.bayes.training import fit_ratio
 
-        domain, goals, rng, began = (
-            self.domain,
-            task_goals(self.domain),
-            seeded("oracle", self.seed),
-            time.process_time(),
-        )
-        episodes = run_episodes(
-            domain, get_actor(domain, self._actor), goals * self._episodes, rng, noise=1.0
-        )
-        kept = [episode for episode in episodes if episode.reached]
-        states, actions = (
-            np.concatenate([getattr(e.trace, part) for e in kept]) for part in ("states", "actions")
-        )
-        lengths, labels = np.array([(len(e.trace), goals.index(e.goal)) for e in kept]).T
-        crowd = Crowd(
-            states, actions.astype(domain.action_space.dtype), lengths, labels, np.zeros_like(lengths)
-        )
-        weights = fit_ratio(crowd, self._policy, domain.goal_vectors(goals), PARTS, self._batches, rng)
+        domain, rng, began = self.domain, seeded("oracle", self.seed), time.process_time()
+        crowd = _own_episodes(domain, self._actor, self._episodes, rng)
+        vectors = domain.goal_vectors(task_goals(domain))
+        weights = fit_ratio(crowd, self._policy, vectors, PARTS, self._batches, rng)
         facts = {"label": f"{domain.name} oracle for {self._actor}", "steps": self._batches}
         return Artifact(weights, facts | {"seconds": round(time.process_time() - began, 1)})
 
@@ -113,6 +118,5 @@ class LearnedOracle(Recognizer):
         ).arrays
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
-        return partial(
-            Summary, Scorer(self._policy, self._weights, PARTS, self.domain.goal_vectors(goals)), 0.1
-        )
+        scorer = Scorer(self._policy, self._weights, PARTS, self.domain.goal_vectors(goals))
+        return partial(Summary, scorer, UNLISTED)

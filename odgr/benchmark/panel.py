@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/panel.ipynb #716b3abc
+# %% ../../nbs/odgr/benchmark/panel.ipynb #83cce695
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 from scipy import stats
 
-from odgr.benchmark.engine import run_benchmark
+from odgr.benchmark.engine import Benchmark, run_together
 from odgr.benchmark.metrics import metrics_table
 from odgr.domains.base import Domain
 from odgr.domains.catalog import resolve_domains
@@ -29,7 +29,7 @@ def continuous(domains: Sequence[str | Domain] | str | None) -> list[Domain]:
     return [domain for domain in resolve_domains(domains) if domain.all_states is None]
 
 
-# %% ../../nbs/odgr/benchmark/panel.ipynb #34bc7f5a
+# %% ../../nbs/odgr/benchmark/panel.ipynb #fa0749ba
 AS_PUBLISHED: dict[str, dict[str, Any]] = {
     "gc-aura": {"strategy": "subspace"},  # fine-tunes every goal outside the subspace
     "bg-graml": {"anchor": 0, "sharpness": 1},  # the plain Siamese loss, and the plain mean similarity
@@ -37,21 +37,28 @@ AS_PUBLISHED: dict[str, dict[str, Any]] = {
 }
 
 
-def beside_the_papers(trials: pd.DataFrame, domains: Sequence[Domain], **settings: Any) -> pd.DataFrame:
+def beside_the_papers(
+    trials: pd.DataFrame,
+    domains: Sequence[Domain],
+    n_jobs: int = -1,
+    scheduler: str | None = None,
+    **settings: Any,
+) -> pd.DataFrame:
     """The `trials` with our variants labelled, and those of the papers' own methods in the `domains`.
 
-    `settings` go to `run_benchmark`.
+    The other arguments are those of `run_benchmark`.
     """
-    parts: list[pd.DataFrame] = []
-    for name in trials["recognizer"].unique():
-        own = trials[trials["recognizer"] == name]
-        if name not in AS_PUBLISHED:
-            parts.append(own)
-            continue
-        if domains:
-            theirs = run_benchmark(domains, name, options=AS_PUBLISHED[name], **settings)
-            parts.append(theirs.assign(recognizer=f"{name} (paper)"))
-        parts.append(own.assign(recognizer=f"{name} (ours)"))
+    wanted = {
+        name: Benchmark(domains, name, options=AS_PUBLISHED[name], **settings)
+        for name in trials["recognizer"].unique()
+        if name in AS_PUBLISHED and domains
+    }
+    published = run_together(wanted, n_jobs, scheduler)
+    parts = []
+    for name, own in trials.groupby("recognizer", sort=False):
+        if name in published:
+            parts.append(published[name].assign(recognizer=f"{name} (paper)"))
+        parts.append(own.assign(recognizer=f"{name} (ours)") if name in AS_PUBLISHED else own)
     return pd.concat(parts, ignore_index=True)
 
 

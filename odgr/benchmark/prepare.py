@@ -5,26 +5,49 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/prepare.ipynb #982063b8
-from collections.abc import Callable, Sequence
+# %% ../../nbs/odgr/benchmark/prepare.ipynb #43f7be18
+import operator
+from collections.abc import Sequence
 from functools import partial
 
 import pandas as pd
 
 from odgr.benchmark.traces import get_traces, task_goals
-from odgr.domains.base import Domain
+from odgr.domains.base import Domain, Goal
 from odgr.recognizers.catalog import make_recognizer, serving
 from odgr.runtime.parallel import run_jobs
 from odgr.runtime.store import cache_folder, load_artifact, shipped_folder
 
+# %% ../../nbs/odgr/benchmark/prepare.ipynb #2a46d8b6
+SLOW_TO_LEARN = ("bayes", "gc-aura", "bg-graml")  # the slowest first
+AGENT_A_GOAL = {"draco": "draco", "bg-graml": "draco", "gc-aura": "gc-aura"}  # whose agents each one reads
 
-# %% ../../nbs/odgr/benchmark/prepare.ipynb #119c6448
-def _adapt_to_tasks(domain: Domain, name: str) -> None:
-    make_recognizer(name, domain).adapt(task_goals(domain))
+
+def _learn(domain: Domain, name: str) -> None:
+    make_recognizer(name, domain).learn()
 
 
-def _call(job: Callable[[], object]) -> None:
-    job()
+def _adapt(domain: Domain, name: str, goal: Goal) -> None:
+    make_recognizer(name, domain).adapt([goal])
+
+
+def _draw(domain: Domain, actor: str) -> None:
+    get_traces(domain, actor)
+
+
+def _jobs(
+    domains: Sequence[Domain], recognizers: Sequence[str], actors: Sequence[str]
+) -> list[partial[None]]:
+    """Neighbouring jobs are in different domains, so that workers seldom wait for the same agent."""
+    served = {domain: set(serving(domain)) & set(recognizers) for domain in domains}
+    quick = [name for name in recognizers if name not in SLOW_TO_LEARN]
+    jobs = [partial(_learn, d, name) for name in SLOW_TO_LEARN for d in domains if name in served[d]]
+    jobs += [partial(_draw, d, actor) for actor in actors for d in domains]
+    jobs += [partial(_learn, d, name) for name in quick for d in domains if name in served[d]]
+    for domain in domains:
+        owners = sorted({AGENT_A_GOAL[name] for name in served[domain] & AGENT_A_GOAL.keys()})
+        jobs += [partial(_adapt, domain, name, goal) for name in owners for goal in task_goals(domain)]
+    return jobs
 
 
 def prepare(
@@ -34,14 +57,11 @@ def prepare(
     n_jobs: int = -1,
     scheduler: str | None = None,
 ) -> None:
-    """Neighbouring jobs are in different domains, so that workers seldom wait for the same agent."""
-    jobs: list[Callable[[], object]] = [
-        partial(get_traces, domain, actor) for actor in actors for domain in domains
-    ]
-    jobs += [partial(_adapt_to_tasks, d, name) for name in recognizers for d in domains if name in serving(d)]
-    list(run_jobs(_call, jobs, "preparing", n_jobs, scheduler))
+    """Build the agents and networks of the `recognizers`, and the frozen traces of the `actors`."""
+    list(run_jobs(operator.call, _jobs(domains, recognizers, actors), "preparing", n_jobs, scheduler))
 
 
+# %% ../../nbs/odgr/benchmark/prepare.ipynb #589fe468
 def training_costs(kinds: Sequence[str] = ("agents", "networks")) -> pd.DataFrame:
     """A row for each shipped agent or network; for each cached one, if none ships."""
     rows = []

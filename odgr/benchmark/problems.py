@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["run_problem"]
 
-# %% ../../nbs/odgr/benchmark/problems.ipynb #bfba53ad
+# %% ../../nbs/odgr/benchmark/problems.ipynb #d0268179
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +26,7 @@ from odgr.core.trace import Trace
 from odgr.recognizers.base import Recognizer
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer, recognizer_class
 from odgr.recognizers.saved_file import domain_hash
-from odgr.runtime.fingerprint import fingerprint, package_hash
+from odgr.runtime.fingerprint import fingerprint, trial_code_hash
 from odgr.runtime.parallel import run_jobs
 from odgr.runtime.store import Artifact, digest, seeded, stored, uses_package_data
 
@@ -102,7 +102,7 @@ def play(
             yield Phase("infer", goal_set, seconds, trials.assign(learn_s=learn_s, adapt_s=adapt_s))
 
 
-# %% ../../nbs/odgr/benchmark/problems.ipynb #aadd2475
+# %% ../../nbs/odgr/benchmark/problems.ipynb #eac6a489
 def _packed(trials: pd.DataFrame) -> Artifact:
     arrays, labels = {}, {}
     for key, column in trials.drop(columns=["belief", "seen"]).items():
@@ -142,7 +142,7 @@ def _rows(problem: Problem, seed: int, name: str) -> pd.DataFrame:
             recipe = {
                 "history": history,
                 "batch": [number, repr(batch)],
-                "package": [package_hash(), uses_package_data()],
+                "package": [trial_code_hash(), uses_package_data()],
             }
             batches.append(_unpacked(stored("trials", f"{domain.name} {name} problem", recipe, answer)))
     return pd.concat(batches)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/simulated.ipynb #83ba4b19
+# %% ../../nbs/odgr/benchmark/simulated.ipynb #375ce1b1
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,9 +13,16 @@ import numpy as np
 from odgr.core.trace import Array, Trace
 
 GOALS = 6
+DURATION = (0.7, 1.4)  # the range of a movement's steps, as a share of the usual number
+TIME_WARP = (0.8, 1.25)  # the range of the power to which its time is raised
+MISS, BEND = 0.03, 0.08  # the deviations of its end, and of its middle
+ARC = 0.6  # the width of each of two routes
+WAVE = 0.3  # the height of the waves that tell paths apart
+SWERVE_AT, SWERVE_WIDTH = 0.35, 0.15  # shares of the way
+MIXED_UNITS, CONSTANT = (1000, 0.01), 7.0  # of a cluttered recording
 
 
-# %% ../../nbs/odgr/benchmark/simulated.ipynb #1a69aae0
+# %% ../../nbs/odgr/benchmark/simulated.ipynb #9a713aa5
 @dataclass(frozen=True)
 class Movement:
     """How movements are drawn. Lengths are shares of the distance to a goal."""
@@ -31,21 +38,23 @@ class Movement:
     clutter: int = 0  # extra columns of noise; with any, there is also a constant one, and units differ
 
     def draw(self, goal: int, rng: np.random.Generator) -> Trace:
-        time = np.linspace(0, 1, max(3, int(self.steps * rng.uniform(0.7, 1.4)))) ** rng.uniform(0.8, 1.25)
+        steps = max(3, int(self.steps * rng.uniform(*DURATION)))
+        time = np.linspace(0, 1, steps) ** rng.uniform(*TIME_WARP)
         u = (10 * time**3 - 15 * time**4 + 6 * time**5)[:, None]
         end = goal_point(0 if self.by_path else goal)
         side = np.array([-end[1], end[0]])
-        start, miss, bend, offset = rng.normal(size=(4, 2)) * [[self.start], [0.03], [0.08], [self.offset]]
+        start, miss, bend, offset = rng.normal(size=(4, 2)) * [[self.start], [MISS], [BEND], [self.offset]]
         path = offset + (1 - u) * start + u * (end + miss) + np.sin(np.pi * u) * bend
-        path += self.routes * rng.choice([-0.6, 0.6]) * np.sin(np.pi * u) * side
-        path += self.by_path * 0.3 * (-1) ** goal * np.sin((1 + goal // 2) * np.pi * u) * side
-        path += self.detour * np.exp(-(((u - 0.35) / 0.15) ** 2)) * goal_point(rng.uniform(0, GOALS))
+        path += self.routes * rng.choice([-ARC, ARC]) * np.sin(np.pi * u) * side
+        path += self.by_path * WAVE * (-1) ** goal * np.sin((1 + goal // 2) * np.pi * u) * side
+        path += (
+            self.detour * np.exp(-(((u - SWERVE_AT) / SWERVE_WIDTH) ** 2)) * goal_point(rng.uniform(0, GOALS))
+        )
         path += rng.normal(0, self.noise, path.shape)
         if self.clutter:
-            path = np.c_[
-                path * [1000, 0.01], np.full(len(path), 7.0), rng.normal(size=(len(path), self.clutter))
-            ]
-        return Trace(path[np.sort(rng.permutation(len(path))[: max(1, int(self.kept * len(path)))])])
+            path = np.c_[path * MIXED_UNITS, np.full(steps, CONSTANT), rng.normal(size=(steps, self.clutter))]
+        recorded = np.sort(rng.permutation(steps)[: max(1, int(self.kept * steps))])
+        return Trace(path[recorded])
 
 
 def goal_point(goal: float) -> Array:

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ["benchmark_traces"]
 
-# %% ../../nbs/odgr/benchmark/traces.ipynb #89bdbe22
+# %% ../../nbs/odgr/benchmark/traces.ipynb #c64605e8
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from odgr.agents.policy import Policy, check_policy
 from odgr.agents.rollout import Actor, Script, run_episodes
 from odgr.agents.sb3 import is_sb3_model, policy_from_sb3
 from odgr.agents.settings import Training
+from odgr.benchmark.beliefs import steps_seen
 from odgr.benchmark.hesitant import Hesitant
 from odgr.core.errors import InputError, TrainingError, UnsupportedError, choose
 from odgr.core.trace import Array, Trace
@@ -32,6 +33,11 @@ OBSERVABILITY = (0.3, 0.5, 0.7, 1.0)
 TRACE_TYPES = ("consecutive", "non_consecutive")
 TRACES_PER_GOAL = 30
 FEWER_TRACES = {"second": 10, "hesitant": 10}  # frozen ones, for each goal
+RECORDING_NOISE = 0.02  # at noise 1, in standard deviations of each dimension of the state
+MOST_NOISE = 10
+MOST_FAILURES = 100  # for each episode that arrives, before an actor is given up
+
+# %% ../../nbs/odgr/benchmark/traces.ipynb #97e9cb9f
 POLICIES = {
     "matched": Training(),
     "independent": Training(
@@ -59,7 +65,7 @@ POLICIES = {
 }
 
 
-# %% ../../nbs/odgr/benchmark/traces.ipynb #95486914
+# %% ../../nbs/odgr/benchmark/traces.ipynb #9ec3766a
 @dataclass(frozen=True)
 class OwnActor:
     """A user's actor. `identity` stands for it in cache keys."""
@@ -103,6 +109,7 @@ def resolve_actor(
     )
 
 
+# %% ../../nbs/odgr/benchmark/traces.ipynb #1cc9f5b2
 def _actor_recipe(domain: Domain, actor: str | OwnActor) -> object:
     if isinstance(actor, OwnActor):
         return actor.identity
@@ -135,6 +142,7 @@ def memoryless_actor(domain: Domain, name: str) -> Actor:
     return actor
 
 
+# %% ../../nbs/odgr/benchmark/traces.ipynb #c84c8b8e
 def task_goals(domain: Domain) -> list[Goal]:
     """Every goal of the domain's tasks."""
     return sorted({goal for goals in domain.tasks.values() for goal in goals}, key=repr)
@@ -157,25 +165,42 @@ def draw_traces(
             if episode.reached:
                 kept[episode.goal].append(episode.trace)
             failures[episode.goal] += not episode.reached
-        if hopeless := [goal for goal in goals if failures[goal] > 100 * (len(kept[goal]) + 1)]:
+        if hopeless := [goal for goal in goals if failures[goal] > MOST_FAILURES * (len(kept[goal]) + 1)]:
             raise TrainingError(
                 f"the actor almost never reaches {hopeless[0]} in {domain.name} at noise {noise}"
             )
     traces = [trace for goal in goals for trace in kept[goal]]
     if domain.all_states is None:
-        spread = 0.02 * noise * np.concatenate([trace.states for trace in traces]).std(axis=0)
+        spread = RECORDING_NOISE * noise * np.concatenate([trace.states for trace in traces]).std(axis=0)
         traces = [Trace(rng.normal(trace.states, spread), trace.actions) for trace in traces]  # type: ignore[arg-type]
     return traces, sum(failures.values())
 
 
-# %% ../../nbs/odgr/benchmark/traces.ipynb #ac425b30
+# %% ../../nbs/odgr/benchmark/traces.ipynb #17b795f8
 @dataclass(frozen=True)
 class TraceSet:
-    by_goal: dict[Goal, list[Trace]]
-    failure_rate: float
-    checksum: str
+    """Traces in an `artifact`. `numbers` says which of them lead to each goal."""
+
+    artifact: Artifact
+    numbers: dict[Goal, range]
+
+    @cached_property
+    def by_goal(self) -> dict[Goal, list[Trace]]:
+        arrays = self.artifact.arrays
+        states, actions = (np.split(arrays[part], arrays["ends"][:-1]) for part in ("states", "actions"))
+        return {goal: [Trace(states[i], actions[i]) for i in own] for goal, own in self.numbers.items()}
+
+    @property
+    def failure_rate(self) -> float:
+        """The share of episodes that did not arrive, and were drawn again."""
+        return float(self.artifact.info["failure_rate"])
+
+    @property
+    def checksum(self) -> str:
+        return self.artifact.checksum()
 
 
+# %% ../../nbs/odgr/benchmark/traces.ipynb #1bb6723f
 def get_traces(
     domain: Domain,
     actor: str | OwnActor = "independent",
@@ -189,8 +214,8 @@ def get_traces(
 
     At seed 0, up to 30 traces for the tasks' goals are cut from the frozen set, and are no more than it holds.
     """
-    if not 0 <= noise <= 10:
-        raise InputError(f"noise must be between 0 and 10, not {noise}")
+    if not 0 <= noise <= MOST_NOISE:
+        raise InputError(f"noise must be between 0 and {MOST_NOISE}, not {noise}")
     wanted = task_goals(domain) if goals is None else sorted(goals, key=repr)
     frozen = set(wanted) <= set(task_goals(domain)) and count <= TRACES_PER_GOAL and seed == 0
     frozen = frozen and not isinstance(actor, OwnActor)  # which may serve only the wanted goals
@@ -217,32 +242,45 @@ def get_traces(
         return Artifact(arrays, {"failure_rate": failures / (failures + len(traces))})
 
     found = stored("traces", f"{domain.name} {actor} noise {noise:g}", recipe, build)
-    states, actions = (
-        np.split(found.arrays[part], found.arrays["ends"][:-1]) for part in ("states", "actions")
-    )
     firsts = {goal: each * i for i, goal in enumerate(drawn)}
-    by_goal = {
-        goal: [Trace(states[i], actions[i]) for i in range(firsts[goal], firsts[goal] + count)]
-        for goal in wanted
-    }
-    return TraceSet(by_goal, found.info["failure_rate"], found.checksum())
+    return TraceSet(found, {goal: range(firsts[goal], firsts[goal] + count) for goal in wanted})
 
 
-# %% ../../nbs/odgr/benchmark/traces.ipynb #5a191d83
+# %% ../../nbs/odgr/benchmark/traces.ipynb #d4d1c913
 def benchmark_traces(
     domain: Domain, goal: object, actor: Any = "independent", noise: float = 1.0, seed: int = 0
 ) -> list[Trace]:
-    """30 whole traces toward a goal. For the tasks' goals at seed 0 they are the frozen ones, of which
-    `second` and `hesitant` have 10; others are drawn now.
+    """Whole traces toward a goal, as the benchmark records them in the real environment.
+
+    Args:
+        domain: where the actor moves.
+        goal: any valid goal. The traces of the tasks' goals ship; others are drawn now, and cached.
+        actor: "independent", "planner", "matched", "second" or "hesitant"; or a policy, an SB3 model or a
+            function `(states, goal_vectors, rng) -> actions`.
+        noise: on actions and recorded states, from 0 to 10; the benchmark's is 1.
+        seed: 0 selects the frozen traces. Tune on another.
+
+    Returns:
+        30 traces that all arrive. The frozen ones of "second" and "hesitant" are 10.
+
+    Raises:
+        InputError: for an invalid goal, actor or level of noise.
+        TrainingError: if the actor almost never arrives.
+
+    Example:
+        >>> import odgr
+        >>> traces = odgr.benchmark_traces(odgr.make_domain("lava-crossing"), (4, 7), "planner")
+        >>> len(traces), traces[0].states[0].tolist()
+        (30, [3.0, 1.0, 0.0])
     """
     parsed = domain.parse_goal(goal)
     actor = resolve_actor(domain, actor, [parsed])
     return get_traces(domain, actor, goals=[parsed], noise=noise, seed=seed).by_goal[parsed]
 
 
-# %% ../../nbs/odgr/benchmark/traces.ipynb #1096d983
+# %% ../../nbs/odgr/benchmark/traces.ipynb #477519a1
 def observed_steps(length: int, rng: np.random.Generator) -> Iterator[tuple[str, float, Array]]:
     """The steps that are seen, for each trace type and observability."""
     for trace_type, order in zip(TRACE_TYPES, (np.arange(length), rng.permutation(length)), strict=True):
         for share in OBSERVABILITY:
-            yield trace_type, share, np.sort(order[: max(1, int(share * length + 1e-9))])
+            yield trace_type, share, np.sort(order[: steps_seen(share, length)])

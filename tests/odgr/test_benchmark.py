@@ -13,9 +13,12 @@ import pytest
 
 import odgr
 from odgr.benchmark import engine
+from odgr.benchmark import trials as jobs
+from odgr.benchmark.oracle import ExactOracle, LearnedOracle
 from odgr.benchmark.traces import ACTORS, POLICIES, draw_traces, get_traces, observed_steps
 from odgr.cli.app import main
 from odgr.domains.catalog import definitions
+from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
 from odgr.runtime.store import package_data
 
 TIMES = ["learn_s", "adapt_s", "infer_s"]
@@ -126,27 +129,57 @@ def test_inference_time_is_that_of_one_query(monkeypatch, tmp_path):
 
 
 def test_a_stopped_run_resumes_and_parallel_rows_equal_serial_ones(monkeypatch, tmp_path):
-    settings = {"domains": "parking", "recognizers": "gc-draco", "traces": 3}
+    names, actors = ["gc-draco", "nearest-goal"], ["planner", "second"]
+    settings = {"domains": "parking", "recognizers": names, "actors": actors, "traces": 3}
     monkeypatch.setenv("ODGR_CACHE", str(tmp_path / "serial"))
-    started, trials = [], engine._trials
+    started, trials = [], jobs._trials
 
     def dying(job, *rest):
-        started.append(job.task)
-        if len(started) == 3:
+        started.append((job.recognizer, job.actor))
+        if len(started) == 2:
             raise KeyboardInterrupt
         return trials(job, *rest)
 
-    monkeypatch.setattr(engine, "_trials", dying)
+    monkeypatch.setattr(jobs, "_trials", dying)
     with pytest.raises(KeyboardInterrupt):
         odgr.run_benchmark(**settings, n_jobs=1)
     serial = odgr.run_benchmark(**settings, n_jobs=1)
-    assert started == ["L1", "L2", "L3", "L3", "L4", "L5"]
+    cases = list(itertools.product(names, actors))
+    assert started == cases[:2] + cases[1:]
 
     monkeypatch.setenv("ODGR_CACHE", str(tmp_path / "parallel"))
     code = f"import odgr; odgr.run_benchmark(**{settings}, n_jobs=2).to_csv({str(tmp_path / 'rows.csv')!r}, index=False)"
     subprocess.run([sys.executable, "-c", code], check=True)
     parallel = pd.read_csv(tmp_path / "rows.csv", dtype={"goal": str, "answer": str})
     pd.testing.assert_frame_equal(serial.drop(columns=TIMES), parallel.drop(columns=TIMES), check_dtype=False)
+
+
+SEPARABLE = [name for name in RECOGNIZERS if recognizer_class(name)._separable]
+
+
+def assert_tasks_answer_as_they_do_alone(recognizer, tasks, **settings):
+    settings |= {"actors": "planner", "traces": 2, "n_jobs": 1}
+    together = odgr.run_benchmark("lava-crossing", recognizer, tasks=tasks, **settings)
+    alone = [odgr.run_benchmark("lava-crossing", recognizer, tasks=task, **settings) for task in tasks]
+    alone = pd.concat(alone, ignore_index=True)
+    pd.testing.assert_frame_equal(together.drop(columns=TIMES), alone.drop(columns=TIMES), rtol=1e-3)
+
+
+@pytest.mark.parametrize("recognizer", [*SEPARABLE, ExactOracle, LearnedOracle])
+def test_a_task_within_another_has_the_rows_that_it_has_alone(recognizer):
+    assert_tasks_answer_as_they_do_alone(recognizer, ["L1", "L3"])
+
+
+def test_a_task_whose_goals_all_underflow_is_asked_by_itself():
+    assert_tasks_answer_as_they_do_alone("nearest-goal", ["L5", "L1"], options={"temperature": 1e-3})
+
+
+def test_a_users_subclass_is_asked_about_each_task():
+    class Crowded(recognizer_class("nearest-goal")):
+        def adapt(self, goals, priors=None):
+            return super().adapt(goals, [len(goals)] + [1] * (len(goals) - 1))
+
+    assert_tasks_answer_as_they_do_alone(Crowded, ["L1", "L3"])
 
 
 def test_the_interval_resamples_traces_and_not_trials():
