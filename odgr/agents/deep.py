@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/agents/deep.ipynb #9b9252ca
+# %% ../../nbs/odgr/agents/deep.ipynb #42da4ff3
 import contextlib
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -18,6 +18,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.noise import NormalActionNoise
 
+from odgr.agents.ppo import LeanPPO
 from odgr.agents.settings import Training
 from odgr.agents.vecenv import GoalFeatures, WorldEnv
 from odgr.agents.world import BatchedWorld, RealWorld
@@ -27,6 +28,7 @@ from odgr.runtime.parallel import progress_bar
 from odgr.runtime.store import Artifact
 
 TD3_NOISE = 0.2
+BATCHED_SLOTS, FEW_SLOTS = 256, 8  # episodes at once
 
 
 # %% ../../nbs/odgr/agents/deep.ipynb #ef165095
@@ -47,39 +49,42 @@ def borrowed_torch(seed: int) -> Iterator[None]:
         np.random.set_state(numpy)  # noqa: NPY002
 
 
-# %% ../../nbs/odgr/agents/deep.ipynb #7a169485
+# %% ../../nbs/odgr/agents/deep.ipynb #844a2930
+def _algorithm_options(domain: Domain, training: Training, env: WorldEnv) -> dict[str, Any]:
+    """Where we depart from SB3's defaults, under its names."""
+    options: dict[str, Any] = {"learning_rate": training.learning_rate, "gamma": training.gamma}
+    if training.algorithm == "ppo":
+        options["ent_coef"] = 0.02 if is_discrete(domain) else 0.0
+        if isinstance(domain, SimulatedDomain):
+            return options | {"n_steps": 32, "batch_size": 1024, "n_epochs": 4}
+        return options | {"n_steps": 64, "batch_size": 128}
+    options |= {"buffer_size": 300_000, "gradient_steps": 2, "tau": 0.02}
+    options["learning_starts"] = env.num_envs * (domain.horizon // domain.action_repeat + 2)
+    if training.algorithm == "sac":
+        return options | {"ent_coef": "auto_0.05"}
+    zeros = np.zeros(env.action_space.shape or ())
+    return options | {"action_noise": NormalActionNoise(zeros, zeros + TD3_NOISE)}
+
+
+# %% ../../nbs/odgr/agents/deep.ipynb #91eda17d
 def make_learner(
     domain: Domain, goals: Sequence[Goal], training: Training, rng: np.random.Generator
 ) -> BaseAlgorithm:
     """An untrained SB3 model whose episodes aim at `goals`."""
     batched, on_policy = isinstance(domain, SimulatedDomain), training.algorithm == "ppo"
-    size = 256 if batched and on_policy else 8
+    size = BATCHED_SLOTS if batched and on_policy else FEW_SLOTS
     env = WorldEnv((BatchedWorld if batched else RealWorld)(domain, size, goals, rng), training)
+    options = _algorithm_options(domain, training, env)
     activation = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}[training.activation]
     network: dict[str, Any] = {"net_arch": list(training.hidden), "activation_fn": activation}
-    options: dict[str, Any] = {"learning_rate": training.learning_rate, "gamma": training.gamma}
     if on_policy:
         network |= {"log_std_init": -0.5, "optimizer_kwargs": {"eps": 1e-5, "fused": True}}
-        options |= (
-            {"n_steps": 32, "batch_size": 1024, "n_epochs": 4}
-            if batched
-            else {"n_steps": 64, "batch_size": 128}
-        )
-        options |= {"ent_coef": 0.02 if is_discrete(domain) else 0.0}
-    else:
-        options |= {"buffer_size": 300_000, "gradient_steps": 2, "tau": 0.02}
-        options |= {"learning_starts": size * (domain.horizon // domain.action_repeat + 2)}
-    if training.algorithm == "sac":
-        options |= {"ent_coef": "auto_0.05"}
-    if training.algorithm == "td3":
-        zeros = np.zeros(env.action_space.shape or ())
-        options |= {"action_noise": NormalActionNoise(zeros, zeros + TD3_NOISE)}
     if training.her:
         width = domain.features(env.world.states, env.world.targets).shape[1]
         network |= {"features_extractor_class": GoalFeatures}
         network |= {"features_extractor_kwargs": {"domain": domain, "width": width}}
         options |= {"replay_buffer_class": HerReplayBuffer}
-    algorithm: Any = {"ppo": PPO, "sac": SAC, "td3": TD3}[training.algorithm]
+    algorithm: Any = {"ppo": LeanPPO, "sac": SAC, "td3": TD3}[training.algorithm]
     kind = "MultiInputPolicy" if training.her else "MlpPolicy"
     model: BaseAlgorithm = algorithm(kind, env, policy_kwargs=network, device="cpu", **options)
     model.set_logger(Logger(None, []))  # or SB3 leaves a folder behind for each run

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["train_agent"]
 
-# %% ../../nbs/odgr/agents/library.ipynb #356da46e
+# %% ../../nbs/odgr/agents/library.ipynb #22135c53
 import dataclasses
 import itertools
 import time
@@ -22,25 +22,32 @@ from odgr.domains.base import Domain, Goal, Region, SimulatedDomain, is_discrete
 from odgr.runtime.store import Artifact, digest, seeded, stored
 
 Goals = list[Goal] | Region | None
+EPISODES, LEAST_EPISODES = 20, 60  # of the test: for a single goal, and for several
+CHEAP_EPISODES = 5  # in the batched simulator, for each real one
+TEST_NOISE = 0.5
+TEST_GOALS, TRAINING_GOALS = 300, 4096  # drawn from a region or a continuous space
+ATTEMPTS = 3  # learners in turn, where steps are cheap
+REUSE_BATCHED, REUSE_REAL = 10, 3  # the factor by which an off-policy learner needs fewer steps
 
 
-# %% ../../nbs/odgr/agents/library.ipynb #4f4d8108
+# %% ../../nbs/odgr/agents/library.ipynb #dd7ce446
 def measure_success(
     domain: Domain, actor: Actor, goals: Goals, rng: np.random.Generator, real: bool
 ) -> float:
     """The share of test episodes in which the actor arrives. The batched simulator runs five times as many."""
     if not isinstance(goals, list):
-        pool = domain.all_goals or sample_goals(domain, rng, 300, goals)
+        pool = domain.all_goals or sample_goals(domain, rng, TEST_GOALS, goals)
         goals = [goal for goal in pool if goals is None or goal in goals]
-    count = 20 if len(goals) == 1 else max(60, len(goals) if domain.all_goals else 0)
+    count = EPISODES if len(goals) == 1 else max(LEAST_EPISODES, len(goals) if domain.all_goals else 0)
     cheap = isinstance(domain, SimulatedDomain) and not real
-    trial = list(itertools.islice(itertools.cycle(goals), 5 * count if cheap else count))
-    noise = 0.0 if is_discrete(domain) else 0.5
+    trial = list(itertools.islice(itertools.cycle(goals), CHEAP_EPISODES * count if cheap else count))
+    noise = 0.0 if is_discrete(domain) else TEST_NOISE
     return success_rate(
         run_episodes(domain, actor, trial, rng, noise=noise, real=real, max_steps=domain.horizon)
     )
 
 
+# %% ../../nbs/odgr/agents/library.ipynb #29317854
 def _attempt(
     domain: Domain,
     goals: Goals,
@@ -54,7 +61,7 @@ def _attempt(
 
     assert training.steps is not None
     with deep.borrowed_torch(int(rng.integers(2**31))):
-        pool = goals if isinstance(goals, list) else sample_goals(domain, rng, 4096, goals)
+        pool = goals if isinstance(goals, list) else sample_goals(domain, rng, TRAINING_GOALS, goals)
         model = deep.make_learner(domain, pool, training, rng)
         if parent is not None:
             deep.load_weights(model, parent.arrays)
@@ -64,7 +71,6 @@ def _attempt(
                 deep.learn(model, training.steps // 2 if extension else training.steps, f"training {label}")
                 weights = deep.export_weights(model, domain, training)
                 actor = NetworkPolicy(domain, weights).act
-                # The batched simulator is a cheap, stricter first gate.
                 if isinstance(domain, SimulatedDomain) and extension < training.extensions:
                     gate = (1 + training.min_success) / 2 if training.min_success else 0
                     if measure_success(domain, actor, goals, rng, real=False) < gate:
@@ -74,14 +80,14 @@ def _attempt(
     return weights, rate
 
 
+# %% ../../nbs/odgr/agents/library.ipynb #dfa5344a
 def _train(
     domain: Domain, goals: Goals, training: Training, parent: NetworkPolicy | None, label: str
 ) -> Artifact:
     require("stable_baselines3", "train", f"Training an agent for {label}")
     domain.make_env().close()  # a missing extra should show now, not after the training
     rng, began = seeded("training", training.seed, repr(goals)), time.process_time()
-    # A learner can settle on a manoeuvre that misses a few goals. Where steps are cheap, another starts afresh.
-    for _ in range(3 if isinstance(domain, SimulatedDomain) and training.extensions else 1):
+    for _ in range(ATTEMPTS if isinstance(domain, SimulatedDomain) and training.extensions else 1):
         weights, rate = _attempt(domain, goals, training, parent, label, rng)
         if rate >= training.min_success:
             facts = {"label": label, "success": rate, "seconds": round(time.process_time() - began, 1)}
@@ -97,7 +103,7 @@ def _train(
     )
 
 
-# %% ../../nbs/odgr/agents/library.ipynb #c32b7e53
+# %% ../../nbs/odgr/agents/library.ipynb #13d571e3
 def get_agent(
     domain: Domain, goals: Goals, training: Training, parent: NetworkPolicy | None = None
 ) -> NetworkPolicy:
@@ -111,8 +117,8 @@ def get_agent(
     if training.min_success == Training.min_success:
         training = dataclasses.replace(training, min_success=domain.min_success)
     if training.steps is None:
-        # An off-policy learner reuses each step many times.
-        reuse = 1 if training.algorithm == "ppo" else 10 if isinstance(domain, SimulatedDomain) else 3
+        off_policy = REUSE_BATCHED if isinstance(domain, SimulatedDomain) else REUSE_REAL
+        reuse = 1 if training.algorithm == "ppo" else off_policy
         steps = max(1, domain.training_steps[0 if single else 1] // reuse)
         training = dataclasses.replace(training, steps=steps)
     aim = f"goal {goals[0]}" if isinstance(goals, list) and single else "some goals" if goals else "all goals"
@@ -129,10 +135,30 @@ def get_agent(
     )
 
 
-# %% ../../nbs/odgr/agents/library.ipynb #40ce9af2
+# %% ../../nbs/odgr/agents/library.ipynb #4822cd62
 def train_agent(
     domain: Domain, goals: Iterable[object] | Region | None = None, training: Training | None = None
 ) -> Policy:
-    """An accepted agent for a list of goals (often one), a region, or (None) every goal of the domain."""
+    """An agent that reaches its goals in the real environment: shipped, cached, or trained now and cached.
+
+    Args:
+        domain: where it acts.
+        goals: a list of goals (often one), a `Region`, or None for every goal of the domain.
+        training: the settings; None is `Training()`.
+
+    Returns:
+        The policy. Its `info` has the `steps`, the rate of `success` and the CPU `seconds` of its training.
+
+    Raises:
+        InputError: for an invalid or repeated goal.
+        TrainingError: if it still misses its goals after all extensions.
+        UnsupportedError: for "sac" or "td3" with discrete actions.
+
+    Example:
+        >>> import odgr
+        >>> agent = odgr.train_agent(odgr.make_domain("lava-crossing"), [(4, 7)])
+        >>> agent.info["success"]
+        1.0
+    """
     parsed = goals if goals is None or isinstance(goals, Region) else parse_goals(domain, goals)
     return get_agent(domain, parsed, training or Training())

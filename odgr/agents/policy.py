@@ -18,9 +18,21 @@ from odgr.domains.base import Domain, Goal, from_unit
 from odgr.runtime.store import Artifact
 
 
-# %% ../../nbs/odgr/agents/policy.ipynb #a22d5999
+# %% ../../nbs/odgr/agents/policy.ipynb #d2f60e5c
 class Policy(ABC):
-    """What an agent would do. `info` says how it was trained."""
+    """What an agent would do. Get one from `train_agent` or `policy_from_sb3`.
+
+    Attributes:
+        domain: the domain that it acts in.
+        info: facts about its training, such as `steps` and `success`.
+
+    Example:
+        >>> import odgr
+        >>> grid = odgr.make_domain("lava-crossing")
+        >>> policy = odgr.train_agent(grid)  # this one ships, and is only loaded
+        >>> policy.act(grid.start[None], grid.goal_vectors([(4, 1)]))  # forward
+        array([2])
+    """
 
     domain: Domain
     info: Mapping[str, Any]
@@ -28,10 +40,27 @@ class Policy(ABC):
 
     @abstractmethod
     def distribution(self, states: Array, vectors: Array) -> tuple[Array, Array]:
-        """The mean and standard deviation of the unit action, a row for each state and goal vector."""
+        """How the agent would act, in unit actions: from -1 to 1 if continuous, and one-hot if discrete.
+
+        Args:
+            states: a row for each case.
+            vectors: the goal of each case, as from `domain.goal_vectors`.
+
+        Returns:
+            The mean and the standard deviation, a row for each case. A discrete mean holds probabilities.
+        """
 
     def act(self, states: Array, vectors: Array, rng: np.random.Generator | None = None) -> Array:
-        """The most likely actions."""
+        """The most likely actions.
+
+        Args:
+            states: a row for each case.
+            vectors: the goal of each case, as from `domain.goal_vectors`.
+            rng: not used; with it, this method is an actor for the benchmark.
+
+        Returns:
+            An action for each case, as the environment takes it.
+        """
         return from_unit(self.domain, self.distribution(states, vectors)[0])
 
 
@@ -51,8 +80,9 @@ def check_policy(policy: object, domain: Domain, goals: Iterable[Goal] = ()) -> 
     return policy
 
 
-# %% ../../nbs/odgr/agents/policy.ipynb #5a76890a
+# %% ../../nbs/odgr/agents/policy.ipynb #b64e80d1
 MIN_STD = 0.05
+LOG_STD_RANGE = (-20, 2)  # SB3's, for SAC
 
 
 def forward(arrays: Mapping[str, Array], name: str, inputs: Array, activation: str) -> Array:
@@ -69,7 +99,10 @@ def forward(arrays: Mapping[str, Array], name: str, inputs: Array, activation: s
     return inputs
 
 
+# %% ../../nbs/odgr/agents/policy.ipynb #a0a7a7fb
 class NetworkPolicy(Policy):
+    """A policy from the weights in an `artifact`, whose `info` names the `head` and the `activation`."""
+
     def __init__(self, domain: Domain, artifact: Artifact) -> None:
         self.domain, self.arrays, self.info = domain, artifact.arrays, artifact.info
 
@@ -91,5 +124,5 @@ class NetworkPolicy(Policy):
         elif "log_std" in self.arrays:
             std = np.exp(self.arrays["log_std"])
         else:
-            std = (1 - mean**2) * np.exp(np.clip(np.hsplit(output, 2)[1], -20, 2))
+            std = (1 - mean**2) * np.exp(np.clip(np.hsplit(output, 2)[1], *LOG_STD_RANGE))
         return mean, np.broadcast_to(np.maximum(std, MIN_STD), mean.shape)

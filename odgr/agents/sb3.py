@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["policy_from_sb3"]
 
-# %% ../../nbs/odgr/agents/sb3.ipynb #16001d7d
+# %% ../../nbs/odgr/agents/sb3.ipynb #7c29305e
 import copy
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from gymnasium import spaces
 
 from odgr.agents.policy import MIN_STD, Policy
+from odgr.agents.rollout import SHAKE, SLIP
 from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, parse_goals, to_unit
@@ -21,11 +22,10 @@ from odgr.domains.custom.wrapped import WrappedDomain
 from odgr.runtime.fingerprint import fingerprint
 
 Observe = Callable[[Array, Array], Any]
-DETERMINISTIC_STD, DETERMINISTIC_SLIP = 0.2, 0.1  # the benchmark's noise, for models that have none
 ASK = "give `observe`, a function from a state and a goal's coordinates to the model's observation"
 
 
-# %% ../../nbs/odgr/agents/sb3.ipynb #468d6312
+# %% ../../nbs/odgr/agents/sb3.ipynb #5725fc37
 def is_sb3_model(value: object) -> bool:
     """Told without importing SB3."""
     return any(kind.__module__ == "stable_baselines3.common.base_class" for kind in type(value).__mro__)
@@ -51,33 +51,90 @@ def _normalizes(model: Any) -> bool:
     )
 
 
+# %% ../../nbs/odgr/agents/sb3.ipynb #3c15269f
+def _check_model(model: Any, domain: Domain, observe: Observe | None, raw: bool) -> None:
+    if not is_sb3_model(model):
+        raise InputError(
+            f'expected a Stable-Baselines3 model, such as PPO.load("model.zip"), not {model!r:.80}'
+        )
+    ours, theirs = domain.action_space, model.action_space
+    if type(ours) is not type(theirs) or (
+        ours != theirs if isinstance(ours, spaces.Discrete) else ours.shape != theirs.shape
+    ):
+        raise InputError(f"the model's actions are {theirs}, but those of {domain.name} are {ours}")
+    if observe is None and not raw and _normalizes(model):
+        raise InputError(
+            f"the model was trained under VecNormalize, on normalized observations: {ASK}, and call "
+            "normalize_obs in it. If only rewards were normalized, pass raw_observations=True"
+        )
+    if (
+        observe is None
+        and isinstance(domain, WrappedDomain)
+        and domain.source.state
+        and model.observation_space == domain.observation_space
+    ):
+        raise InputError(f"the model reads observations, and the domain's `state` changes them: {ASK}")
+
+
+# %% ../../nbs/odgr/agents/sb3.ipynb #b935d45b
+def _observations(domain: Domain, space: Any, observe: Observe | None, states: Array, vectors: Array) -> Any:
+    """A batch in the model's observation `space`."""
+    seen: Any = states
+    try:
+        if observe:
+            seen = [observe(*pair) for pair in zip(states, vectors, strict=True)]
+            if isinstance(space, spaces.Dict):
+                seen = {key: [one[key] for one in seen] for key in space.spaces}
+        elif isinstance(space, spaces.Dict):
+            added = isinstance(domain, WrappedDomain) and domain.source.adds_achieved
+            seen = {
+                "observation": states[:, : -vectors.shape[1]] if added else states,
+                "achieved_goal": domain.achieved(states),
+                "desired_goal": vectors,
+            }
+        if isinstance(space, spaces.Dict):
+            return {
+                key: np.reshape(seen[key], (len(states), *(part.shape or ()))).astype(part.dtype)
+                for key, part in space.items()
+            }
+        return np.reshape(seen, (len(states), *space.shape)).astype(space.dtype)
+    except (KeyError, ValueError) as error:
+        raise InputError(f"cannot make an observation in the model's {space} ({error}): {ASK}") from error
+
+
+# %% ../../nbs/odgr/agents/sb3.ipynb #98229fcd
+def _distribution(policy: Any, domain: Domain, seen: Any) -> tuple[Array, Array]:
+    """The mean and standard deviation of an SB3 `policy`'s unit actions, for the observations `seen`."""
+    space = domain.action_space
+    tensors, _ = policy.obs_to_tensor(seen)
+    own = policy.get_distribution(tensors).distribution if hasattr(policy, "get_distribution") else None
+    if own is not None and isinstance(space, spaces.Discrete):
+        mean = own.probs.double().numpy()
+        return mean, np.sqrt(mean * (1 - mean))
+    best = policy.predict(seen, deterministic=True)[0]
+    if isinstance(space, spaces.Discrete):
+        mean = (1 - SLIP) * to_unit(domain, best) + SLIP / space.n
+        return mean, np.sqrt(mean * (1 - mean))
+    mean = to_unit(domain, best.astype(float))
+    if own is None and not hasattr(policy.actor, "action_dist"):
+        return mean, np.full(mean.shape, SHAKE)
+    if own is None:
+        policy.actor(tensors, deterministic=True)
+        own = policy.actor.action_dist.distribution
+    std = own.stddev.double().numpy()
+    if policy.squash_output:
+        slope = 1 - own.mean.tanh().numpy() ** 2
+        std = std * slope * (policy.action_space.high - policy.action_space.low) / 2
+    return mean, std * 2 / (space.high - space.low)
+
+
+# %% ../../nbs/odgr/agents/sb3.ipynb #aec52500
 class _Network:
-    """A copy of one model's network, so that further training does not change it."""
+    """A copy of one model's network."""
 
     def __init__(self, model: Any, domain: Domain, observe: Observe | None, raw: bool) -> None:
-        if not is_sb3_model(model):
-            raise InputError(
-                f'expected a Stable-Baselines3 model, such as PPO.load("model.zip"), not {model!r:.80}'
-            )
-        ours, theirs = domain.action_space, model.action_space
-        if type(ours) is not type(theirs) or (
-            ours != theirs if isinstance(ours, spaces.Discrete) else ours.shape != theirs.shape
-        ):
-            raise InputError(f"the model's actions are {theirs}, but those of {domain.name} are {ours}")
-        if observe is None and not raw and _normalizes(model):
-            raise InputError(
-                f"the model was trained under VecNormalize, on normalized observations: {ASK}, and call "
-                "normalize_obs in it. If only rewards were normalized, pass raw_observations=True"
-            )
-        if (
-            observe is None
-            and isinstance(domain, WrappedDomain)
-            and domain.source.state
-            and model.observation_space == domain.observation_space
-        ):
-            raise InputError(f"the model reads observations, and the domain's `state` changes them: {ASK}")
+        _check_model(model, domain, observe, raw)
         self._domain, self._observe, self._space = domain, observe, model.observation_space
-        self._added = isinstance(domain, WrappedDomain) and domain.source.adds_achieved
         # A policy holds its last distribution, with tensors from a training step that cannot be copied.
         held = [vars(part.action_dist) for part in model.policy.modules() if hasattr(part, "action_dist")]
         left_out = {
@@ -89,70 +146,20 @@ class _Network:
         self._policy = copy.deepcopy(model.policy, left_out).to("cpu")
         self._policy.set_training_mode(False)
         self.identity = fingerprint(
-            type(self._policy), repr(self._policy), self._policy.state_dict(), repr(theirs), observe
+            type(self._policy),
+            repr(self._policy),
+            self._policy.state_dict(),
+            repr(model.action_space),
+            observe,
         )
         self.sees_goal = observe is not None or isinstance(self._space, spaces.Dict)
-
-    def _observations(self, states: Array, vectors: Array) -> Any:
-        space: Any = self._space
-        seen: Any
-        rows = len(states)
-        try:
-            if self._observe:
-                each = [self._observe(*pair) for pair in zip(states, vectors, strict=True)]
-                seen = (
-                    {key: [one[key] for one in each] for key in space.spaces}
-                    if isinstance(space, spaces.Dict)
-                    else each
-                )
-            elif isinstance(space, spaces.Dict):
-                seen = {
-                    "observation": states[:, : -vectors.shape[1]] if self._added else states,
-                    "achieved_goal": self._domain.achieved(states),
-                    "desired_goal": vectors,
-                }
-            else:
-                seen = states
-            if isinstance(space, spaces.Dict):
-                return {
-                    key: np.reshape(seen[key], (rows, *(part.shape or ()))).astype(part.dtype)
-                    for key, part in space.items()
-                }
-            return np.reshape(seen, (rows, *space.shape)).astype(space.dtype)
-        except (KeyError, ValueError) as error:
-            raise InputError(f"cannot make an observation in the model's {space} ({error}): {ASK}") from error
 
     def distribution(self, states: Array, vectors: Array) -> tuple[Array, Array]:
         import torch
 
-        policy, space, seen = self._policy, self._domain.action_space, self._observations(states, vectors)
+        seen = _observations(self._domain, self._space, self._observe, states, vectors)
         with torch.no_grad():
-            tensors, _ = policy.obs_to_tensor(seen)
-            own = (
-                policy.get_distribution(tensors).distribution if hasattr(policy, "get_distribution") else None
-            )
-            if own is not None and isinstance(space, spaces.Discrete):
-                mean = own.probs.double().numpy()
-                return mean, np.sqrt(mean * (1 - mean))
-            best = policy.predict(seen, deterministic=True)[0]
-            if isinstance(space, spaces.Discrete):
-                mean = (1 - DETERMINISTIC_SLIP) * to_unit(self._domain, best) + DETERMINISTIC_SLIP / space.n
-                return mean, np.sqrt(mean * (1 - mean))
-            mean = to_unit(self._domain, best.astype(float))
-            if own is None and not hasattr(policy.actor, "action_dist"):
-                return mean, np.full(mean.shape, DETERMINISTIC_STD)
-            if own is None:
-                policy.actor(tensors, deterministic=True)
-                own = policy.actor.action_dist.distribution
-            std = own.stddev.double().numpy()
-            if policy.squash_output:
-                std = (
-                    std
-                    * (1 - own.mean.tanh().numpy() ** 2)
-                    * (policy.action_space.high - policy.action_space.low)
-                    / 2
-                )
-            return mean, std * 2 / (space.high - space.low)
+            return _distribution(self._policy, self._domain, seen)
 
 
 # %% ../../nbs/odgr/agents/sb3.ipynb #091d38f2
@@ -180,15 +187,34 @@ class _Sb3Policy(Policy):
         return mean, np.maximum(std, MIN_STD)
 
 
-# %% ../../nbs/odgr/agents/sb3.ipynb #0010ea9f
+# %% ../../nbs/odgr/agents/sb3.ipynb #2fd1ea77
 def policy_from_sb3(
     model: Any, domain: Domain, observe: Observe | None = None, *, raw_observations: bool = False
 ) -> Policy:
-    """A policy in the `domain` from a goal-conditioned `model`, or from a dictionary with a model for each goal.
+    """A copy of a trained Stable-Baselines3 model as a `Policy`, for DRACO to read or the benchmark to watch.
 
-    `observe(state, goal_vector)` builds the model's observation, where that is neither the state nor a goal
-    dictionary. A model that shows signs of VecNormalize raises an `InputError` without it. A loaded file does not
-    say whether only rewards were normalized: `raw_observations=True` does.
+    Args:
+        model: a loaded PPO, A2C, SAC, TD3, DDPG or DQN model that sees its goal; or a dictionary from goals to
+            models that were each trained for one.
+        domain: the domain that it acts in.
+        observe: a function from a state and a goal's vector to the model's observation. It is needed where that
+            is neither the state nor a goal dictionary, and under VecNormalize.
+        raw_observations: says that VecNormalize touched only the rewards, which a loaded file does not tell.
+
+    Returns:
+        The policy. Further training of the model does not change it.
+
+    Raises:
+        InputError: if the model's actions or observations do not fit, or it cannot tell goals apart.
+
+    Example:
+        >>> import odgr
+        >>> from stable_baselines3 import PPO
+        >>> grid = odgr.make_domain("lava-crossing")
+        >>> model = PPO("MultiInputPolicy", grid.make_env(), device="cpu")  # or PPO.load(path)
+        >>> policy = odgr.policy_from_sb3(model, grid)
+        >>> policy.act(grid.start[None], grid.goal_vectors([(4, 7)])).shape
+        (1,)
     """
     goals = parse_goals(domain, model) if isinstance(model, Mapping) else None
     networks = [

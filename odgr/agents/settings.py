@@ -12,19 +12,46 @@ from odgr.core.checks import whole_number
 from odgr.core.errors import InputError, choose
 
 
-# %% ../../nbs/odgr/agents/settings.ipynb #3d3a882b
+# %% ../../nbs/odgr/agents/settings.ipynb #9896583a
 @dataclass(frozen=True, kw_only=True)
 class Training:
-    """How to train a deep agent with Stable-Baselines3."""
+    """How to train a deep agent with Stable-Baselines3.
 
-    algorithm: str = "ppo"  # "ppo"; for continuous actions also "sac" and "td3"
-    her: bool = False  # hindsight experience replay, with "sac" or "td3"
-    steps: int | None = None  # the budget; None takes the domain's
-    extensions: int = 4  # times that a failing agent gets half of the budget again
-    min_success: float = 0.95  # to be accepted; a user's domain may replace this default
+    Args:
+        algorithm: "ppo"; for continuous actions also "sac" and "td3".
+        her: hindsight experience replay, with "sac" or "td3". The reward is then -1 until the goal.
+        steps: the budget; None takes the domain's.
+        extensions: times that a failing agent gets half of the budget again.
+        min_success: the share of real episodes that must arrive. A user's domain may replace this default.
+        seed: of the first weights and of the episodes.
+        hidden: the sizes of the network's hidden layers.
+        activation: "tanh" or "relu".
+        learning_rate: of the optimizer.
+        gamma: the discount of each decision.
+        progress: the reward for each stride by which the cost to the goal falls.
+        step_cost: taken off for each decision.
+        effort: taken off for each decision, times the mean square of a continuous unit action.
+        bonus: the reward for arriving.
+        penalty: taken off for failing, as in lava or a crash.
+        anywhere: the share of episodes that start in a random state, where a simulator allows it.
+
+    Raises:
+        InputError: for an unknown name, a number out of range, or `her` with "ppo".
+
+    Example:
+        >>> import odgr
+        >>> odgr.Training(algorithm="sac", her=True, steps=1e5).steps
+        100000
+    """
+
+    algorithm: str = "ppo"
+    her: bool = False
+    steps: int | None = None
+    extensions: int = 4
+    min_success: float = 0.95
     seed: int = 0
     hidden: tuple[int, ...] = (64, 64)
-    activation: str = "tanh"  # or "relu"
+    activation: str = "tanh"
     learning_rate: float = 1e-3
     gamma: float = 0.97
     progress: float = 0.1
@@ -32,7 +59,7 @@ class Training:
     effort: float = 0.0
     bonus: float = 1.0
     penalty: float = 2.0
-    anywhere: float = 0.7  # the share of episodes that start in a random state, where a simulator allows it
+    anywhere: float = 0.7
 
     def __post_init__(self) -> None:
         choose("algorithm", self.algorithm, ("ppo", "sac", "td3"))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/agents/tabular.ipynb #61da3281
+# %% ../../nbs/odgr/agents/tabular.ipynb #ee5025bd
 import numpy as np
 from gymnasium import spaces
 
@@ -19,9 +19,11 @@ from odgr.runtime.kernels import kernel
 from odgr.runtime.store import seeded
 
 ALPHA, GAMMA, REWARD = 0.5, 0.9, 100.0
+EPSILON_FALL = 0.9  # from 1, over all episodes
+EPISODES_A_STATE = 50
 
 
-# %% ../../nbs/odgr/agents/tabular.ipynb #86924f6b
+# %% ../../nbs/odgr/agents/tabular.ipynb #3e085810
 @kernel()
 def _q_learning(
     after: Array, reached: Array, failed: Array, starts: Array, horizon: int, rng: np.random.Generator
@@ -29,7 +31,7 @@ def _q_learning(
     """`after`, `reached` and `failed` are tables by state and action. `starts` has a state for each episode."""
     q = np.zeros(after.shape)
     for episode, state in enumerate(starts):
-        epsilon = 1 - 0.9 * episode / len(starts)
+        epsilon = 1 - EPSILON_FALL * episode / len(starts)
         for _ in range(horizon):
             action = q[state].argmax()
             if rng.random() < epsilon or q[state, action] == 0:
@@ -43,7 +45,7 @@ def _q_learning(
     return q
 
 
-# %% ../../nbs/odgr/agents/tabular.ipynb #e3707476
+# %% ../../nbs/odgr/agents/tabular.ipynb #0da1ece5
 def _replayed_q_table(domain: Domain, goal: Goal, episodes: int | None, seed: int) -> Array:
     if not isinstance(domain, FiniteDomain):
         raise UnsupportedError(f"{domain.name} has no finite states to keep a table of")
@@ -57,19 +59,17 @@ def _replayed_q_table(domain: Domain, goal: Goal, episodes: int | None, seed: in
     return REWARD * experience.q_values(vector, GAMMA)
 
 
+# %% ../../nbs/odgr/agents/tabular.ipynb #69eb91e0
 def learn_q_table(domain: Domain, goal: Goal, episodes: int | None = None, seed: int = 0) -> Array:
     """Q by state index and action. By default there are 50 episodes for each state."""
     if not isinstance(domain, SimulatedDomain):
         return _replayed_q_table(domain, goal, episodes, seed)
     assert domain.all_states is not None and isinstance(domain.action_space, spaces.Discrete)
-    rng, count, width = (
-        seeded("q-learning", seed, repr(goal)),
-        len(domain.all_states),
-        int(domain.action_space.n),
-    )
+    rng = seeded("q-learning", seed, repr(goal))
+    count, width = len(domain.all_states), int(domain.action_space.n)
     after, failed = domain.step(domain.all_states.repeat(width, axis=0), np.tile(np.arange(width), count))
     reached = domain.success(domain.achieved(after), domain.goal_vectors([goal])) & ~failed
-    starts = domain.state_index(domain.random_states(rng, episodes or 50 * count))
+    starts = domain.state_index(domain.random_states(rng, episodes or EPISODES_A_STATE * count))
     after, reached, failed = (
         table.reshape(count, width) for table in (domain.state_index(after), reached, failed)
     )

@@ -20,12 +20,36 @@ from odgr.core.trace import Array
 from odgr.domains.base import Domain, from_unit, is_discrete
 
 
-# %% ../../nbs/odgr/agents/vecenv.ipynb #754bc04d
+# %% ../../nbs/odgr/agents/vecenv.ipynb #40d99255
+def shaped_rewards(
+    shaping: Training, gain: Array, effort: Array | float, reached: Array, failed: Array
+) -> Array:
+    """`gain` is the fall of the cost, in strides a step, and `effort` the mean square of the unit action."""
+    rewards = np.where(failed, -shaping.penalty, shaping.progress * gain) + shaping.bonus * reached
+    return np.asarray(rewards - (shaping.step_cost + shaping.effort * effort))
+
+
+# %% ../../nbs/odgr/agents/vecenv.ipynb #23b18fc1
+class _OneForAll(VecEnv):
+    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
+        return [getattr(self, method_name)(*args, **kwargs) for _ in self._get_indices(indices)]
+
+    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+
 def _box(example: Array) -> spaces.Box:
     return spaces.Box(-np.inf, np.inf, example.shape[1:], np.float32)
 
 
-class WorldEnv(VecEnv):
+# %% ../../nbs/odgr/agents/vecenv.ipynb #bd7ae181
+class WorldEnv(_OneForAll):
     def __init__(self, world: World, training: Training) -> None:
         self.world, self.domain, self.training, self.render_mode = world, world.domain, training, None
         self._all, self._ages = np.arange(len(world.states)), np.zeros(len(world.states), int)
@@ -61,30 +85,29 @@ class WorldEnv(VecEnv):
     def step_async(self, actions: Array) -> None:
         self._actions = actions
 
-    def step_wait(self) -> tuple[Any, Array, Array, list[dict[str, Any]]]:
-        world, domain, shaping, discrete = self.world, self.domain, self.training, is_discrete(self.domain)
-        actions = self._actions if discrete else from_unit(domain, self._actions)
+    def _hold(self, unit: Array) -> tuple[Array, Array, Array]:
+        """Repeat each of the learner's actions. The rewards, and which episodes have arrived and which have failed."""
+        world, domain, discrete = self.world, self.domain, is_discrete(self.domain)
+        actions = unit if discrete else from_unit(domain, unit)
         before = domain.cost(world.states, world.targets)
         (reached, failed), live = np.zeros((2, self.num_envs), bool), self._all
         for _ in range(domain.action_repeat):
             reached[live], failed[live] = world.step(live, actions[live])
             live = live[~reached[live] & ~failed[live]]
-        if shaping.her:
-            rewards = reached - 1.0
-        else:
-            gain = (before - domain.cost(world.states, world.targets)) / (
-                domain.stride * domain.action_repeat
-            )
-            rewards = np.where(failed, -shaping.penalty, shaping.progress * gain) + shaping.bonus * reached
-            rewards -= shaping.step_cost + (
-                0 if discrete else shaping.effort * (self._actions**2).mean(axis=1)
-            )
-        self._ages += domain.action_repeat
-        done = reached | failed | (self._ages >= domain.horizon)
+        if self.training.her:
+            return reached - 1.0, reached, failed
+        gain = (before - domain.cost(world.states, world.targets)) / (domain.stride * domain.action_repeat)
+        effort = 0.0 if discrete else (unit**2).mean(axis=1)
+        return shaped_rewards(self.training, gain, effort, reached, failed), reached, failed
+
+    def step_wait(self) -> tuple[Any, Array, Array, list[dict[str, Any]]]:
+        rewards, reached, failed = self._hold(self._actions)
+        self._ages += self.domain.action_repeat
+        done = reached | failed | (self._ages >= self.domain.horizon)
         seen = self._observe()
-        infos: list[dict[str, Any]] = [{} for _ in self._all]
+        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
         for i in np.flatnonzero(done):
-            last = {key: part[i] for key, part in seen.items()} if shaping.her else seen[i]
+            last = {key: part[i] for key, part in seen.items()} if self.training.her else seen[i]
             infos[i] = {"terminal_observation": last, "TimeLimit.truncated": not (reached[i] or failed[i])}
         if done.any():
             self._restart(np.flatnonzero(done))
@@ -96,18 +119,6 @@ class WorldEnv(VecEnv):
 
     def close(self) -> None:
         self.world.close()
-
-    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
-        return [getattr(self, method_name)(*args, **kwargs) for _ in self._get_indices(indices)]
-
-    def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        setattr(self, attr_name, value)
-
-    def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
 
 
 # %% ../../nbs/odgr/agents/vecenv.ipynb #593cdc67

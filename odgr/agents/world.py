@@ -15,7 +15,7 @@ from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain
 
 
-# %% ../../nbs/odgr/agents/world.ipynb #d6dcac17
+# %% ../../nbs/odgr/agents/world.ipynb #8ed042c4
 class World(ABC):
     """`size` slots, each with an episode toward one of `goals`. `which` is an array of slots."""
 
@@ -37,6 +37,7 @@ class World(ABC):
         """Release the simulators."""
 
 
+# %% ../../nbs/odgr/agents/world.ipynb #710946a4
 class BatchedWorld(World):
     domain: SimulatedDomain
 
@@ -52,6 +53,7 @@ class BatchedWorld(World):
         return self.domain.success(self.domain.achieved(after), self.targets[which]) & ~failed, failed
 
 
+# %% ../../nbs/odgr/agents/world.ipynb #8d68ec06
 class RealWorld(World):
     def __init__(self, domain: Domain, size: int, goals: Sequence[Goal], rng: np.random.Generator) -> None:
         super().__init__(domain, size, goals, rng)
