@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #c5bfcf04
+# %% ../../nbs/llmplan/extraction/cues.ipynb #f95f31ea
 import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from llmplan.extraction.prose import split_sentences
 from llmplan.extraction.runs import Run, find_runs
@@ -20,9 +20,10 @@ from llmplan.games.spelling import Spelling
 
 REACH = 240  # characters that are read before a coordinate
 AHEAD = 80  # and after it, within its sentence
+REMEMBERED = 1024  # clauses; a writer uses the same few again and again
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #5f447fd9
+# %% ../../nbs/llmplan/extraction/cues.ipynb #39290978
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
@@ -41,7 +42,7 @@ _STEP = re.compile(r"^\W{0,4}(\d{1,2})[.)] ")
 _ITEM_MARK = re.compile(rf"{_STEP.pattern}|^[a-z]\) ")
 
 
-@lru_cache(maxsize=2)  # a clause is often all of its sentence so far
+@lru_cache(maxsize=REMEMBERED)
 def _tokens(plain: str) -> list[str]:
     return _TOKEN.findall(_ASIDE.sub("", _ITEM_MARK.sub("", plain)))
 
@@ -308,30 +309,40 @@ _OFFERED = _any(r"(?:what|how) about|consider|one option")
 _SO = _any(r"so|hence|now")
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #c2c5cb2a
-def _linked(cue: Cue, whole: str, clause: str, tokens: list[str], after: str) -> Cue:
-    """`cue` with its links. `whole` is its sentence so far, and `clause` the part since the last coordinate."""
+# %% ../../nbs/llmplan/extraction/cues.ipynb #a02f2118
+@lru_cache(maxsize=REMEMBERED)
+def _links(clause: str, deferred: bool) -> dict[str, Any]:
+    """The fields of a cue that its clause settles. `deferred`: the words after the move put it off."""
+    tokens = _tokens(clause)
     at = max(_governor(tokens), 0)
     lead = " ".join(tokens[:at]) + " "
-    step = int(match[1]) if (match := _STEP.match(clause)) else 0
-    later = bool(_LATER_BEFORE.search(clause) or _LATER.match(after))
+    later = deferred or bool(_LATER_BEFORE.search(clause))
     sequel = later or bool(_SEQUEL.search(clause))
-    return cue._replace(
-        act="reply" if cue.act == "play" and _TO_BLOCK.match(after) else cue.act,
-        conditional=bool(_CONDITION.search(clause)),
-        sequel=sequel,
-        step=step,
-        tentative=bool(_TENTATIVE.search(clause)),
-        later=later,
-        otherwise=bool(_OTHERWISE.match(clause)),
-        would=bool(_WOULD.search(clause)),
-        offered=bool(_OFFERED.search(clause)),
-        so=bool(_SO.search(clause)),
-        fresh=bool(_FRESH.search(clause) or (_DECISIVE.search(clause) and not sequel)),
-        negated=bool(_NEGATION.search(lead)) and "why" not in tokens,  # "why not play X" proposes it
-        unanswered=bool(_UNANSWERED.search(whole)),
-        threat=bool(_THREAT.search(lead) or _WINS.match(after) or tokens[at : at + 1] in (["win"], ["wins"])),
-    )
+    return {
+        "conditional": bool(_CONDITION.search(clause)),
+        "sequel": sequel,
+        "step": int(match[1]) if (match := _STEP.match(clause)) else 0,
+        "tentative": bool(_TENTATIVE.search(clause)),
+        "later": later,
+        "otherwise": bool(_OTHERWISE.match(clause)),
+        "would": bool(_WOULD.search(clause)),
+        "offered": bool(_OFFERED.search(clause)),
+        "so": bool(_SO.search(clause)),
+        "fresh": bool(_FRESH.search(clause) or (_DECISIVE.search(clause) and not sequel)),
+        "negated": bool(_NEGATION.search(lead)) and "why" not in tokens,  # "why not play X" proposes it
+        "threat": bool(_THREAT.search(lead)) or tokens[at : at + 1] in (["win"], ["wins"]),
+    }
+
+
+def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
+    """`cue` with its links. `whole` is its sentence so far, and `clause` the part since the last coordinate."""
+    links = _links(clause, bool(_LATER.match(after)))
+    further = {
+        "act": "reply" if cue.act == "play" and _TO_BLOCK.match(after) else cue.act,
+        "unanswered": bool(_UNANSWERED.search(whole)),
+        "threat": links["threat"] or bool(_WINS.match(after)),
+    }
+    return cue._replace(**links | further)
 
 
 # %% ../../nbs/llmplan/extraction/cues.ipynb #c36546b9
@@ -362,7 +373,7 @@ def _mover(text: str, start: int, run: Run, tokens: list[str], heading: str, col
     return own
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #aaad1153
+# %% ../../nbs/llmplan/extraction/cues.ipynb #ee1243d7
 _PRONOUN = re.compile(
     r"\b(?:(?P<verb>play|place|put|go|block)(?:s|ing)? (?:(?:a|piece|stone|w|b) ){0,3}there\b"
     r"|(?P<block>block)s? (?:it|that)\b(?! \w{4})"
@@ -384,7 +395,7 @@ def _pronoun(cue: Cue, ahead: str, colour: str) -> Cue | None:
         return None  # the same move again
     pointed = Cue(cue.run, cue.sentence, "reply" if match[verb] == "block" else "play", own)
     clause = lead + "play "
-    return _linked(pointed, clause, clause, _tokens(clause), ahead[match.end() :])
+    return _linked(pointed, clause, clause, ahead[match.end() :])
 
 
 # %% ../../nbs/llmplan/extraction/cues.ipynb #89c5b872
@@ -419,7 +430,7 @@ def _unnamed_move(text: str, sentence: Span, run: Run, last: Cue | None, colour:
     return Cue(run, sentence, "play", False) if theirs else None
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #91804dcf
+# %% ../../nbs/llmplan/extraction/cues.ipynb #276ac942
 def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
     """The cues of a trace, in order."""
     colour = spelling.board.to_move.lower()
@@ -452,7 +463,7 @@ def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
             own = _mover(text, begin, run, tokens, heading, colour)
             item = not inside and bool(_BULLET.match(text, start))
             cue = Cue(run, (start, end), "name" if act == "echo" else act, own, item=item)
-            last = _linked(cue, _plain(text[reach : run.start]), clause, tokens, after)
+            last = _linked(cue, _plain(text[reach : run.start]), clause, after)
         yield last
         last_move = last_move if last.act == "none" else last
         ahead = text[run.end : min(following.start if following else len(text), run.end + REACH // 2)]

@@ -19,13 +19,24 @@ from llmplan.games.mnk.board import COLUMNS, ROWS, Board
 FORMAT = 1
 Position = tuple[int, int]  # the pieces of the side to move, and of the other
 
+# %% ../../nbs/llmplan/solver/book.ipynb #b32cda3b
+ROW = (1 << COLUMNS) - 1
+MIRRORED = [
+    int(f"{row:0{COLUMNS}b}"[::-1], 2) for row in range(ROW + 1)
+]  # each row of bits, from right to left
 
-# %% ../../nbs/llmplan/solver/book.ipynb #2044ed7d
+
 def _images(bits: int) -> tuple[int, ...]:
-    flipped = sum((bits >> COLUMNS * row & 511) << COLUMNS * (ROWS - 1 - row) for row in range(ROWS))
-    return bits, flipped, int(f"{bits:036b}"[::-1], 2), int(f"{flipped:036b}"[::-1], 2)
+    flipped = turned = mirrored = 0
+    for number in range(ROWS):
+        row = bits >> COLUMNS * number & ROW
+        flipped = flipped << COLUMNS | row
+        turned = turned << COLUMNS | MIRRORED[row]
+        mirrored |= MIRRORED[row] << COLUMNS * number
+    return bits, flipped, turned, mirrored
 
 
+@functools.lru_cache(maxsize=64)  # a position is asked for again with each of its moves
 def canonical(board: Board) -> Position:
     """The same pair for all mirror images of a position."""
     return min(zip(_images(board.own), _images(board.other), strict=True))

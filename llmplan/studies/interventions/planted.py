@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ["plant_refutations"]
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #2bf672d3
-from collections.abc import Iterable
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #6ccb1c3a
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -43,7 +43,7 @@ COLUMNS = "model item game condition fen played move outcome hit way planted fau
 MOST_POSITIONS = 10  # that are asked about, for each turn that is wanted
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #d7ae29cf
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #f7497275
 def _false_line(board: Board, true_lines: list[Line]) -> Line | None:
     line = [true_lines[0][0]]
     board = board.play(line[0])
@@ -63,7 +63,8 @@ def _told(line: Line) -> str:
     return f"If I play {move}, they play {reply}{more}, which makes four in a row."
 
 
-def paragraphs_for(board: Board, move: Cell) -> dict[str, str]:
+@lru_cache(maxsize=4096)  # asked when a turn is drawn, chosen and edited
+def paragraphs_for(board: Board, move: Cell) -> Mapping[str, str]:
     """The paragraph of each condition; none unless `move` is refuted and another is not."""
     lines = refutations(board, move)
     if not lines or all(refutations(board, other) for other in board.empty_cells()):
@@ -74,8 +75,8 @@ def paragraphs_for(board: Board, move: Cell) -> dict[str, str]:
     return {"true": _told(lines[0]), "false": _told(false), "neutral": neutral} if false else {}
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #9f426cfb
-def _paragraphs(turn: Turn, by_prompt: bool) -> dict[str, str]:
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #d663c7f4
+def _paragraphs(turn: Turn, by_prompt: bool) -> Mapping[str, str]:
     board = four_in_a_row(turn.board, "the experiment with planted refutations")
     if (turn.notation or STANDARD).cells != STANDARD.cells:
         raise InputError(
@@ -110,7 +111,7 @@ def _draw(
     return turns, faults
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #0ab1346c
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #6d713a51
 def _as_notes(client: Client, service: Service, turn: Turn, text: str) -> Reply:
     *earlier, last = chat_of(turn)
     notes = f"{last['content']}\n\nYour notes on this position so far:\n<notes>\n{text}\n</notes>"
@@ -128,7 +129,7 @@ def _reader(player: Service | str, client: Client | None, answer_now: bool) -> t
 
 
 def _trials(read: Reader, by_prompt: bool, turn: Turn) -> list[Row]:
-    labels = label_paragraphs(turn.trace or "", turn.board, turn.move)
+    labels = label_paragraphs(turn.trace or "", turn.board, turn.move, turn.notation)
     kept, rows = Editor(turn, labels).undecided(), []
     for condition, paragraph in _paragraphs(turn, by_prompt).items():
         row = outcome_of(turn, f"{kept}\n\n{paragraph}".strip(), read)

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #5d53942a
+# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #7ff3d664
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import pandas as pd
 
@@ -22,20 +23,30 @@ from llmplan.players.simulated import PLAYERS, SimulatedPlayer, Thought, simulat
 from llmplan.readers.replies import Reply
 from llmplan.studies.pruning.answers import Row
 from llmplan.studies.pruning.run import prune_turn, trial_table
-from llmplan.trees.tree import Tree
+from llmplan.trees.tree import Line, Node, Tree
 from llmplan.trees.turn import Turn
 
+REMEMBERED = 2**14  # paragraphs, and candidates' values
 
-# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #23979c89
-def _moves(words: str, board: Position, in_turn: bool) -> list[Move]:
+
+# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #829aeea2
+@lru_cache(maxsize=REMEMBERED)
+def _moves(words: str, board: Position, in_turn: bool) -> Line:
     """The legal moves that a paragraph names: all on `board`, or each `in_turn` after the last."""
-    spelling, moves = board.rules.spelling(board), list[Move]()
+    spelling = board.rules.spelling(board)
+    moves: Line = ()
     for written in spelling.find(re.sub(r"I rate it \S+", "", words)):
-        if found := spelling.resolve(tuple(moves) if in_turn else (), written.key):
-            moves.append(found.move)
+        if found := spelling.resolve(moves if in_turn else (), written.key):
+            moves += (found.move,)
     return moves
 
 
+@lru_cache(maxsize=REMEMBERED)
+def _value(player: SimulatedPlayer, board: Position, candidate: Node) -> float:
+    return player._value(board, candidate)
+
+
+# %% ../../../nbs/llmplan/studies/pruning/simulated_readers.ipynb #5092760f
 @dataclass(frozen=True)
 class SimulatedReader:
     """Reads the prose of `llmplan.players.narration`."""
@@ -44,7 +55,7 @@ class SimulatedReader:
     trusts_verdicts: bool = False
 
     def _decide(self, board: Position, text: str) -> Move | None:
-        lines: list[list[Move]] = []
+        lines: list[Line] = []
         ratings: dict[Move, float] = {}
         for start, end in split_paragraphs(text):
             words = text[start:end]
@@ -53,12 +64,12 @@ class SimulatedReader:
                 continue
             if words.startswith("I will play"):
                 return moves[0]
-            lines += [[move] for move in moves] if compares else [moves]
+            lines += [(move,) for move in moves] if compares else [moves]
             if self.trusts_verdicts and (rating := re.search(r"I rate it ([-+]\d+\.\d)", words)):
                 ratings[moves[0]] = float(rating[1])
-        nodes = Tree.from_lines(lines or [[move] for move in board.legal_moves()]).candidates
+        nodes = Tree.from_lines(lines or [(move,) for move in board.legal_moves()]).candidates
         values = {
-            n.cell: ratings[n.cell] if n.cell in ratings else self.player._value(board, n) for n in nodes
+            n.cell: ratings[n.cell] if n.cell in ratings else _value(self.player, board, n) for n in nodes
         }
         return max(values, key=values.__getitem__, default=None)
 
