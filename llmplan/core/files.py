@@ -61,7 +61,7 @@ def write_atomically(path: str | Path, content: bytes | str) -> None:
     write_output(path, content.encode(errors="backslashreplace") if isinstance(content, str) else content)
 
 
-# %% ../../nbs/llmplan/core/files.ipynb #8e233456
+# %% ../../nbs/llmplan/core/files.ipynb #9915764e
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _NO_WESTERN_WORD = re.compile(
     r"\b[À-ÖØ-öø-ÿ]{2,}\b|[À-ÿ]{4}"
@@ -94,7 +94,7 @@ def decode(content: bytes, name: object = "the input", encoding: str | None = No
             f"{name} is not UTF-8, and as Windows-1252 it has the word {word[0][:20]!r}; "
             "save it as UTF-8, or name its encoding, such as cp1251 (encoding, --encoding)"
         )
-    return re.sub(r"\r+\n|\r", "\n", text.removeprefix("\ufeff"))
+    return re.sub(r"\r(?:\r*\n)?", "\n", text.removeprefix("\ufeff"))
 
 
 def read_text(path: str | Path, encoding: str | None = None) -> str:

@@ -72,7 +72,7 @@ def _shapes(game: Game, kind: type[Game]) -> frozenset[str]:
     return frozenset(map(_shape, labels))
 
 
-# %% ../../nbs/llmplan/games/spelling.ipynb #9dc8a1cf
+# %% ../../nbs/llmplan/games/spelling.ipynb #1aec0282
 class Spelling:
     """The moves that a trace about `board` names. A game may return a subclass from `Game.spelling`."""
 
@@ -88,7 +88,7 @@ class Spelling:
     def after(self, line: Line) -> Position:
         """The position at the end of the legal `line`."""
         if line not in self._boards:
-            self._boards[line] = self.after(line[:-1]).play(line[-1])
+            self._boards[line] = self.board.rules.play_legal(self.after(line[:-1]), line[-1])
         return self._boards[line]
 
     def find(self, text: str) -> Iterator[Written]:

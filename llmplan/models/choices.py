@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/models/choices.ipynb #925a52c9
+# %% ../../nbs/llmplan/models/choices.ipynb #95a05a18
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError, choose
@@ -69,7 +71,7 @@ def _reading(turn: Turn, conventions: str, start: Position) -> Tree | str:
     return turn.tree if nodes == turn.tree.candidates else Tree(nodes)
 
 
-# %% ../../nbs/llmplan/models/choices.ipynb #45bd997f
+# %% ../../nbs/llmplan/models/choices.ipynb #a58f6139
 def usable(turns: Iterable[Turn], conventions: str = "paper") -> tuple[list[Turn], Counter[str]]:
     """The turns to fit, with their trees as the conventions read them, and the others counted by reason."""
     choose("conventions", conventions, CONVENTIONS)
@@ -92,7 +94,7 @@ def nothing_to_fit(skipped: Counter[str]) -> InputError:
     return InputError(f"no turn can be fitted. Skipped: {describe_skipped(skipped)}")
 
 
-# %% ../../nbs/llmplan/models/choices.ipynb #5a527c4f
+# %% ../../nbs/llmplan/models/choices.ipynb #c660481f
 class Choices(NamedTuple):
     """n turns with m nodes in all."""
 
@@ -103,17 +105,32 @@ class Choices(NamedTuple):
     chosen: Array  # (n,) which of them was played
     controls: Array  # a row for each candidate, with columns only in the controlled model
     weights: Weights  # of the features
+    candidates: Array  # their rows
+    branches: (
+        Array  # for each node with replies: its row, that of its first reply, and the one after its last
+    )
 
 
 def _choices(
-    features: Array, parent: Array, sizes: Sequence[int], chosen: Sequence[int], weights: Weights
+    features: Array, parent: Array, sizes: ArrayLike, chosen: ArrayLike, weights: Weights
 ) -> Choices:
-    start = np.cumsum([0, *sizes])
+    start = np.append(0, np.cumsum(sizes))
     options = np.add.reduceat(parent < 0, start[:-1])
-    return Choices(features, parent, start, options, np.array(chosen), np.empty((options.sum(), 0)), weights)
+    candidates, replies = np.flatnonzero(parent < 0), np.flatnonzero(parent >= 0)
+    above = (parent + np.repeat(start[:-1], np.diff(start)))[replies]
+    inner, first, count = np.unique(above, return_index=True, return_counts=True)
+    branches = np.column_stack([inner, replies[first], replies[first] + count])
+    rows = (
+        candidates.astype(np.uint64),
+        branches.astype(np.uint64),
+    )  # unsigned, they are quicker to index with
+    return Choices(
+        features, parent, start, options, np.array(chosen), np.empty((len(candidates), 0)), weights, *rows
+    )
 
 
-def _flatten(turn: Turn, deep: bool) -> tuple[list[int], list[Position | None]]:
+# %% ../../nbs/llmplan/models/choices.ipynb #b0fa65f5
+def _play_out(turn: Turn, deep: bool) -> tuple[list[int], list[Position | None]]:
     """Each node's parent, and the position after its move, which is None if the move is illegal."""
     assert turn.tree is not None
     boards: list[Position | None] = []
@@ -129,24 +146,29 @@ def _flatten(turn: Turn, deep: bool) -> tuple[list[int], list[Position | None]]:
     return [parent for parent, _, _ in queue], boards
 
 
-# %% ../../nbs/llmplan/models/choices.ipynb #f8272a59
+def tree_choices(turns: Sequence[Turn], parents: Sequence[list[int]], features: Array, basis: str) -> Choices:
+    """The arrays of `turns`, from the `parents` of each turn's nodes and the `features` of them all."""
+    chosen = [[node.move for node in turn.tree.candidates].index(turn.move) for turn in turns if turn.tree]
+    parent = np.fromiter(chain.from_iterable(parents), np.int64)
+    return _choices(features, parent, list(map(len, parents)), chosen, weights_of(turns[0].rules, basis))
+
+
 def _written_moves(turns: Sequence[Turn], basis: str, deep: bool) -> Choices:
-    game, tables, parents, sizes = turns[0].rules, [], [], []
+    game, tables, parents = turns[0].rules, [], []
     for first in range(0, len(turns), TURNS_AT_ONCE):
         boards: list[Position | None] = []
         for turn in turns[first : first + TURNS_AT_ONCE]:
-            above, after = _flatten(turn, deep)
-            parents += above
+            above, after = _play_out(turn, deep)
+            parents.append(above)
             boards += after
-            sizes.append(len(after))
         table = np.zeros((len(boards), len(game.columns_of(basis))))
         legal = [board is not None for board in boards]
         table[legal] = game.feature_table([board for board in boards if board is not None], basis)
         tables.append(table)
-    chosen = [[node.move for node in turn.tree.candidates].index(turn.move) for turn in turns if turn.tree]
-    return _choices(np.concatenate(tables), np.array(parents), sizes, chosen, weights_of(game, basis))
+    return tree_choices(turns, parents, np.concatenate(tables), basis)
 
 
+# %% ../../nbs/llmplan/models/choices.ipynb #bb6e5ae2
 def _legal_moves(turns: Sequence[Turn], basis: str) -> Choices:
     game = turns[0].rules
     tables = [game.move_table(turn.board, basis) for turn in turns]
@@ -155,11 +177,9 @@ def _legal_moves(turns: Sequence[Turn], basis: str) -> Choices:
     return _choices(np.concatenate(tables), np.full(sum(sizes), -1), sizes, chosen, weights_of(game, basis))
 
 
-# %% ../../nbs/llmplan/models/choices.ipynb #9457cdeb
 def _candidates(trees: Choices) -> Choices:
     top = trees.parent < 0
-    start = np.cumsum([0, *trees.options])
-    return trees._replace(features=trees.features[top], parent=trees.parent[top], start=start)
+    return _choices(trees.features[top], trees.parent[top], trees.options, trees.chosen, trees.weights)
 
 
 def _order(trees: Choices) -> Choices:
@@ -180,24 +200,43 @@ def _controlled(trees: Choices, turns: Sequence[Turn]) -> Choices:
     return trees._replace(features=features, controls=np.column_stack([sizes > 1, np.log(sizes)]))
 
 
+def cut_to(model: str, trees: Choices, turns: Sequence[Turn]) -> Choices:
+    """The arrays of any `model` but `no-tree`, from those of the whole `trees` of `turns`."""
+    if model == "controlled":
+        return _controlled(trees, turns)
+    return _candidates(trees) if model == "myopic" else _order(trees) if model == "order" else trees
+
+
+# %% ../../nbs/llmplan/models/choices.ipynb #bc25715b
 def prepare_all(turns: Sequence[Turn], models: Sequence[str], basis: str = "patterns") -> dict[str, Choices]:
     """The arrays of `usable` turns for each of `models`."""
     models = [choose("model", model, (*MODELS, "controlled")) for model in models]
     basis = basis_of(one_game((turn.board for turn in turns), "one fit"), basis)
     arrays = {"no-tree": _legal_moves(turns, basis)} if "no-tree" in models else {}
-    if set(models) != {"no-tree"}:
-        trees = _written_moves(turns, basis, deep=any(model in DEEP_MODELS for model in models))
-        arrays |= {
-            "full-tree": trees,
-            "discount": trees,
-            "myopic": _candidates(trees),
-            "order": _order(trees),
-        }
-        if "controlled" in models:
-            arrays["controlled"] = _controlled(trees, turns)
+    if written := [model for model in models if model != "no-tree"]:
+        trees = _written_moves(turns, basis, deep=any(model in DEEP_MODELS for model in written))
+        arrays |= {model: cut_to(model, trees, turns) for model in written}
     return {model: arrays[model] for model in models}
 
 
 def prepare(turns: Sequence[Turn], model: str, basis: str = "patterns") -> Choices:
     """The arrays of `usable` turns for one model."""
     return prepare_all(turns, [model], basis)[model]
+
+
+# %% ../../nbs/llmplan/models/choices.ipynb #397fdde2
+def _ranges(firsts: Array, sizes: Array) -> Array:
+    """The numbers from each of `firsts` on, `sizes` of each."""
+    rows: Array = np.repeat(firsts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    return rows
+
+
+def take(choices: Choices, turns: Array) -> Choices:
+    """The arrays of the `turns` with these numbers, which may repeat."""
+    sizes = np.diff(choices.start)[turns]
+    rows = _ranges(choices.start[turns], sizes)
+    taken = _choices(
+        choices.features[rows], choices.parent[rows], sizes, choices.chosen[turns], choices.weights
+    )
+    first_options = np.cumsum(choices.options) - choices.options
+    return taken._replace(controls=choices.controls[_ranges(first_options[turns], taken.options)])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Comparison", "compare_models"]
 
-# %% ../../nbs/llmplan/models/compare.ipynb #6d788160
+# %% ../../nbs/llmplan/models/compare.ipynb #50945648
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -22,14 +22,18 @@ from llmplan.core.parallel import run_jobs, seeded
 from llmplan.extraction.complete import with_trees
 from llmplan.extraction.doubts import warn_of_doubts
 from llmplan.models.choices import MODELS, describe_skipped, nothing_to_fit, prepare_all, usable
-from llmplan.models.controlled import LEAST_USE, MIN_TURNS, MOST_TURNS, controlled_test
+from llmplan.models.controlled import LEAST_USE, LEVEL, MIN_TURNS, MOST_TURNS, controlled_test
 from llmplan.models.fit import Fit, fit_likelihood
 from llmplan.models.inference import (
+    FEWEST_TO_FOLD,
+    FEWEST_TO_RESAMPLE,
     RESAMPLES,
     draw_folds,
+    fold_starts,
     gamma_interval,
     gamma_test,
     held_out,
+    held_out_from,
     interval,
     resamples,
     units_of,
@@ -39,6 +43,22 @@ from llmplan.trees.turn import Turn
 
 FOLD_DRAWS = 10  # the most draws of the folds
 REDRAWN_TURNS = 1200  # about the most turns in all further draws
+REFITS_A_FOLD_DRAW = 10  # the folds are drawn once more for every so many `draws`
+NLL, CREDIT = 0, 1  # the two kinds of score
+ENDS = {"controlled-myopic": 0, "controlled-full-tree": 1}  # the controlled model with gamma held
+FIRST_COLUMNS = (
+    *("group", "source", "n", "with_lookahead"),
+    *("depth_harm", "heldout_depth_harm", "heldout_depth_harm_low", "heldout_depth_harm_high"),
+    *(
+        "candidate_gain",
+        "heldout_candidate_gain",
+        "heldout_candidate_gain_low",
+        "heldout_candidate_gain_high",
+    ),
+    *("gamma", "gamma_low", "gamma_high", "gamma_statistic", "gamma_p"),
+    *("only_myopic_right", "only_full_tree_right", "sign_test_p"),
+    *("folds_by", "resampled_by", "verdict", "paper_verdict"),
+)
 NOTES = {
     "offline": "Trees come from the offline extractor. It misses some deep nodes, which biases the verdict toward myopic.",
     "simulated": "Simulated players are a check of the analysis, not evidence about LLMs.",
@@ -46,7 +66,7 @@ NOTES = {
 Row = dict[str, Any]
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #30f3270a
+# %% ../../nbs/llmplan/models/compare.ipynb #314098d1
 def groups_of(turns: Sequence[Turn], min_turns: int = MIN_TURNS) -> list[tuple[str, list[Turn]]]:
     players: dict[tuple[bool, str], list[Turn]] = {}
     for turn in turns:
@@ -62,6 +82,7 @@ def groups_of(turns: Sequence[Turn], min_turns: int = MIN_TURNS) -> list[tuple[s
     return groups
 
 
+# %% ../../nbs/llmplan/models/compare.ipynb #955ab7a9
 @dataclass(frozen=True)
 class _Job:
     group: str
@@ -73,34 +94,85 @@ class _Job:
 
     @property
     def label(self) -> Row:
-        return {
-            "group": self.group,
-            "source": "simulated" if self.turns[0].simulated else "real",
-            "n": len(self.turns),
-        }
+        source = "simulated" if self.turns[0].simulated else "real"
+        return {"group": self.group, "source": source, "n": len(self.turns)}
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #004cbf48
-def _fit_all(likelihoods: dict[str, Likelihood], starts: int, seed: int) -> dict[str, Fit]:
-    fits: dict[str, Fit] = {}
-    for model, likelihood in likelihoods.items():
-        ends = (("myopic", 0.0), ("full-tree", 1.0)) if model == "discount" else ()
-        nested = [likelihood.theta(fits[end].params | {"gamma": gamma}) for end, gamma in ends]
-        fits[model] = fit_likelihood(likelihood, starts, seed, nested)
-    return fits
+def _jobs(
+    kept: list[Turn], skipped: Counter[str], pool: bool, basis: str, starts: int, draws: int, seed: int
+) -> list[_Job]:
+    """A job for each group of the `kept` turns. A turn that is alone in its group is added to `skipped`."""
+    if not 1 <= draws <= RESAMPLES:
+        raise InputError(f"draws must be from 1 to {RESAMPLES}, not {draws}")
+    jobs = []
+    for group, own in groups_of(kept, len(kept) + 1 if pool else MIN_TURNS):
+        if len(own) > 1:
+            jobs.append(_Job(group, [replace(turn, trace=None) for turn in own], basis, starts, draws, seed))
+        else:
+            skipped["a comparison needs two usable turns or more"] += 1
+    if not jobs:
+        raise nothing_to_fit(skipped)
+    return jobs
 
 
-def _estimate(name: str, values: Array, units: Array, draws: Array) -> Row:
-    """The mean under the first draw of the folds, which is the one in `Comparison.turns`; the interval is over all."""
-    low, high = interval(values, units, draws)
-    return {name: values[0].mean(), f"{name}_low": low, f"{name}_high": high}
+# %% ../../nbs/llmplan/models/compare.ipynb #9fbb3f81
+class _Group:
+    """The fits of one job."""
+
+    def __init__(self, job: _Job) -> None:
+        self.job, rng = job, seeded("compare", job.group, job.seed)
+        arrays = prepare_all(job.turns, (*MODELS, "controlled"), job.basis)
+        self.models = {model: Likelihood(model, job.basis, choices) for model, choices in arrays.items()}
+        self.models |= {name: self.models["controlled"].holding(gamma=gamma) for name, gamma in ENDS.items()}
+        self.folds_by, self._fold_units = units_of(job.turns, FEWEST_TO_FOLD)
+        self.resampled_by, self.units = units_of(job.turns, FEWEST_TO_RESAMPLE)
+        self._fold_of = draw_folds(self._fold_units, rng)
+        self.resamples = resamples(self.units, RESAMPLES, rng)
+        self._starts = {model: fold_starts(self.models[model], self._fold_of, rng) for model in MODELS}
+        self.gamma_test = gamma_test(self.models["myopic"], self.models["discount"], job.draws, rng)
+        self._starts |= {model: fold_starts(self.models[model], self._fold_of, rng) for model in ENDS}
+        self._fits: dict[str, Fit] = {}
+        self._scores: dict[str, Array] = {}
+
+    def fit(self, model: str) -> Fit:
+        """The fit to all the turns."""
+        if model not in self._fits:
+            likelihood = self.models[model]
+            ends = (("myopic", 0.0), ("full-tree", 1.0)) if model == "discount" else ()
+            nested = [likelihood.theta(self.fit(end).params | {"gamma": gamma}) for end, gamma in ends]
+            self._fits[model] = fit_likelihood(likelihood, self.job.starts, self.job.seed, nested)
+        return self._fits[model]
+
+    def scores(self, model: str) -> Array:
+        """Held-out scores, indexed by NLL or credit, by draw of the folds, and by turn."""
+        if model not in self._scores:
+            job, likelihood = self.job, self.models[model]
+            scores = [held_out_from(likelihood, self._fold_of, self._starts[model])]
+            for draw in range(_further_draws(job)):
+                rng = seeded("folds", job.group, job.seed, draw)
+                scores.append(held_out(likelihood, draw_folds(self._fold_units, rng), rng))
+            self._scores[model] = np.stack(scores, axis=1)
+        return self._scores[model]
+
+    def estimate(self, name: str, values: Array) -> Row:
+        """The mean under the first draw of the folds, which is the one in `Comparison.turns`; the interval is over all."""
+        low, high = interval(values, self.units, self.resamples)
+        return {name: values[0].mean(), f"{name}_low": low, f"{name}_high": high}
 
 
+def _further_draws(job: _Job) -> int:
+    """How many more times the folds are drawn. The more turns, the less the draw matters."""
+    return min(FOLD_DRAWS - 1, 1 + job.draws // REFITS_A_FOLD_DRAW, 1 + REDRAWN_TURNS // len(job.turns))
+
+
+# %% ../../nbs/llmplan/models/compare.ipynb #5774c86d
 def _only_one_right(myopic: Array, full: Array) -> Row:
-    """Turns that one model predicts outright and the other misses, with an exact sign test."""
-    ours, theirs = int(((myopic == 1) & (full == 0)).sum()), int(((full == 1) & (myopic == 0)).sum())
-    p = min(1.0, 2 * bdtr(min(ours, theirs), ours + theirs, 0.5)) if ours + theirs else 1.0
-    return {"only_myopic_right": ours, "only_full_tree_right": theirs, "sign_test_p": p}
+    """`myopic` and `full` are each turn's credit under those models."""
+    only_myopic = int(((myopic == 1) & (full == 0)).sum())
+    only_full = int(((full == 1) & (myopic == 0)).sum())
+    split = only_myopic + only_full
+    p = min(1.0, 2 * bdtr(min(only_myopic, only_full), split, 0.5)) if split else 1.0
+    return {"only_myopic_right": only_myopic, "only_full_tree_right": only_full, "sign_test_p": p}
 
 
 def paper_verdict(row: Row) -> str:
@@ -108,108 +180,80 @@ def paper_verdict(row: Row) -> str:
         return str(row["verdict"])
     if row["heldout_depth_harm_high"] < 0:
         return "deep"
-    if row["gamma_p"] <= 0.05 and row["gamma"] >= LEAST_USE:
+    if row["gamma_p"] <= LEVEL and row["gamma"] >= LEAST_USE:
         return "partly deep"
     return "myopic" if row["heldout_depth_harm_low"] > 0 else "undecided"
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #8a4f2038
-def _held_out_again(likelihood: Likelihood, fold_units: Array, job: _Job) -> list[Array]:
-    """Scores under further draws of the folds, the same for every model. The more turns, the less the draw matters."""
-    count = min(FOLD_DRAWS - 1, 1 + job.draws // 10, 1 + REDRAWN_TURNS // likelihood.n)
-    rngs = [seeded("folds", job.group, job.seed, draw) for draw in range(count)]
-    return [held_out(likelihood, draw_folds(fold_units, rng), rng) for rng in rngs]
+# %% ../../nbs/llmplan/models/compare.ipynb #9db06c71
+def _above_myopic(group: _Group, name: str, model: str) -> Row:
+    """The NLL of `model` minus that of `myopic`, in-sample and held out."""
+    excess = group.scores(model)[NLL] - group.scores("myopic")[NLL]
+    return {name: group.fit(model).nll - group.fit("myopic").nll} | group.estimate(f"heldout_{name}", excess)
 
 
-def _paper_columns(
-    likelihoods: dict[str, Likelihood],
-    fits: dict[str, Fit],
-    units: Array,
-    draws: Array,
-    rng: np.random.Generator,
-) -> Row:
-    discount = likelihoods["discount"]
-    theta, free = discount.theta(fits["discount"].params), (discount.choices.parent >= 0).any()
-    row = {"gamma": theta[-1] if free else np.nan}
-    row["gamma_low"], row["gamma_high"] = gamma_interval(discount, theta, units, draws) if free else (0, 1)
-    row["gamma_statistic"], row["gamma_p"] = gamma_test(likelihoods["myopic"], discount, len(draws), rng)
-    return row
+def _brief_row(group: _Group) -> Row:
+    row = group.job.label | _above_myopic(group, "depth_harm", "full-tree")
+    row |= controlled_test(group.models["controlled"], group.units, group.job.seed)
+    row["gamma"] = group.fit("discount").params["gamma"] if row["with_lookahead"] else np.nan
+    row["gamma_statistic"], row["gamma_p"] = group.gamma_test
+    return row | {"paper_verdict": paper_verdict(row)}
 
 
-def _model_rows(
-    job: _Job, fits: dict[str, Fit], scores: dict[str, Array], units: Array, draws: Array
-) -> list[Row]:
+def _full_row(group: _Group) -> Row:
+    row = _brief_row(group) | _above_myopic(group, "candidate_gain", "no-tree")
+    row["gamma_low"], row["gamma_high"] = 0, 1
+    if row["with_lookahead"]:
+        discount, draws = group.models["discount"], group.resamples[: group.job.draws]
+        theta = discount.theta(group.fit("discount").params)
+        row["gamma_low"], row["gamma_high"] = gamma_interval(discount, theta, group.units, draws)
+    row |= _only_one_right(group.scores("myopic")[CREDIT, 0], group.scores("full-tree")[CREDIT, 0])
+    row |= {"folds_by": group.folds_by, "resampled_by": group.resampled_by}
+    harm = group.scores("controlled-full-tree")[NLL] - group.scores("controlled-myopic")[NLL]
+    row |= group.estimate("controlled_depth_harm", harm)
+    return {name: row.pop(name) for name in FIRST_COLUMNS} | row
+
+
+# %% ../../nbs/llmplan/models/compare.ipynb #9183b97a
+def _model_rows(group: _Group) -> list[Row]:
+    options, myopic = group.models["myopic"].choices.options, group.scores("myopic")
+    chance = Fit("chance", len(options), np.log(options).mean(), (1 / options).mean(), {}, (), {})
+    results = [(group.fit(model), group.scores(model)) for model in MODELS]
+    results.append((chance, np.array([[np.log(options)], [1 / options]])))
     return [
-        job.label
-        | {
-            "model": model,
-            "parameters": len(fit.params),
-            "nll": fit.nll,
-            "aic": fit.aic,
-            "accuracy": fit.accuracy,
-        }
-        | _estimate("heldout_nll", scores[model][0], units, draws)
-        | _estimate("heldout_accuracy", scores[model][1], units, draws)
-        | _estimate("nll_above_myopic", scores[model][0] - scores["myopic"][0], units, draws)
-        | _estimate("accuracy_above_myopic", scores[model][1] - scores["myopic"][1], units, draws)
-        for model, fit in fits.items()
+        group.job.label
+        | {"model": fit.model, "parameters": len(fit.params)}
+        | {"nll": fit.nll, "aic": fit.aic, "accuracy": fit.accuracy}
+        | group.estimate("heldout_nll", scores[NLL])
+        | group.estimate("heldout_accuracy", scores[CREDIT])
+        | group.estimate("nll_above_myopic", scores[NLL] - myopic[NLL])
+        | group.estimate("accuracy_above_myopic", scores[CREDIT] - myopic[CREDIT])
+        for fit, scores in results
     ]
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #31ec5f66
-def _param_rows(job: _Job, fits: dict[str, Fit]) -> list[Row]:
+def _param_rows(group: _Group) -> list[Row]:
     return [
-        job.label | {"model": model, "parameter": name, "value": value, "pinned": name not in fit.unpinned}
-        for model, fit in fits.items()
+        group.job.label
+        | {"model": fit.model, "parameter": name, "value": value, "pinned": name not in fit.unpinned}
+        for fit in map(group.fit, MODELS)
         for name, value in fit.params.items()
     ]
 
 
-def _turn_rows(job: _Job, scores: dict[str, Array]) -> pd.DataFrame:
+def _turn_rows(group: _Group) -> pd.DataFrame:
+    job = group.job
     rows = pd.DataFrame({"group": job.group, "key": turn.key, "fen": turn.board.fen} for turn in job.turns)
     for model in MODELS:
-        rows[f"{model}_nll"], rows[f"{model}_credit"] = scores[model]
+        rows[f"{model}_nll"], rows[f"{model}_credit"] = group.scores(model)[:, 0]
     for measure in ("depth", "breadth"):
         rows[measure] = [getattr(turn.tree, measure) for turn in job.turns]
     return rows
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #bfb4dcf8
 def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
-    turns, rng = job.turns, seeded("compare", job.group, job.seed)
-    arrays = prepare_all(turns, (*MODELS, "controlled"), job.basis)
-    likelihoods = {model: Likelihood(model, job.basis, choices) for model, choices in arrays.items()}
-    controlled = likelihoods.pop("controlled")
-    ends = {
-        "controlled-myopic": controlled.holding(gamma=0),
-        "controlled-full-tree": controlled.holding(gamma=1),
-    }
-    fits = _fit_all(likelihoods, job.starts, job.seed)
-    (fold_kind, fold_units), (unit_kind, units) = units_of(turns, 2), units_of(turns, 10)
-    fold_of, draws = draw_folds(fold_units, rng), resamples(units, RESAMPLES, rng)
-    first = {model: held_out(likelihood, fold_of, rng) for model, likelihood in likelihoods.items()}
-    gammas = _paper_columns(likelihoods, fits, units, draws[: job.draws], rng)
-    first |= {model: held_out(likelihood, fold_of, rng) for model, likelihood in ends.items()}
-    scores = {
-        model: np.stack([first[model], *_held_out_again(likelihood, fold_units, job)], axis=1)
-        for model, likelihood in (likelihoods | ends).items()
-    }
-    options = controlled.choices.options
-    scores["chance"] = np.array([[np.log(options)], [1 / options]])
-    fits["chance"] = Fit("chance", len(turns), np.log(options).mean(), (1 / options).mean(), {}, (), {})
-
-    test = controlled_test(controlled, units, job.seed)
-    row = job.label | {"with_lookahead": test["with_lookahead"]}
-    for name, rival in (("depth_harm", "full-tree"), ("candidate_gain", "no-tree")):
-        row[name] = fits[rival].nll - fits["myopic"].nll
-        row |= _estimate(f"heldout_{name}", scores[rival][0] - scores["myopic"][0], units, draws)
-    row |= gammas | _only_one_right(first["myopic"][1], first["full-tree"][1])
-    row |= {"folds_by": fold_kind, "resampled_by": unit_kind, "verdict": test["verdict"]}
-    row |= {"paper_verdict": paper_verdict(row)} | test
-    harm = scores["controlled-full-tree"][0] - scores["controlled-myopic"][0]
-    row |= _estimate("controlled_depth_harm", harm, units, draws)
-
-    return _model_rows(job, fits, scores, units, draws), _param_rows(job, fits), row, _turn_rows(job, first)
+    group = _Group(job)
+    return _model_rows(group), _param_rows(group), _full_row(group), _turn_rows(group)
 
 
 # %% ../../nbs/llmplan/models/compare.ipynb #36652e89
@@ -247,19 +291,36 @@ def _summary(row: Row, models: pd.DataFrame, params: pd.DataFrame) -> str:
     )
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #143d7847
+# %% ../../nbs/llmplan/models/compare.ipynb #08d1dcd5
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """The result of `compare_models`. Print it for a summary."""
+    """The result of `compare_models`. Print it for a summary.
 
-    verdicts: pd.DataFrame  # a row for each group
-    models: pd.DataFrame  # a row for each group and model
-    params: pd.DataFrame  # a row for each fitted parameter
-    turns: pd.DataFrame  # each turn's held-out NLL and credit under each model
+    Args:
+        verdicts: A row for each group: the controlled test's `verdict`, the `paper_verdict`, and their estimates.
+            Columns that end in `_low` and `_high` bound 95% intervals.
+        models: A row for each group and model: its NLL per move and its accuracy, in-sample and held out.
+        params: A row for each fitted parameter, and whether the data pin it down.
+        turns: Each turn's held-out NLL and credit under each model.
+        skipped: How many turns were left out, by reason.
+        notes: Warnings and limits to report with the result.
+
+    Example:
+        >>> from llmplan import compare_models, simulate_turns
+        >>> comparison = compare_models(simulate_turns("shallow", 30), starts=1, draws=1)
+        >>> comparison.models["model"].tolist()
+        ['full-tree', 'myopic', 'discount', 'no-tree', 'order', 'chance']
+    """
+
+    verdicts: pd.DataFrame
+    models: pd.DataFrame
+    params: pd.DataFrame
+    turns: pd.DataFrame
     skipped: dict[str, int]
     notes: tuple[str, ...]
 
     def to_json(self) -> str:
+        """All but `turns`, as the JSON that `llmplan fit --json` prints."""
         tables = {
             name: json.loads(getattr(self, name).to_json(orient="records"))
             for name in ("verdicts", "models", "params")
@@ -279,7 +340,7 @@ class Comparison:
         )
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #c04412e5
+# %% ../../nbs/llmplan/models/compare.ipynb #bedde030
 def compare_models(
     turns: Iterable[Turn],
     *,
@@ -309,26 +370,18 @@ def compare_models(
         A `Comparison`. Its `verdicts` has `verdict`, `controlled_gamma`, `turns_needed` and `paper_verdict`.
 
     Raises:
-        InputError: No turn can be fitted, or the turns are of different games.
+        InputError: No turn can be fitted, the turns are of different games, or an option is out of its range.
 
     Example:
-        >>> compare_models(simulate_turns("deep", 200), draws=19).verdicts["verdict"].item()
+        >>> from llmplan import compare_models, simulate_turns
+        >>> compare_models(simulate_turns("deep", 200), starts=1, draws=3).verdicts["verdict"].item()
         'deep'
     """
-    if not 1 <= draws <= RESAMPLES:
-        raise InputError(f"draws must be from 1 to {RESAMPLES}, not {draws}")
     unread, turns = getattr(turns, "skipped", {}), with_trees(turns)
     doubts = [f"Warning: {doubt.partition('. ')[0]}." for doubt in warn_of_doubts(turns)]
     kept, skipped = usable(turns, conventions)
     skipped.update(unread)
-    jobs = []
-    for group, own in groups_of(kept, len(kept) + 1 if pool else MIN_TURNS):
-        if len(own) > 1:
-            jobs.append(_Job(group, [replace(turn, trace=None) for turn in own], basis, starts, draws, seed))
-        else:
-            skipped["a comparison needs two usable turns or more"] += 1
-    if not jobs:
-        raise nothing_to_fit(skipped)
+    jobs = _jobs(kept, skipped, pool, basis, starts, draws, seed)
     models, params, verdicts, each = zip(*run_jobs(_compare, jobs, "fitting", n_jobs, scheduler), strict=True)
     kinds = {"simulated" for turn in kept if turn.simulated} | {turn.extractor for turn in kept}
     return Comparison(
@@ -339,3 +392,26 @@ def compare_models(
         dict(skipped),
         (*doubts, *(note for kind, note in NOTES.items() if kind in kinds)),
     )
+
+
+# %% ../../nbs/llmplan/models/compare.ipynb #9a68ddfb
+def _brief(job: _Job) -> Row:
+    return _brief_row(_Group(job))
+
+
+def brief_verdicts(
+    turns: Iterable[Turn],
+    *,
+    basis: str = "patterns",
+    conventions: str = "paper",
+    pool: bool = False,
+    starts: int = 20,
+    draws: int = 99,
+    seed: int = 0,
+    n_jobs: int = -1,
+    scheduler: str | None = None,
+) -> pd.DataFrame:
+    """The columns of `compare_models(...).verdicts` that the two verdicts rest on."""
+    warn_of_doubts(turns := with_trees(turns))
+    jobs = _jobs(*usable(turns, conventions), pool, basis, starts, draws, seed)
+    return pd.DataFrame(run_jobs(_brief, jobs, "fitting", n_jobs, scheduler))

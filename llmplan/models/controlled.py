@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/models/controlled.ipynb #cba1edb4
+# %% ../../nbs/llmplan/models/controlled.ipynb #8082cc98
 from collections.abc import Iterable
 from typing import Any
 
@@ -16,7 +16,7 @@ from llmplan.core.arrays import Array
 from llmplan.core.parallel import seeded
 from llmplan.models.choices import Choices, nothing_to_fit, prepare, usable
 from llmplan.models.fit import curvature_units, optimise, starting_points
-from llmplan.models.inference import PRIOR, RESAMPLES, resamples, units_of
+from llmplan.models.inference import FEWEST_TO_RESAMPLE, PRIOR, RESAMPLES, resamples, units_of
 from llmplan.models.likelihood import Likelihood
 from llmplan.models.weights import CONTROLS
 from llmplan.trees.turn import Turn
@@ -28,7 +28,8 @@ MYOPIC_BELOW = 0.3  # `myopic` has to rule out this gamma and all above it
 DEEP_ABOVE = 0.5  # `deep` has to rule out this gamma and all below it
 VALUES_LEVEL = 0.001  # at which the values must explain the moves before gamma means anything
 GAMMAS = np.array([0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
-CRITICAL = float(chdtri(1, 0.05))  # the deviance at the ends of a 95% interval
+LEVEL = 0.05
+CRITICAL = float(chdtri(1, LEVEL))  # the deviance at the ends of a 95% interval
 POWERED = 7.85  # the expected deviance at which a 5% test has 80% power
 MOST_TURNS = 100_000
 Row = dict[str, Any]
@@ -127,10 +128,10 @@ def controlled_test(likelihood: Likelihood, units: Array, seed: int = 0) -> Row:
     }
 
 
-# %% ../../nbs/llmplan/models/controlled.ipynb #5f5ef607
+# %% ../../nbs/llmplan/models/controlled.ipynb #90a7cffc
 def controlled_verdict(turns: Iterable[Turn], basis: str = "patterns", seed: int = 0) -> Row:
     kept, skipped = usable(turns)
     if not kept:
         raise nothing_to_fit(skipped)
     likelihood = Likelihood("controlled", basis, prepare(kept, "controlled", basis))
-    return controlled_test(likelihood, units_of(kept, 10)[1], seed)
+    return controlled_test(likelihood, units_of(kept, FEWEST_TO_RESAMPLE)[1], seed)

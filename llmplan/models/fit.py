@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ["Fit", "fit_model"]
 
-# %% ../../nbs/llmplan/models/fit.ipynb #9852708d
+# %% ../../nbs/llmplan/models/fit.ipynb #dab60774
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import minimize
+from scipy.optimize import fmin_l_bfgs_b
 
 from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError, choose
@@ -20,35 +21,50 @@ from llmplan.models.choices import MODELS, nothing_to_fit, prepare, usable
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
 
+# %% ../../nbs/llmplan/models/fit.ipynb #f1f4dc4d
+START_DECADES = 1.5  # a random start is scaled down by up to so many powers of ten
 
-# %% ../../nbs/llmplan/models/fit.ipynb #0ed5caac
+
+def _is_weight(likelihood: Likelihood) -> Array:
+    """Which parameters are weights. C and gamma have ranges of their own, and no prior."""
+    return np.array([name not in ("C", "gamma") for name in likelihood.names])
+
+
 def starting_points(likelihood: Likelihood, starts: int, rng: np.random.Generator) -> list[Array]:
     if starts < 1:
         raise InputError(f"a fit needs at least one start, not {starts}")
     names, weights = likelihood.names, likelihood.choices.weights
     typical = np.pad(weights.typical, (0, len(names) - len(weights.names)))
-    bounded = np.isin(names, ("C", "gamma"))
     points = [typical]
     for _ in range(starts - 1):
-        weights = 10 ** rng.uniform(-1.5, 0) * (typical + (1 + typical) * rng.normal(size=len(names)))
-        points.append(np.where(bounded, rng.uniform(*likelihood.bounds.T), weights))
+        scale = 10 ** rng.uniform(-START_DECADES, 0)
+        scattered = scale * (typical + (1 + typical) * rng.normal(size=len(names)))
+        points.append(np.where(_is_weight(likelihood), scattered, rng.uniform(*likelihood.bounds.T)))
     return points
 
 
-# %% ../../nbs/llmplan/models/fit.ipynb #83db5c27
+# %% ../../nbs/llmplan/models/fit.ipynb #dd655532
 PATTERN_UNITS = {"three": 3.0, "four": 15.0}
 LARGEST_UNIT = 30.0
-REFIT_TOLERANCE = 1e-7  # of the loss: a thousandth of a point of deviance in 5,000 turns
+TOLERANCE = (
+    1e7 * np.finfo(float).eps
+)  # SciPy's own: a descent ends when a step gains less than this share of the loss
+REFIT_TOLERANCE = 1e-7  # a thousandth of a point of deviance in 5,000 turns
+
+
+def _gradient_changes(likelihood: Likelihood, theta: Array, step: float) -> Array:
+    """A row for each parameter: how the gradient changes from a `step` below `theta` to one above."""
+    return np.array([likelihood(theta + d)[1] - likelihood(theta - d)[1] for d in step * np.eye(len(theta))])
 
 
 def curvature_units(likelihood: Likelihood, theta: Array, step: float = 0.1) -> Array:
     """A unit for each parameter, in which the loss has a curvature of about 1 near `theta`."""
-    changes = [likelihood(theta + d)[1] - likelihood(theta - d)[1] for d in step * np.eye(len(theta))]
-    curvature = np.abs(np.diagonal(changes)) / (2 * step)
+    curvature = np.abs(np.diagonal(_gradient_changes(likelihood, theta, step))) / (2 * step)
     units: Array = 1 / np.sqrt(curvature + LARGEST_UNIT**-2)
     return units
 
 
+# %% ../../nbs/llmplan/models/fit.ipynb #e4dc9469
 def optimise(
     likelihood: Likelihood,
     points: Iterable[Array],
@@ -61,56 +77,84 @@ def optimise(
     `counts` weighs the turns, `prior` is the SD of a normal prior on the weights, and `units` are `curvature_units`.
     """
     counts = np.ones(likelihood.n) if counts is None else counts
-    ridge = ~np.isin(likelihood.names, ("C", "gamma")) / (prior**2 * counts.sum())
-    options = {} if units is None else {"ftol": REFIT_TOLERANCE}
+    moves = counts.sum()
+    ridge = _is_weight(likelihood) / (prior**2 * moves)
+    tolerance = TOLERANCE if units is None else REFIT_TOLERANCE
     if units is None:
         units = np.array([PATTERN_UNITS.get(name, 1.0) for name in likelihood.names])
 
-    def loss(x: Array) -> tuple[float, Array]:
-        theta = x * units
-        nll, gradient = likelihood(theta, counts)
-        return nll + ridge @ theta**2 / 2, (gradient + ridge * theta) * units
+    @lru_cache(maxsize=1)
+    def evaluate(point: bytes) -> tuple[float, Array]:
+        theta = np.frombuffer(point) * units
+        nll, gradient, _ = likelihood.summed(theta, counts)
+        return nll / moves + ridge @ theta**2 / 2, (gradient / moves + ridge * theta) * units
 
-    bounds = likelihood.bounds / units[:, None]
-    descents = [
-        minimize(loss, point / units, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        for point in points
-    ]
-    best = min(descents, key=lambda descent: descent.fun)
-    return best.x * units, float(best.fun)
+    def descend(start: Array) -> tuple[Array, float]:
+        end, loss, _ = fmin_l_bfgs_b(
+            lambda x: evaluate(x.tobytes())[0],
+            start / units,
+            lambda x: evaluate(x.tobytes())[1],
+            bounds=(likelihood.bounds / units[:, None]).tolist(),
+            factr=tolerance / np.finfo(float).eps,
+        )
+        return end * units, float(loss)
+
+    return min(map(descend, points), key=lambda descent: descent[1])
 
 
-# %% ../../nbs/llmplan/models/fit.ipynb #e9bf1c64
+# %% ../../nbs/llmplan/models/fit.ipynb #34aa204a
+STEP = 1e-3  # of the finite differences
+FLAT = 1e-6  # with less information than this, the moves do not depend on a parameter at all
+LOOSE_GAMMA = 0.5  # a standard error of half its range
+
+
 def unpinned(likelihood: Likelihood, theta: Array) -> tuple[str, ...]:
-    names, step = np.array(likelihood.names), 1e-3
+    names = np.array(likelihood.names)
     at_bound = np.isclose(theta[:, None], likelihood.bounds).any(1)
-    curvature = np.array(
-        [likelihood(theta + d)[1] - likelihood(theta - d)[1] for d in step * np.eye(len(theta))]
-    )
-    information = (curvature + curvature.T) * likelihood.n / (4 * step)
-    is_flat = np.abs(information).max(1) < 1e-6
+    changes = _gradient_changes(likelihood, theta, STEP)
+    information = (changes + changes.T) * likelihood.n / (4 * STEP)
+    is_flat = np.abs(information).max(1) < FLAT
     sizes, directions = np.linalg.eigh(information[np.ix_(~at_bound, ~at_bound)])
     errors = np.zeros(len(theta))
     errors[~at_bound] = np.sqrt(directions**2 @ (1 / np.maximum(np.abs(sizes), 1e-9)))
-    loose = np.where(names == "gamma", errors > 0.5, at_bound | (errors > np.maximum(1, np.abs(theta))))
+    loose = np.where(
+        names == "gamma", errors > LOOSE_GAMMA, at_bound | (errors > np.maximum(1, np.abs(theta)))
+    )
     return tuple(names[loose | is_flat].tolist())
 
 
-# %% ../../nbs/llmplan/models/fit.ipynb #a1b629ec
+# %% ../../nbs/llmplan/models/fit.ipynb #3376af04
 @dataclass(frozen=True)
 class Fit:
-    """A fitted choice model. `nll` (nats per move) and `accuracy` are in-sample, over `n` turns."""
+    """A fitted choice model, as `fit_model` returns it.
+
+    Args:
+        model: The model's name.
+        n: How many turns were fitted.
+        nll: The negative log-likelihood of those turns, in nats per move.
+        accuracy: The share of them whose move was the likeliest. A tie among m counts 1/m.
+        params: The fitted parameters, by name.
+        unpinned: The parameters that the data leave open. Their values mean little.
+        skipped: How many turns were left out, by reason.
+
+    Example:
+        >>> from llmplan import fit_model, simulate_turns
+        >>> fit = fit_model(simulate_turns("myopic", 50), "order", starts=1)
+        >>> list(fit.params), fit.n + sum(fit.skipped.values())
+        (['first', 'last', 'log_place'], 50)
+    """
 
     model: str
     n: int
     nll: float
     accuracy: float
     params: dict[str, float]
-    unpinned: tuple[str, ...]  # the parameters that the data leave open
-    skipped: dict[str, int]  # the turns left out, by reason
+    unpinned: tuple[str, ...]
+    skipped: dict[str, int]
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion: twice the summed NLL, plus two for each parameter."""
         return 2 * (self.n * self.nll + len(self.params))
 
 
@@ -130,7 +174,7 @@ def fit_likelihood(likelihood: Likelihood, starts: int, seed: int, also_from: Se
     )
 
 
-# %% ../../nbs/llmplan/models/fit.ipynb #3e0e2db6
+# %% ../../nbs/llmplan/models/fit.ipynb #2d30cd81
 def fit_model(
     turns: Iterable[Turn],
     model: str = "myopic",
@@ -157,19 +201,17 @@ def fit_model(
         InputError: No turn can be fitted, or the turns are of different games.
 
     Example:
-        >>> fit_model(simulate_turns("deep", 200), "discount").params["gamma"] > 0.5
+        >>> from llmplan import fit_model, simulate_turns
+        >>> fit_model(simulate_turns("deep", 200), "discount", starts=3).params["gamma"] > 0.5
         True
     """
     choose("model", model, (*MODELS, "controlled"))
     turns = turns if isinstance(turns, list) else list(turns)
     kept, skipped = usable(turns, conventions)
     if model == "no-tree" and all(turn.tree is None and not turn.trace for turn in turns):
-        kept = [
-            turn for turn in turns if turn.is_legal
-        ]  # moves alone, such as people's, are enough for this model
-        skipped = (
-            Counter(getattr(turns, "skipped", {})) + usable(turn for turn in turns if not turn.is_legal)[1]
-        )
+        kept = [turn for turn in turns if turn.is_legal]
+        _, illegal = usable(turn for turn in turns if not turn.is_legal)
+        skipped = Counter(getattr(turns, "skipped", {})) + illegal
     if not kept:
         raise nothing_to_fit(skipped)
     fit = fit_likelihood(Likelihood(model, basis, prepare(kept, model, basis)), starts, seed)

@@ -5,7 +5,7 @@ r"""Cross-validation, bootstrap intervals, and a test of $\gamma = 0$."""
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/models/inference.ipynb #9fa12e31
+# %% ../../nbs/llmplan/models/inference.ipynb #f93c0779
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,10 +17,15 @@ from llmplan.trees.turn import Turn
 
 PRIOR = 5.0  # the SD of each weight
 FOLDS = 5
+FOLD_STARTS = 3  # of each fold's fit
 RESAMPLES = 2000
+FEWEST_TO_FOLD, FEWEST_TO_RESAMPLE = 2, 10  # units of a kind; with fewer, the next kind is taken
+ENDS = (0.025, 0.975)  # the quantiles of a 95% interval
+ENOUGH_AS_LARGE = 10  # simulated statistics that reach the observed one, after which the test of gamma stops
+Starts = dict[int, list[Array]]  # the starting points of each fold
 
 
-# %% ../../nbs/llmplan/models/inference.ipynb #2927a7ba
+# %% ../../nbs/llmplan/models/inference.ipynb #4305adfe
 def units_of(turns: Sequence[Turn], at_least: int) -> tuple[str, Array]:
     """The first kind of unit of which there are `at_least`, and each turn's unit as a number from 0."""
     for kind, names in (("game", [turn.game for turn in turns]), ("LLM", [turn.model for turn in turns])):
@@ -38,20 +43,32 @@ def resamples(units: Array, draws: int, rng: np.random.Generator) -> Array:
 def interval(values: Array, units: Array, draws: Array) -> tuple[float, float]:
     """A 95% percentile interval of the mean over turns. `values` may have a row for each draw of the folds."""
     totals = np.array([np.bincount(units, row) for row in np.atleast_2d(values)])
-    low, high = np.quantile(totals @ draws.T / (draws @ np.bincount(units)), [0.025, 0.975])
+    low, high = np.quantile(totals @ draws.T / (draws @ np.bincount(units)), ENDS)
     return float(low), float(high)
 
 
-# %% ../../nbs/llmplan/models/inference.ipynb #ce164fda
-def held_out(likelihood: Likelihood, fold_of: Array, rng: np.random.Generator, starts: int = 3) -> Array:
+# %% ../../nbs/llmplan/models/inference.ipynb #374cba22
+def fold_starts(
+    likelihood: Likelihood, fold_of: Array, rng: np.random.Generator, starts: int = FOLD_STARTS
+) -> Starts:
+    return {fold: starting_points(likelihood, starts, rng) for fold in np.unique(fold_of).tolist()}
+
+
+def held_out_from(likelihood: Likelihood, fold_of: Array, starts: Starts) -> Array:
     """Two rows: each turn's NLL and credit, by a fit that left its fold out."""
     scores = np.empty((2, likelihood.n))
-    for fold in np.unique(fold_of):
-        theta, _ = optimise(
-            likelihood, starting_points(likelihood, starts, rng), (fold_of != fold) * 1.0, PRIOR
-        )
-        scores[:, fold_of == fold] = np.array(likelihood.scores(theta))[:, fold_of == fold]
+    for fold, points in starts.items():
+        left_out = fold_of == fold
+        theta, _ = optimise(likelihood, points, counts=1.0 - left_out, prior=PRIOR)
+        scores[:, left_out] = np.array(likelihood.scores(theta))[:, left_out]
     return scores
+
+
+def held_out(
+    likelihood: Likelihood, fold_of: Array, rng: np.random.Generator, starts: int = FOLD_STARTS
+) -> Array:
+    """`held_out_from` starts that are drawn here."""
+    return held_out_from(likelihood, fold_of, fold_starts(likelihood, fold_of, rng, starts))
 
 
 def draw_folds(units: Array, rng: np.random.Generator) -> Array:
@@ -59,11 +76,15 @@ def draw_folds(units: Array, rng: np.random.Generator) -> Array:
     return folds
 
 
-# %% ../../nbs/llmplan/models/inference.ipynb #8c5ace48
+# %% ../../nbs/llmplan/models/inference.ipynb #3a775cbd
+DEEP_START = 0.8  # the gamma of a second descent, in case the first stays at 0
+
+
 def _ratio(myopic: Likelihood, discount: Likelihood) -> tuple[float, Array]:
+    """The statistic, rounded so that the optimiser's noise counts as 0; and the myopic fit."""
     (typical,) = starting_points(myopic, 1, np.random.default_rng(0))
     theta, null = optimise(myopic, [typical])
-    _, free = optimise(discount, [np.append(theta, 0), np.append(typical / 2, 0.8)])
+    _, free = optimise(discount, [np.append(theta, 0), np.append(typical / 2, DEEP_START)])
     return round(max(0.0, 2 * myopic.n * (null - free)), 2), theta
 
 
@@ -78,7 +99,7 @@ def gamma_test(
     for draw in range(1, draws + 1):
         moves = myopic.draw_moves(theta, rng)
         as_large += _ratio(myopic.with_moves(moves), discount.with_moves(moves))[0] >= observed
-        if as_large == 10:
+        if as_large == ENOUGH_AS_LARGE:
             return observed, as_large / draw
     return observed, (as_large + 1) / (draws + 1)
 
@@ -86,7 +107,5 @@ def gamma_test(
 def gamma_interval(discount: Likelihood, theta: Array, units: Array, draws: Array) -> tuple[float, float]:
     """A 95% percentile interval of gamma, refitted on each resample from the best fit and from the middle of its range."""
     points = [theta, np.append(theta[:-1] / 2, 0.5)]
-    low, high = np.quantile(
-        [optimise(discount, points, draw[units])[0][-1] for draw in draws], [0.025, 0.975]
-    )
+    low, high = np.quantile([optimise(discount, points, draw[units])[0][-1] for draw in draws], ENDS)
     return float(low), float(high)

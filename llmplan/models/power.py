@@ -18,10 +18,10 @@ from llmplan.players.simulated import SimulatedPlayer, simulate_turns
 VERDICTS = ("deep", "partly deep", "myopic")  # the firm ones
 
 
-# %% ../../nbs/llmplan/models/power.ipynb #9dc42835
+# %% ../../nbs/llmplan/models/power.ipynb #6c382c3f
 def _trials(sizes: Sequence[int], job: tuple[SimulatedPlayer, int]) -> list[Row]:
     writer, seed = job
-    turns = simulate_turns(writer, max(sizes), seed)
+    turns = simulate_turns(writer, max(sizes), seed, text=False)
     label = {
         "writer": writer.name,
         "expands_played": writer.expands_played,
@@ -41,6 +41,7 @@ def power_trials(
     return pd.DataFrame([row for rows in done for row in rows])
 
 
+# %% ../../nbs/llmplan/models/power.ipynb #bb99207d
 def verdict_counts(trials: pd.DataFrame) -> pd.DataFrame:
     """For each writer and size: the mean controlled gamma, and how many seeds got each verdict."""
     marks = {verdict.replace(" ", "_"): trials["verdict"] == verdict for verdict in VERDICTS}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/models/recovery.ipynb #bf0bbaa3
+# %% ../../nbs/llmplan/models/recovery.ipynb #c51b113e
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from llmplan.core.arrays import Array
 from llmplan.core.parallel import run_jobs, seeded
-from llmplan.models.choices import nothing_to_fit, prepare, usable
+from llmplan.models.choices import nothing_to_fit, prepare_all, take, usable
 from llmplan.models.compare import groups_of
 from llmplan.models.controlled import MIN_TURNS
 from llmplan.models.fit import optimise, starting_points
@@ -23,21 +24,28 @@ from llmplan.models.likelihood import Likelihood
 from llmplan.players.simulated import SimulatedPlayer, simulate_turns
 from llmplan.trees.turn import Turn
 
-RIVALS, STARTS = ("myopic", "full-tree"), 3
+RIVALS = ("myopic", "full-tree")
+STARTS, TRUTH_STARTS = 3, 10  # of each refit, and of the fit from which moves are drawn
+TIE = 1e-4  # nats per move
 Row = dict[str, Any]
 
 
-# %% ../../nbs/llmplan/models/recovery.ipynb #520a06f0
-def _likelihood(turns: Sequence[Turn], model: str, basis: str = "patterns") -> Likelihood:
-    return Likelihood(model, basis, prepare(turns, model, basis))
+# %% ../../nbs/llmplan/models/recovery.ipynb #9eaf20a7
+def _likelihoods(turns: Sequence[Turn], models: Sequence[str], basis: str = "patterns") -> list[Likelihood]:
+    return [Likelihood(model, basis, choices) for model, choices in prepare_all(turns, models, basis).items()]
+
+
+def _sample(likelihood: Likelihood, turns: Array) -> Likelihood:
+    return replace(likelihood, choices=take(likelihood.choices, turns))
 
 
 def _contest(myopic: Likelihood, full: Likelihood, truth: str, rng: np.random.Generator) -> Row:
     shallow, deep = (optimise(rival, starting_points(rival, STARTS, rng))[1] for rival in (myopic, full))
-    picked = "neither" if abs(shallow - deep) < 1e-4 else RIVALS[shallow > deep]
+    picked = "neither" if abs(shallow - deep) < TIE else RIVALS[shallow > deep]
     return {"truth": truth, "delta": shallow - deep, "correct": picked == truth}
 
 
+# %% ../../nbs/llmplan/models/recovery.ipynb #2e6537d4
 def recovery_rates(trials: pd.DataFrame, by: Sequence[str]) -> pd.DataFrame:
     """How often the true model is picked, with a 95% Wilson interval."""
     from statsmodels.stats.proportion import proportion_confint
@@ -57,15 +65,16 @@ def turns_needed(rates: pd.DataFrame, by: str, level: float = 0.95) -> pd.DataFr
     return pd.DataFrame({by: list(needed), "turns_needed": pd.array(list(needed.values()), "Int64")})
 
 
-# %% ../../nbs/llmplan/models/recovery.ipynb #8d6ff175
+# %% ../../nbs/llmplan/models/recovery.ipynb #b9cbcd24
 def _player_trials(sizes: Sequence[int], job: tuple[SimulatedPlayer, int]) -> list[Row]:
     player, seed = job
-    played, rng, rows = simulate_turns(player, max(sizes), seed), seeded("recovery", player.name, seed), []
+    played = simulate_turns(player, max(sizes), seed, text=False)
+    rng, rows = seeded("recovery", player.name, seed), []
     for size in sizes:
         turns, skipped = usable(played[:size])
         if not turns:
             raise nothing_to_fit(skipped)
-        myopic, full = (_likelihood(turns, model) for model in RIVALS)
+        myopic, full = _likelihoods(turns, RIVALS)
         contest = _contest(myopic, full, RIVALS[player.backup > 0.5], rng)
         rows.append(
             {"player": player.name, "evaluation": player.evaluation, "turns": size, "seed": seed} | contest
@@ -86,19 +95,18 @@ def recover_players(
     return pd.DataFrame([row for rows in done for row in rows])
 
 
-# %% ../../nbs/llmplan/models/recovery.ipynb #6972bc9b
+# %% ../../nbs/llmplan/models/recovery.ipynb #8814a4fa
 def _model_trials(basis: str, seeds: range, job: tuple[str, list[Turn], str, int]) -> list[Row]:
     group, turns, truth, size = job
-    fitted, rows = _likelihood(turns, truth, basis), []
-    theta, _ = optimise(fitted, starting_points(fitted, 10, seeded("truth", group)))
+    rivals, true, rows = _likelihoods(turns, RIVALS, basis), RIVALS.index(truth), []
+    theta, _ = optimise(rivals[true], starting_points(rivals[true], TRUTH_STARTS, seeded("truth", group)))
     for seed in seeds:
         rng = seeded("recovery", group, truth, size, seed)
-        sample = turns if size == len(turns) else [turns[n] for n in rng.integers(len(turns), size=size)]
-        rivals = {model: _likelihood(sample, model, basis) for model in RIVALS}
-        moves = rivals[truth].draw_moves(theta, rng)
-        contest = _contest(
-            rivals["myopic"].with_moves(moves), rivals["full-tree"].with_moves(moves), truth, rng
-        )
+        drawn = np.arange(size) if size == len(turns) else rng.integers(len(turns), size=size)
+        samples = [_sample(rival, drawn) for rival in rivals]
+        moves = samples[true].draw_moves(theta, rng)
+        myopic, full = (sample.with_moves(moves) for sample in samples)
+        contest = _contest(myopic, full, truth, rng)
         rows.append({"group": group, "turns": size, "seed": seed} | contest)
     return rows
 
@@ -129,7 +137,7 @@ def recover_models(
     return pd.DataFrame([row for rows in done for row in rows])
 
 
-# %% ../../nbs/llmplan/models/recovery.ipynb #051c5e37
+# %% ../../nbs/llmplan/models/recovery.ipynb #77b76383
 def _parameter_trial(likelihood: Likelihood, job: tuple[int, Mapping[str, float]]) -> list[Row]:
     trial, truth = job
     rng = seeded("parameters", trial)
@@ -147,6 +155,6 @@ def recover_parameters(
     scheduler: str | None = None,
 ) -> pd.DataFrame:
     """A row for each of `truths` and each parameter."""
-    work = partial(_parameter_trial, _likelihood(usable(turns)[0], "discount"))
+    work = partial(_parameter_trial, _likelihoods(usable(turns)[0], ["discount"])[0])
     done = run_jobs(work, list(enumerate(truths)), "recovering", n_jobs, scheduler)
     return pd.DataFrame([row for rows in done for row in rows])

@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/models/weights.ipynb #d618c2ff
+# %% ../../nbs/llmplan/models/weights.ipynb #574689d0
 from typing import NamedTuple
+
+import numpy as np
 
 from llmplan.core.errors import InputError
 from llmplan.games.base import Game
@@ -16,7 +18,7 @@ CONTROLS = ("expanded", "log_size")
 RESERVED = ("C", "gamma", "tempo", *CONTROLS)  # the models' own parameters
 
 
-# %% ../../nbs/llmplan/models/weights.ipynb #5412973c
+# %% ../../nbs/llmplan/models/weights.ipynb #89a22b53
 class Weights(NamedTuple):
     """The weights of one basis."""
 
@@ -24,7 +26,27 @@ class Weights(NamedTuple):
     typical: tuple[float, ...]  # where a fit starts
     tied: int = 0  # the last so many also weigh, times C, as many further features
 
+    def coefficients(self, theta: list[float]) -> list[float]:
+        """What multiplies each feature. `theta` holds the weights, ln C if any are tied, and any further weights."""
+        if not self.tied:
+            return theta
+        at = len(self.names)  # the place of ln C
+        scale = float(np.exp(theta[at]))
+        own = [scale * weight for weight in theta[at - self.tied : at]]
+        return theta[:at] + own + theta[at + 1 :]
 
+    def gradient(self, theta: list[float], slopes: list[float]) -> list[float]:
+        """The chain rule back through `coefficients`: from the `slopes` by those, the slopes by `theta`."""
+        if not self.tied:
+            return slopes
+        first, at, end = len(self.names) - self.tied, len(self.names), len(self.names) + self.tied
+        scale, own = float(np.exp(theta[at])), slopes[at:end]
+        by_weight = [other + scale * mine for other, mine in zip(slopes[first:at], own, strict=True)]
+        by_scale = np.dot(own, [scale * weight for weight in theta[first:at]])
+        return [*slopes[:first], *by_weight, by_scale, *slopes[end:]]
+
+
+# %% ../../nbs/llmplan/models/weights.ipynb #96650341
 def basis_of(game: Game, basis: str) -> str:
     """`patterns` is the default everywhere, and means the first basis of a game that has none of that name."""
     return game.basis(None if basis == "patterns" and basis not in game.bases else basis)

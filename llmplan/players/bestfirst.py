@@ -200,11 +200,31 @@ def _search(
 # %% ../../nbs/llmplan/players/bestfirst.ipynb #24f3bd24
 @dataclass(frozen=True)
 class BestFirstPlayer:
-    """The best-first search model. The defaults are the values that van Opheusden et al. give as typical."""
+    """The best-first search model. The defaults are the values that van Opheusden et al. give as typical.
+
+    Args:
+        name: The player's, in its turns.
+        weights: Of the centre, a connected two, an unconnected two, a three and a four.
+        scale: C, the factor on the patterns of the side that moves next.
+        threshold: A move that is worse than the best by this much is pruned.
+        stopping: The search makes 1 / stopping + 1 expansions, so less means deeper.
+        drop: The chance that a pattern is overlooked.
+        lapse: The chance of a random move.
+
+    Raises:
+        InputError: A parameter is out of its range.
+
+    Example:
+        >>> import numpy as np
+        >>> from llmplan import BestFirstPlayer, Board
+        >>> board = Board.from_fen("9/1BWWW4/3BB4/9")
+        >>> BestFirstPlayer(drop=0, lapse=0).turn(board, np.random.default_rng(0)).move
+        (1, 5)
+    """
 
     name: str = "simulated-best-first"
-    weights: tuple[float, ...] = HUMAN_WEIGHTS  # centre, connected two, unconnected two, three, four
-    scale: float = 0.925  # C: of the patterns of the side that moves next
+    weights: tuple[float, ...] = HUMAN_WEIGHTS
+    scale: float = 0.925
     threshold: float = 4.94
     stopping: float = 0.022
     drop: float = 0.221
@@ -232,7 +252,18 @@ class BestFirstPlayer:
         return _search(board.own, board.other, settings, stops, rng, nodes, runs), nodes
 
     def turn(self, board: Board, rng: np.random.Generator) -> Turn:
-        """A move with its search tree, marked as simulated. After a lapse, the tree is the move alone."""
+        """Play one turn.
+
+        Args:
+            board: A position of four-in-a-row.
+            rng: Of the search's noise, of what it overlooks, and of the lapse.
+
+        Returns:
+            A `Turn` with the search tree and no text, marked as simulated. After a lapse, the tree is the move alone.
+
+        Raises:
+            InputError: The game is over, or is another.
+        """
         results, nodes = self._searches(four_in_a_row(board, "the best-first model"), [self.stopping], 1, rng)
 
         def children(at: int) -> tuple[Node, ...]:

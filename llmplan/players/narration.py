@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/players/narration.ipynb #96351267
+# %% ../../nbs/llmplan/players/narration.ipynb #e0521fe3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -24,9 +24,10 @@ OPENINGS = (
 REPLIES = ("they block {at} {}", "they could answer {at} {}", "they might play {}", "they respond {at} {}")
 FOLLOW_UPS = ("Then I play {}.", "Then I can play {}.", "After that I would {take} {}.")
 COUNTERS = ("Then they play {}.", "They then respond {at} {}.")
+DECISIVE = 2  # a value beyond this is called strong, or weak
 
 
-# %% ../../nbs/llmplan/players/narration.ipynb #3e1b59fc
+# %% ../../nbs/llmplan/players/narration.ipynb #0ffc3879
 @dataclass(frozen=True)
 class Passage:
     """A paragraph, its label in the pruning study's scheme, its candidate, and the lines that it names."""
@@ -37,6 +38,7 @@ class Passage:
     lines: tuple[Line, ...] = ()
 
 
+# %% ../../nbs/llmplan/players/narration.ipynb #3973fcdc
 def _name(board: Position, move: Move) -> str:
     return board.rules.label(board, move) if isinstance(move, str) else f"({move[0]},{move[1]})"
 
@@ -65,7 +67,7 @@ def _preamble(board: Position) -> Passage:
     return Passage(text, "PREAMBLE")
 
 
-# %% ../../nbs/llmplan/players/narration.ipynb #450743b8
+# %% ../../nbs/llmplan/players/narration.ipynb #0ba4952a
 def _leaves(node: Node, above: Line = ()) -> Iterator[Line]:
     line = (*above, node.cell)
     if not node.children:
@@ -90,7 +92,7 @@ def _branch(board: Position, node: Node, value: float, rng: np.random.Generator)
     wins = f" That {board.rules.wins}." if board.play(move).winner == board.to_move else ""
     yield Passage(_pick(OPENINGS, board, move, rng) + wins, "BRANCH_START", move, alone)
     yield from (_analysis(board, line, rng) for line in _leaves(node) if len(line) > 1)
-    quality = "strong" if value > 2 else "weak" if value < -2 else "playable"
+    quality = "strong" if value > DECISIVE else "weak" if value < -DECISIVE else "playable"
     verdict = f"So {_name(board, move)} looks {quality}: I rate it {value:+.1f}."
     yield Passage(verdict, "BRANCH_CONCLUSION", move, alone)
 
@@ -106,3 +108,9 @@ def narrate(
         text = f"Comparing the options, I have to choose among {_listed(board, moves)}."
         passages.append(Passage(text, "COMPARISON", None, tuple((each,) for each in moves)))
     return (*passages, Passage(f"I will play {_name(board, move)}.", "FINAL_DECISION", move, ((move,),)))
+
+
+# %% ../../nbs/llmplan/players/narration.ipynb #33e439f2
+def skip_narration(tree: Tree, rng: np.random.Generator) -> None:
+    """Leave `rng` as `narrate` would: it draws for each candidate, and for each later move of each line to a leaf."""
+    rng.random(sum(1 + sum(len(line) - 1 for line in _leaves(node)) for node in tree.candidates))

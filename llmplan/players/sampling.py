@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["best_first_nll"]
 
-# %% ../../nbs/llmplan/players/sampling.ipynb #b40eddf6
+# %% ../../nbs/llmplan/players/sampling.ipynb #9b6796db
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -24,6 +24,8 @@ from llmplan.trees.turn import Turn
 
 STOPPINGS = (1.0, 0.3, 0.1, 0.05, 0.022, 0.01, 0.005)
 CHUNK = 100  # turns a job
+LEAST_LAPSE = 0.001
+PRIOR_HITS = 0.1  # with which each move starts, in a profile
 
 
 # %% ../../nbs/llmplan/players/sampling.ipynb #eee84c66
@@ -66,7 +68,7 @@ def _score(player: BestFirstPlayer, repeats: int, turn: Turn, rng: np.random.Gen
     return inverse_binomial(hits, repeats)
 
 
-# %% ../../nbs/llmplan/players/sampling.ipynb #228514c7
+# %% ../../nbs/llmplan/players/sampling.ipynb #96217860
 def best_first_nll(
     turns: Sequence[Turn],
     player: BestFirstPlayer | None = None,
@@ -74,16 +76,37 @@ def best_first_nll(
     seed: int = 0,
     n_jobs: int = 1,
 ) -> pd.DataFrame:
-    """A row for each turn: `nll` by inverse binomial sampling, and its sampling `variance`."""
+    """How well the best-first model predicts each move, by inverse binomial sampling.
+
+    Args:
+        turns: Turns of four-in-a-row, each with a legal move. They need no text.
+        player: The model's parameters; by default those that are typical of people.
+        repeats: How many estimates are averaged for each turn. The variance falls in proportion.
+        seed: Of the searches.
+        n_jobs: Processes; -1 is one a core.
+
+    Returns:
+        A row for each turn: `nll`, an unbiased estimate of the move's negative log-likelihood in nats, and its `variance`.
+
+    Raises:
+        InputError: There is no turn, a move is illegal, the game is another, or the lapse is under 0.001.
+
+    Example:
+        >>> from llmplan import Board, Turn, best_first_nll
+        >>> best_first_nll([Turn(Board.from_fen("9/4W4/4B4/9"), "1,3")]).columns.tolist()
+        ['nll', 'variance']
+    """
     player = player or BestFirstPlayer()
-    if player.lapse < 0.001 or repeats < 1:
-        raise InputError("sampling needs one repeat or more, and a lapse of at least 0.001 so that it ends")
+    if player.lapse < LEAST_LAPSE or repeats < 1:
+        raise InputError(
+            f"sampling needs one repeat or more, and a lapse of at least {LEAST_LAPSE} so that it ends"
+        )
     return pd.DataFrame(
         _over_turns(partial(_score, player, repeats), turns, seed, n_jobs), columns=["nll", "variance"]
     )
 
 
-# %% ../../nbs/llmplan/players/sampling.ipynb #b718ad98
+# %% ../../nbs/llmplan/players/sampling.ipynb #f54b7fde
 class Profile(NamedTuple):
     """Arrays with a row for each turn and a column for each of `stoppings`."""
 
@@ -102,7 +125,8 @@ def _tally(
     target, options = index_of(turn.move), CELLS - board.pieces
     results = player._searches(board, stoppings, runs, rng)[0]
     counts = np.array([np.bincount(moves, minlength=CELLS) for moves in results[:, :, 0].T])
-    chance = (1 - player.lapse) * (counts[:, target] + 0.1) / (runs + 0.1 * options) + player.lapse / options
+    hits, tries = counts[:, target] + PRIOR_HITS, runs + PRIOR_HITS * options
+    chance = (1 - player.lapse) * hits / tries + player.lapse / options
     top = counts == counts.max(1, keepdims=True)
     return np.array([-np.log(chance), top[:, target] / top.sum(1), *results[:, :, 1:].mean(0).T])
 

@@ -20,17 +20,24 @@ EVALUATIONS = ("patterns", "threats")
 MAX_WIDTH = 36
 DECIMALS = 9  # of a value, so that mirror images tie on any machine
 
+# %% ../../nbs/llmplan/players/search.ipynb #eb55fcce
+LOST, WINS_NEXT, FORKED = -12, 9, -7  # the opponent has won; the side to move has a three; it faces two
+PAIRS_WORTH, PAIRS_SCALE = 3, 4  # the most that a lead in pairs is worth, and the lead at which it levels off
 
-# %% ../../nbs/llmplan/players/search.ipynb #fb25620d
+
 def _threats(game: Game, table: Array) -> Array:
     if game.feature_names != FOUR_IN_A_ROW.feature_names:
         raise InputError(
             f"the threats evaluation needs the patterns of an m,n,k game, which {game.name} lacks"
         )
-    their_pairs, their_threes, their_fours = -table[:, 1:3].sum(1), -table[:, 3], -table[:, 4]
-    own_pairs, own_threes = table[:, 5:7].sum(1), table[:, 7]
-    quiet = 3 * np.tanh((own_pairs - their_pairs) / 4) - their_threes
-    return np.select([their_fours > 0, own_threes > 0, their_threes > 1], [-12, 9, -7], quiet)
+    _, connected, unconnected, threes, fours, own_connected, own_unconnected, own_threes, _ = table.T
+    lead = (
+        own_connected + own_unconnected + connected + unconnected
+    )  # the opponent's patterns count as negative
+    quiet = PAIRS_WORTH * np.tanh(lead / PAIRS_SCALE) + threes
+    return np.where(
+        fours < 0, LOST, np.where(own_threes > 0, WINS_NEXT, np.where(threes < -1, FORKED, quiet))
+    )
 
 
 def _weighed(game: Game, table: Array, weights: tuple[float, ...]) -> Array:
@@ -38,11 +45,11 @@ def _weighed(game: Game, table: Array, weights: tuple[float, ...]) -> Array:
         raise InputError(
             f"a simulated player of {game.name} needs `weights`: one for each of {', '.join(game.feature_names)}"
         )
-    values: Array = (table @ np.array(weights)).round(DECIMALS)
+    values: Array = table.dot(weights).round(DECIMALS)
     return values
 
 
-# %% ../../nbs/llmplan/players/search.ipynb #c60a8c19
+# %% ../../nbs/llmplan/players/search.ipynb #118bd68a
 @dataclass(frozen=True)
 class Searcher:
     """The part of a `SimulatedPlayer` that searches. Its fields are described there."""
@@ -80,15 +87,16 @@ class Searcher:
         self, board: Position, ply: int, rng: np.random.Generator
     ) -> tuple[tuple[Node, ...], list[float]]:
         """The moves noticed at one position, and their values to the side that makes them."""
-        game, moves = board.rules, board.legal_moves()
+        game, moves = board.rules, board.rules.legal_moves(board)
         worth = self._worth(game, game.move_table(board))
         width = self.breadth if ply == 1 else self.replies if ply == 2 else 1
         nodes, values = [], []
-        for n in np.argsort(-worth - self.distraction * rng.gumbel(size=len(moves)))[:width]:
+        salience = worth + self.distraction * rng.gumbel(size=len(moves))
+        for n in (-salience).argsort()[:width].tolist():
             goes_on = ply < self.depth and not (after := game.play_legal(board, moves[n])).is_over
             children, below = self._search(after, ply + 1, rng) if goes_on else ((), [])
             nodes.append(Node(moves[n], children))
-            values.append(self._backed_up(float(worth[n]), below))
+            values.append(self._backed_up(worth.item(n), below))
         return tuple(nodes), values
 
     def _value(self, board: Position, node: Node) -> float:

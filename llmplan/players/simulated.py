@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["SimulatedPlayer", "simulate_turns"]
 
-# %% ../../nbs/llmplan/players/simulated.ipynb #217007db
+# %% ../../nbs/llmplan/players/simulated.ipynb #153e0c75
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from llmplan.core.errors import InputError, choose
 from llmplan.core.parallel import seeded
 from llmplan.games.base import Game, Move, Position
 from llmplan.games.catalog import DEFAULT_GAME, make_game
-from llmplan.players.narration import Passage, narrate
+from llmplan.players.narration import Passage, narrate, skip_narration
 from llmplan.players.search import Searcher
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
@@ -36,7 +36,7 @@ class Thought:
         return "\n\n".join(passage.text for passage in self.paragraphs)
 
 
-# %% ../../nbs/llmplan/players/simulated.ipynb #80d6af27
+# %% ../../nbs/llmplan/players/simulated.ipynb #f3d36419
 @dataclass(frozen=True)
 class SimulatedPlayer(Searcher):
     """A planner whose search is known, for any game that has features and weights.
@@ -54,7 +54,12 @@ class SimulatedPlayer(Searcher):
         expands_played: How often the lookahead of the played move is written.
         expands_others: How often that of each other candidate is.
 
+    Raises:
+        InputError: A setting is out of its range.
+
     Example:
+        >>> import numpy as np
+        >>> from llmplan import Board, SimulatedPlayer
         >>> SimulatedPlayer("deep", backup=1).turn(Board(), np.random.default_rng(0)).tree.depth
         3
     """
@@ -79,24 +84,65 @@ class SimulatedPlayer(Searcher):
         noise = 0.0 if rng is None else self.temperature * rng.gumbel(size=len(values))
         return int(np.argmax(np.add(values, noise)))
 
-    def think(self, board: Position, rng: np.random.Generator) -> Thought:
-        """Search, choose, and write it out."""
+    def _decide(self, board: Position, rng: np.random.Generator) -> tuple[Move, Tree, list[float]]:
+        """The move, the written tree, and the value of each candidate."""
         if board.is_over:
             raise InputError(f"the game is over at {board.fen}: there is no move to make")
         nodes, values = self._search(board, 1, rng)
         move = nodes[self._draw(values, rng)].move
-        tree = self._written(nodes, move, rng)
+        return move, self._written(nodes, move, rng), values
+
+    def think(self, board: Position, rng: np.random.Generator) -> Thought:
+        """Search, choose, and write it out.
+
+        Args:
+            board: The position.
+            rng: Of the search, the choice and the wording.
+
+        Returns:
+            The `move`, the written `tree`, and the `text`, whose `paragraphs` carry their true labels.
+
+        Raises:
+            InputError: The game is over.
+        """
+        move, tree, values = self._decide(board, rng)
         return Thought(move, tree, narrate(board, tree, values, move, rng))
 
     def choose(self, board: Position, tree: Tree, rng: np.random.Generator | None = None) -> Move | None:
-        """Decide from a given tree: the best candidate, or with `rng` a draw. None if it has no legal candidate."""
+        """Decide from a given tree, without a search.
+
+        Args:
+            board: The position.
+            tree: The candidates and their lookahead. Illegal moves are passed over.
+            rng: Draws the move at the player's temperature. Without it the best is taken.
+
+        Returns:
+            The move, or None if the tree has no legal candidate.
+        """
         nodes = [node for node in tree.candidates if board.is_legal(node.move)]
         return nodes[self._draw([self._value(board, node) for node in nodes], rng)].move if nodes else None
 
-    def turn(self, board: Position, rng: np.random.Generator) -> Turn:
-        """A turn with the written search and its true tree, marked as simulated."""
-        thought = self.think(board, rng)
-        return Turn(board, thought.move, self.name, thought.text, thought.tree, "truth", simulated=True)
+    def turn(self, board: Position, rng: np.random.Generator, *, text: bool = True) -> Turn:
+        """Play one turn.
+
+        Args:
+            board: The position.
+            rng: Of the search, the choice and the wording.
+            text: Whether to write the trace. All else is the same without it.
+
+        Returns:
+            A `Turn` with the written search and its true tree, marked as simulated.
+
+        Raises:
+            InputError: The game is over.
+        """
+        if text:
+            thought = self.think(board, rng)
+            move, tree, trace = thought.move, thought.tree, thought.text
+        else:
+            (move, tree, _), trace = self._decide(board, rng), None
+            skip_narration(tree, rng)
+        return Turn(board, move, self.name, trace, tree, "truth", simulated=True)
 
 
 # %% ../../nbs/llmplan/players/simulated.ipynb #a9b53957
@@ -114,18 +160,19 @@ PLAYERS |= {
 }
 
 
-# %% ../../nbs/llmplan/players/simulated.ipynb #7975f96b
+# %% ../../nbs/llmplan/players/simulated.ipynb #3e9655f3
 def play_game(
     white: SimulatedPlayer,
     black: SimulatedPlayer,
     game: str,
     rng: np.random.Generator,
     rules: str | Game = DEFAULT_GAME,
+    text: bool = True,
 ) -> list[Turn]:
     """The turns of the match named `game`."""
     board, turns = make_game(rules).board(), list[Turn]()
     while not board.is_over and len(turns) < MAX_PLIES:
-        turns.append(turn := (white if board.to_move == "W" else black).turn(board, rng))
+        turns.append(turn := (white if board.to_move == "W" else black).turn(board, rng, text=text))
         board = board.play(turn.move)
     winner, drawn = board.winner, 0.5 if board.is_over else None
     return [
@@ -139,9 +186,14 @@ def play_game(
     ]
 
 
-# %% ../../nbs/llmplan/players/simulated.ipynb #06e0f12d
+# %% ../../nbs/llmplan/players/simulated.ipynb #b28e2a2a
 def simulate_turns(
-    player: SimulatedPlayer | str, n: int, seed: int = 0, *, game: str | Game = DEFAULT_GAME
+    player: SimulatedPlayer | str,
+    n: int,
+    seed: int = 0,
+    *,
+    game: str | Game = DEFAULT_GAME,
+    text: bool = True,
 ) -> list[Turn]:
     """Turns of a simulated player against itself.
 
@@ -150,6 +202,7 @@ def simulate_turns(
         n: How many turns.
         seed: Of the games.
         game: What is played, as `make_game` takes it.
+        text: Whether to write the traces. Without them the moves and trees are the same, and come sooner.
 
     Returns:
         `n` turns, each with its text and its true tree, marked as simulated.
@@ -158,6 +211,7 @@ def simulate_turns(
         InputError: The player or the game is unknown, or the game has no features and weights.
 
     Example:
+        >>> from llmplan import simulate_turns
         >>> len(simulate_turns("deep", 20, game="connect-four"))
         20
     """
@@ -170,5 +224,5 @@ def simulate_turns(
         raise InputError(f"{rules.name} is over at its start: there is no move to make")
     while len(turns) < n:
         match = f"{player.name}-{seed}-{len(turns)}"
-        turns += play_game(player, player, match, seeded(match), rules)
+        turns += play_game(player, player, match, seeded(match), rules, text)
     return turns[:n]

@@ -22,7 +22,7 @@ from llmplan.studies.report import Report
 from llmplan.trees.turn import Turn
 
 
-# %% ../../nbs/llmplan/studies/planning.ipynb #83aeab85
+# %% ../../nbs/llmplan/studies/planning.ipynb #9a0482c5
 def read_study(report: Report, data: str, source: str) -> tuple[Turns, str]:
     """The turns at `source`, under `data` unless it is absolute, and a phrase that says what they are."""
     turns = read_turns(report.input(Path(data) / source))
@@ -36,7 +36,7 @@ def simulated_round_robin(players: Sequence[SimulatedPlayer], games: int, seed: 
     for white, black in permutations(players, 2):
         for number in range(games):
             game = f"{white.name}_vs_{black.name}/{number}"
-            turns += play_game(white, black, game, seeded(game, seed))
+            turns += play_game(white, black, game, seeded(game, seed), text=False)
     return turns
 
 

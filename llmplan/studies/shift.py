@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/studies/shift.ipynb #c346cdf6
+# %% ../../nbs/llmplan/studies/shift.ipynb #929d87e1
 from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from llmplan.models.compare import compare_models
+from llmplan.models.compare import brief_verdicts
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
 
@@ -19,7 +19,7 @@ ESTIMATES = [
 ]
 
 
-# %% ../../nbs/llmplan/studies/shift.ipynb #1af20e9a
+# %% ../../nbs/llmplan/studies/shift.ipynb #899ed7bb
 def _shape(turns: Sequence[Turn], trees: Sequence[Tree]) -> dict[str, float]:
     rows = [
         {
@@ -44,9 +44,7 @@ def verdict_shift(
     rows = []
     for source, trees in sources.items():
         given = [turn.with_tree(tree, source) for turn, tree in zip(turns, trees, strict=True)]
-        fitted = compare_models(
-            given, pool=True, draws=draws, starts=starts, seed=seed, n_jobs=1
-        ).verdicts.iloc[0]
+        fitted = brief_verdicts(given, pool=True, draws=draws, starts=starts, seed=seed, n_jobs=1).iloc[0]
         results = fitted[["n", *ESTIMATES, "controlled_gamma_p", "paper_verdict", "verdict"]]
         rows.append({"trees": source, "turns": len(turns), **_shape(turns, trees), **results})
     return pd.DataFrame(rows)

@@ -100,7 +100,7 @@ def _mark(before: Position, after: Position) -> str:
     return "win" if after.winner == before.to_move else "loss"
 
 
-# %% ../../nbs/llmplan/trees/tree.ipynb #3fca2364
+# %% ../../nbs/llmplan/trees/tree.ipynb #a144d86f
 @dataclass(frozen=True, slots=True, repr=False)
 class Tree:
     """The candidates of one turn, each with the lookahead below it. Make one with `from_nested` or `from_lines`.
@@ -121,9 +121,17 @@ class Tree:
     candidates: tuple[Node, ...] = ()
 
     def __post_init__(self) -> None:
-        for count, line in enumerate(self.lines()):
-            if len(line) > MAX_DEPTH or count >= MAX_NODES:
+        self._widths()
+
+    def _widths(self) -> list[int]:
+        """The number of nodes at each depth. Raises `InputError` if they pass the limits."""
+        widths, level = list[int](), list(self.candidates)
+        while level:
+            widths.append(len(level))
+            if len(widths) > MAX_DEPTH or sum(widths) > MAX_NODES:
                 raise InputError(f"a tree may be at most {MAX_DEPTH} plies deep, with {MAX_NODES:,} nodes")
+            level = [child for node in level for child in node.children]
+        return widths
 
     @classmethod
     def from_nested(cls, nested: object, game: Game | Position | None = None) -> "Tree":
@@ -248,12 +256,12 @@ class Tree:
     @property
     def size(self) -> int:
         """The number of nodes."""
-        return sum(1 for _ in self.lines())
+        return sum(self._widths())
 
     @property
     def depth(self) -> int:
         """The length of the longest line, in plies: 1 if there is no lookahead, 0 for an empty tree."""
-        return max(map(len, self.lines()), default=0)
+        return len(self._widths())
 
     @property
     def breadth(self) -> int:

@@ -205,3 +205,26 @@ def test_effort_counts_games_not_turns():
     drawn = replace(won, tree=Tree.from_nested([["0,0", ["1,5"]], ["1,5"]]), game="2", outcome=0.5)
     (row,) = effort_table([won, won, won, drawn, replace(drawn, summary=True)]).to_dict("records")
     assert (row["win_rate"], row["games"], row["trees"], row["size"]) == (0.75, 2, 4, 1.5)
+
+
+@pytest.mark.parametrize("model", ["order", "myopic", "controlled"])
+def test_the_likelihood_does_not_depend_on_where_its_arrays_lie(deep, model):
+    """A compiled loop that both writes and sums may add in another order when two arrays lie close together."""
+    likelihood, rng = likelihood_of(deep, model), np.random.default_rng(0)
+    theta, results, clutter = rng.uniform(0.1, 0.9, len(likelihood.names)), set(), []
+    for _ in range(2000):
+        nll, gradient = likelihood(theta)
+        results.add((nll, gradient.tobytes()))
+        clutter.append(BOARD.rules.count([0] * rng.integers(3), [0, 0]))  # from the compiled loops' own heap
+        if rng.random() < 0.6:
+            clutter.pop(rng.integers(len(clutter)))
+    assert len(results) == 1
+
+
+@given(st.integers(1, 4), st.integers(1, 4), st.floats(0, 1), st.integers(0, 99))
+def test_turns_without_text_are_otherwise_the_same(replies, depth, expands, seed):
+    player = llmplan.SimulatedPlayer("p", 3, depth, replies, expands_others=expands)
+    written, silent = (
+        simulate_turns(player, 8, seed, game="tic-tac-toe", text=text) for text in (True, False)
+    )
+    assert silent == [replace(turn, trace=None) for turn in written]

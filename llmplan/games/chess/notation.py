@@ -71,7 +71,7 @@ def _symbols(token: str) -> Pattern | None:
     )
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #4b42011b
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #f6814ea3
 _PIECE = "king|queen|rook|bishop|knight|pawn"
 _OWNER = r"(?: (?:the|a|that|my|our|his|their))?(?: (?:white|black|White|Black)(?:'s)?)?"
 _AUXILIARY = (
@@ -91,10 +91,11 @@ _GOES = re.compile(
     rf"\b(?:mov(?:es?|ing)|go(?:es)?|retreats?|push(?:es|ing)?)(?: it| back|(?: from)? (?P<leaves>{_SQUARE}))? to $"
 )
 _TAKER = re.compile(rf"(?: (?:{_PIECE}))? with{_OWNER} (?:(?P<file>[a-h][1-8]?)[- ])?(?P<piece>{_PIECE})")
+_A_PIECE, _A_TAKING = re.compile(_PIECE), re.compile("tak|captur")
 _REACH = 64  # the most characters that such words take
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #4c94de2c
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #b96083f1
 def _named(match: re.Match[str] | None, target: int | None, takes: bool) -> Pattern:
     """A move to `target` by the piece that `match` names, if any."""
     words = match.groupdict() if match else {}
@@ -109,12 +110,16 @@ def _form(match: re.Match[str]) -> str:
 
 def _ending_in_square(text: str, start: int, end: int) -> Written | None:
     """The move in prose that ends in the square `text[start:end]`."""
-    before, target = text[max(start - _REACH, 0) : start].lower(), _squares(text[start:end])
-    if not (before.endswith(" to ") or "tak" in before or "captur" in before):
+    before = text[max(start - _REACH, 0) : start].lower()
+    # These patterns are slow to fail, so each is tried only from where its key word stands.
+    verb = _A_TAKING.search(before)
+    taking = verb and _TAKES.search(before, max(verb.start() - len("re"), 0))
+    if not (taking or before.endswith(" to ") or (verb and before.endswith(" to \n"))):
         return None
-    if match := _TRAVELS.search(before):
+    piece, target = _A_PIECE.search(before), _squares(text[start:end])
+    if piece and (match := _TRAVELS.search(before, max(piece.start() - len("e4 "), 0))):
         return Written(start - len(match[0]), end, _named(match, target, bool(match["takes"])), _form(match))
-    if match := _TAKES.search(before):
+    if match := taking:
         taker = _TAKER.match(text, end)
         return Written(
             start - len(match[0]), taker.end() if taker else end, _named(taker, target, True), "prose"
@@ -124,7 +129,7 @@ def _ending_in_square(text: str, start: int, end: int) -> Written | None:
     return None
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #f176f39b
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #0df12fc1
 _NAMES_SQUARE = re.compile(rf"{_VICTIM} {_SQUARE}")
 _RIGHTS = re.compile(r" (?:rights?|avail|is not|isn't)")
 _PROMOTES = re.compile(rf"(?: (?:the |that )?(?:\w\d?[- ])?pawn| it)? to (?:a )?(?P<piece>{_PIECE})")
@@ -136,7 +141,7 @@ def _capture(text: str, start: int, end: int) -> Written | None:
     """A capture of a named piece, or of the one that has just moved."""
     if _NAMES_SQUARE.match(text, end):
         return None
-    taken = cast(re.Match[str], _OBJECT.match(text, end))
+    taken = cast("re.Match[str]", _OBJECT.match(text, end))
     taker = _TAKER.match(text, taken.end())
     subject = None if taker else _SUBJECT.search(text[max(start - _REACH, 0) : start].lower())
     if not (taker or subject or taken[0] or text[start] in "Rr" or text[start:end].endswith("back")):
@@ -194,9 +199,10 @@ def _bare(text: str, start: int, end: int, last: Written | None) -> Written | No
     return None
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #d36afd8f
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #64de7baa
 _TOKEN = re.compile(
-    rf"(?<![\w/])(?:(?P<symbols>[KQRBN♔-♘♚-♞]?[a-h]?[1-8]?[x-]?{_SQUARE}(?:=?[QRBNqrbn])?[+#]?|[O0]-[O0](?:-[O0])?)"
+    rf"(?<![\w/])(?=\S{{1,4}}[1-8]|[O0CcRrtPp])"  # most words fail here, and quickly
+    rf"(?:(?P<symbols>[KQRBN♔-♘♚-♞]?[a-h]?[1-8]?[x-]?{_SQUARE}(?:=?[QRBNqrbn])?[+#]?|[O0]-[O0](?:-[O0])?)"
     r"|[Cc]astl(?:es?|ing)|[Rr]ecaptures?|takes?(?: back)?|captures?|[Pp]romot(?:es?|ing))(?![\w/])"
 )
 _ONWARD = re.compile(rf" to (?P<target>{_SQUARE})\b")
@@ -218,13 +224,23 @@ def _written(text: str, match: re.Match[str], last: Written | None) -> Written |
     return Written(start, end, pattern, "symbols" if pattern.piece else "squares")
 
 
-# %% ../../../nbs/llmplan/games/chess/notation.ipynb #166038c0
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #d103547b
 def _victims(board: chess.Board, pattern: Pattern, landed: int) -> int:
     """Where a capture with no square may be: where the last move `landed`, or else on any piece of the kind named."""
     if pattern.victim is None:
         return landed
     pieces = board.pieces_mask(pattern.victim, not board.turn)
     return pieces & landed or pieces
+
+
+def _reaching(board: chess.Board, piece: int, target: int) -> int:
+    """The squares from which such a `piece` might go to the one square of `target`."""
+    square = chess.msb(target)
+    if piece != chess.PAWN:
+        return board.attackers_mask(board.turn, square)
+    behind = target >> 8 | target >> 16 if board.turn else target << 8 | target << 16
+    can_take = target & board.occupied or square == board.ep_square
+    return behind | chess.BB_PAWN_ATTACKS[not board.turn][square] if can_take else behind
 
 
 def _fitting(board: chess.Board, pattern: Pattern, target: int) -> list[chess.Move]:
@@ -234,8 +250,8 @@ def _fitting(board: chess.Board, pattern: Pattern, target: int) -> list[chess.Mo
     if not origin or (target & ours and not pattern.castles):
         return []
     one_square = not target & target - 1 and not pattern.castles
-    if one_square and pattern.piece not in (None, chess.PAWN):
-        origin &= board.attackers_mask(board.turn, chess.msb(target)) if target else 0
+    if one_square and pattern.piece:
+        origin &= _reaching(board, pattern.piece, target) if target else 0
         if not origin:
             return []
     king_written = not pattern.piece and pattern.origin == origin & board.kings  # UCI's e1g1

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/mnk/counting.ipynb #07f58d57
+# %% ../../../nbs/llmplan/games/mnk/counting.ipynb #a92283d0
 import numpy as np
 
 from llmplan.core.arrays import Array, kernel
 
 CONNECTED, UNCONNECTED, ONE_SHORT, COMPLETE = 1, 2, 3, 4
+DIRECTIONS = 4  # at most so many windows start at one cell
 
 
 # %% ../../../nbs/llmplan/games/mnk/counting.ipynb #d287432c
@@ -24,31 +25,53 @@ def _pattern(bits: int, count: int, k: int) -> int:
     return UNCONNECTED if bits & (bits + (bits & -bits)) else CONNECTED
 
 
-# %% ../../../nbs/llmplan/games/mnk/counting.ipynb #640f0ae1
+# %% ../../../nbs/llmplan/games/mnk/counting.ipynb #58ed2724
 @kernel()
 def count_patterns(
-    own: Array, other: Array, centre: Array, windows: Array, kind: Array
+    own: Array, other: Array, centre: Array, through: Array, kind: Array
 ) -> tuple[Array, Array]:
-    """Each side's centre and patterns, as (n, 2, 5); and the lead in centre, with the windows counted by `kind`."""
-    k = windows.shape[1]
-    patterns, kinds = np.zeros((len(own), 2, 5)), np.zeros((len(own), 1 + kind.max()))
+    """Each side's centre and patterns, as (n, 2, 5); and the lead in centre, with the windows counted by `kind`.
+
+    `through[cell]` lists each window through the cell with the cell's bit in it, and ends with a bit of 0.
+    """
+    k, width = len(kind) - 1, len(kind) * (len(kind) + 1) // 2
+    patterns, kinds = np.empty((len(own), 2, 5)), np.empty((len(own), width))
+    by_pattern, by_kind = (
+        np.zeros((2, 5), np.int64),
+        np.zeros(width, np.int64),
+    )  # column 0 takes what is not counted
     cells = np.zeros((2, len(centre)), np.int64)
+    bits, pieces = (
+        np.zeros((2, DIRECTIONS * len(centre)), np.int64),
+        np.zeros((2, DIRECTIONS * len(centre)), np.int64),
+    )
     for n in range(len(own)):
-        for index in range(len(centre)):
-            cells[0, index] = own[n, index >> 6] >> (index & 63) & 1
-            cells[1, index] = other[n, index >> 6] >> (index & 63) & 1
-            patterns[n, 0, 0] += centre[index] * cells[0, index]
-            patterns[n, 1, 0] += centre[index] * cells[1, index]
-        kinds[n, 0] = patterns[n, 0, 0] - patterns[n, 1, 0]
-        for window in range(len(windows)):
-            mine = theirs = my_count = their_count = 0
-            for step in range(k):
-                a, b = cells[0, windows[window, step]], cells[1, windows[window, step]]
-                mine, theirs = mine | a << step, theirs | b << step
-                my_count, their_count = my_count + a, their_count + b
-            if mine or theirs:
-                kinds[n, kind[my_count, their_count]] += 1
-            column = _pattern(mine | theirs, my_count + their_count, k)
-            if column and not (mine and theirs):
-                patterns[n, 0 if mine else 1, column] += 1
+        my_centre = their_centre = 0.0
+        for cell in range(len(centre)):
+            mine, theirs = own[n, cell >> 6] >> (cell & 63) & 1, other[n, cell >> 6] >> (cell & 63) & 1
+            my_centre += centre[cell] * mine
+            their_centre += centre[cell] * theirs
+            my_change, their_change = mine - cells[0, cell], theirs - cells[1, cell]
+            cells[0, cell], cells[1, cell], place = mine, theirs, 0
+            while (my_change or their_change) and through[cell, place, 1]:
+                window, bit = through[cell, place, 0], through[cell, place, 1]
+                for sign in range(
+                    -1, 2, 2
+                ):  # the window leaves the counts as it was, and enters them as it is
+                    my_count, their_count = pieces[0, window], pieces[1, window]
+                    if sign > 0:
+                        my_count, their_count = my_count + my_change, their_count + their_change
+                        pieces[0, window], pieces[1, window] = my_count, their_count
+                        bits[0, window] += my_change * bit
+                        bits[1, window] += their_change * bit
+                    by_kind[kind[my_count, their_count]] += sign
+                    if not (my_count and their_count):
+                        side = 0 if my_count else 1
+                        by_pattern[side, _pattern(bits[side, window], my_count + their_count, k)] += sign
+                place += 1
+        for column in range(1, 5):
+            patterns[n, 0, column], patterns[n, 1, column] = by_pattern[0, column], by_pattern[1, column]
+        for column in range(1, width):
+            kinds[n, column] = by_kind[column]
+        patterns[n, 0, 0], patterns[n, 1, 0], kinds[n, 0] = my_centre, their_centre, my_centre - their_centre
     return patterns, kinds

@@ -15,7 +15,7 @@ from llmplan.games.diagram import Cell
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
-# %% ../../../nbs/llmplan/games/mnk/grid.ipynb #6c0cc898
+# %% ../../../nbs/llmplan/games/mnk/grid.ipynb #bf4e7d6f
 class Grid:
     """The cells and windows of a board."""
 
@@ -23,6 +23,7 @@ class Grid:
         self.rows, self.columns, self.k = rows, columns, k
         self.size = rows * columns
         self.full = (1 << self.size) - 1
+        self._bit_of = {divmod(index, columns): 1 << index for index in range(self.size)}
         self._starts = [  # for each direction, the shift of one step and the cells at which a window starts
             (down * columns + across, starts)
             for down, across in DIRECTIONS
@@ -63,12 +64,14 @@ class Grid:
         return divmod(int(index), self.columns)
 
     def cells_of(self, bits: int) -> list[Cell]:
-        return [divmod(index, self.columns) for index in range(self.size) if bits >> index & 1]
+        return [cell for cell, bit in self._bit_of.items() if bits & bit]
 
     def has_line(self, bits: int) -> bool:
         for shift, starts in self._starts:
-            for step in range(self.k):
+            starts, step = starts & bits, 1
+            while starts and step < self.k:
                 starts &= bits >> step * shift
+                step += 1
             if starts:
                 return True
         return False

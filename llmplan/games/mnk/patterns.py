@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #a40b2f0e
+# %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #2efb621b
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
@@ -14,13 +14,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from llmplan.games.base import Evaluation
-from llmplan.games.mnk.grid import Grid
+from llmplan.games.mnk.grid import DIRECTIONS, Grid
 
 Table = NDArray[np.float64]
 FEATURES = ("centre", "connected", "unconnected", "three", "four")
 
 
-# %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #881b163d
+# %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #2f192cac
 class Windows(Grid):
     """A grid that counts what its windows hold."""
 
@@ -47,6 +47,16 @@ class Windows(Grid):
             columns[kind] = column
         return columns
 
+    @cached_property
+    def _through(self) -> NDArray[np.int64]:
+        places = np.zeros((self.size, len(DIRECTIONS) * self.k + 1, 2), np.int64)
+        filled = np.zeros(self.size, np.int64)
+        for window, cells in enumerate(self.window_indices):
+            places[cells, filled[cells], 0] = window
+            places[cells, filled[cells], 1] = 1 << np.arange(self.k)
+            filled[cells] += 1
+        return places
+
     def _words(self, bitboards: Any) -> NDArray[np.int64]:
         if self.size < 64:
             return np.array(bitboards, np.int64).reshape(-1, 1)
@@ -58,11 +68,11 @@ class Windows(Grid):
         """For n pairs of bitboards: both sides' `FEATURES` as (n, 2, 5), and the basis `windows`."""
         from llmplan.games.mnk.counting import count_patterns
 
-        tables = self.centre, self.window_indices, self._column_of_kind
+        tables = self.centre, self._through, self._column_of_kind
         return count_patterns(self._words(own), self._words(other), *tables)
 
 
-# %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #38d1c388
+# %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #9239ec0c
 class Patterns(Windows, Evaluation):
     """The evaluation of an m,n,k game."""
 
@@ -89,6 +99,6 @@ class Patterns(Windows, Evaluation):
         return list(self.feature_table([board])[0])
 
     def move_table(self, board: Any, basis: str | None = None) -> Table:
-        own, columns = board.own, self.columns
-        after = [own | 1 << row * columns + column for row, column in self.legal_moves(board)]
+        own, bit_of = board.own, self._bit_of
+        after = [own | bit_of[cell] for cell in self.legal_moves(board)]
         return self.bitboard_table([board.other] * len(after), after, basis)
