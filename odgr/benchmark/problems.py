@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["run_problem"]
 
-# %% ../../nbs/odgr/benchmark/problems.ipynb #d0268179
+# %% ../../nbs/odgr/benchmark/problems.ipynb #32a4ef8f
 import itertools
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from odgr.benchmark.beliefs import steps_seen
 from odgr.benchmark.engine import score_belief
 from odgr.benchmark.problem_file import GoalSet, Problem, Queries, read_problem
 from odgr.benchmark.traces import TRACE_TYPES, get_traces
@@ -33,7 +34,7 @@ from odgr.runtime.store import Artifact, digest, seeded, stored, uses_package_da
 Clock = Callable[[], float]
 
 
-# %% ../../nbs/odgr/benchmark/problems.ipynb #decc4460
+# %% ../../nbs/odgr/benchmark/problems.ipynb #c85f364d
 def _answers(
     recognizer: Recognizer, goal_set: GoalSet, batch: Queries, clock: Clock
 ) -> Iterator[dict[str, Any]]:
@@ -51,7 +52,7 @@ def _answers(
             rng = seeded(repr(goal), number, batch.seed)
             orders = dict(zip(TRACE_TYPES, (np.arange(len(whole)), rng.permutation(len(whole))), strict=True))
             for trace_type, share in itertools.product(dict.fromkeys(batch.trace_types), shares):
-                steps = np.sort(orders[trace_type][: max(1, int(share * len(whole) + 1e-9))])
+                steps = np.sort(orders[trace_type][: steps_seen(share, len(whole))])
                 seen, began = given[steps], clock()
                 belief = recognizer.infer(seen)
                 seconds, score = clock() - began, score_belief(belief, places[goal])

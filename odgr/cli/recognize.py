@@ -224,7 +224,7 @@ def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: 
     print(f"wrote {path}, with {len(some)} of {len(recordings)} episodes", file=sys.stderr)
 
 
-# %% ../../nbs/odgr/cli/recognize.ipynb #51515cb7
+# %% ../../nbs/odgr/cli/recognize.ipynb #92010920
 def recognize(
     file: Annotated[
         Path | None,
@@ -290,6 +290,7 @@ def recognize(
 
     Example: odgr recognize walks.csv --domain map --map Aftershock.map --goals "205,258; 295,240" --plot walk.gif
     """
+    from odgr.benchmark.beliefs import steps_seen
     from odgr.runtime.parallel import progress_bar
 
     if sum(map(bool, (demonstrations, domain, load))) != 1 or (
@@ -334,7 +335,7 @@ def recognize(
     if not file:
         return
     recordings = [
-        replace(each, trace=each.trace[: max(1, int(prefix * len(each.trace) + 1e-9))]) for each in recordings
+        replace(each, trace=each.trace[: steps_seen(prefix, len(each.trace))]) for each in recordings
     ]
     results = []
     with progress_bar(len(recordings), "recognizing", "episode") as bar:

@@ -147,7 +147,7 @@ class _Shell:
         return str(self.recognizer.infer(to_trace(self._domain, inf_sequence)).best)
 
 
-# %% ../../nbs/odgr/compat/recognizers.ipynb #f3b5b177
+# %% ../../nbs/odgr/compat/recognizers.ipynb #2463f2fd
 class Graql(_Shell):
     """GRAQL: a Q-table for each goal. A train config's budget counts episodes.
 
@@ -179,16 +179,18 @@ class Draco(_Shell):
         seed: the recognizer's.
 
     Example:
-        >>> from odgr.compat import Draco
-        >>> Draco("parking", "Parking-S-14-PC-").recognizer.name
-        'draco'
+        >>> import odgr.compat
+        >>> recognizer = odgr.compat.Draco("parking", "Parking-S-14-PC-")
+        >>> recognizer.goals_adaptation_phase(["1", "11", "21"])
+        >>> recognizer.inference_phase(odgr.benchmark_traces(odgr.make_domain("parking"), 11)[0])
+        '11'
     """
 
     def _before_adapting(self, goals: list[Goal], configs: Configs) -> None:
         self._configure(training=_training(configs))
 
 
-# %% ../../nbs/odgr/compat/recognizers.ipynb #6d222e67
+# %% ../../nbs/odgr/compat/recognizers.ipynb #814e6236
 class GCDraco(_Shell):
     """DRACO with one goal-conditioned agent, which covers every goal, whichever are listed for learning.
 
@@ -198,9 +200,12 @@ class GCDraco(_Shell):
         seed: the recognizer's.
 
     Example:
-        >>> from odgr.compat import GCDraco
-        >>> GCDraco("parking", "Parking-S-14-PC-").recognizer.name
-        'gc-draco'
+        >>> import odgr.compat
+        >>> recognizer = odgr.compat.GCDraco("parking", "Parking-S-14-PC-")
+        >>> recognizer.domain_learning_phase()
+        >>> recognizer.goals_adaptation_phase(["1", "11", "21"])
+        >>> recognizer.inference_phase(odgr.benchmark_traces(odgr.make_domain("parking"), 21)[0])
+        '21'
     """
 
     def _before_learning(self, goals: Any, configs: Configs) -> None:

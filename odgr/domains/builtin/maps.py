@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/maps.ipynb #35da3f70
+# %% ../../../nbs/odgr/domains/builtin/maps.ipynb #914f4584
 import pkgutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from odgr.core.checks import whole_number
 from odgr.core.errors import InputError
 from odgr.core.text import decode
 from odgr.domains.base import Domain, parse_goals
@@ -58,7 +59,7 @@ def maze(map: Map, label: str = "maze") -> Domain:
     return _from_map("maze:Maze", label, map)
 
 
-# %% ../../../nbs/odgr/domains/builtin/maps.ipynb #4b6d5377
+# %% ../../../nbs/odgr/domains/builtin/maps.ipynb #eee28b68
 def _from_minigrid(name: str, stock: Any, seed: int) -> Domain:
     stock.reset(seed=seed)
     cells = [
@@ -72,9 +73,7 @@ def _from_minigrid(name: str, stock: Any, seed: int) -> Domain:
 def minigrid_four_rooms(seed: int = 0) -> Domain:
     from minigrid.envs import FourRoomsEnv
 
-    if not (isinstance(seed, int) and seed >= 0):
-        raise InputError(f"seed must be a whole number of at least 0, not {seed!r}")
-    return _from_minigrid("minigrid-four-rooms", FourRoomsEnv(), seed)
+    return _from_minigrid("minigrid-four-rooms", FourRoomsEnv(), whole_number("seed", seed, 0))
 
 
 def minigrid_empty(size: int = 8) -> Domain:
