@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/benchmark/trials.ipynb #75b2e5d6
+# %% ../../nbs/odgr/benchmark/trials.ipynb #429d34cd
 import dataclasses
 import functools
 import inspect
@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odgr.benchmark.traces import TRACES_PER_GOAL, OwnActor, TraceSet, get_traces, observed_steps
+from odgr.benchmark.traces import TRACE_TYPES, TRACES_PER_GOAL, OwnActor, TraceSet, get_traces, observed_steps
 from odgr.core.belief import Belief, leading
 from odgr.core.errors import InputError
 from odgr.core.trace import Array, Trace
@@ -156,7 +156,7 @@ def _make(job: Job) -> Recognizer:
     return job.recognizer(job.domain, seed=job.seed, **job.options)
 
 
-# %% ../../nbs/odgr/benchmark/trials.ipynb #ffee0914
+# %% ../../nbs/odgr/benchmark/trials.ipynb #b9d40144
 @functools.lru_cache(8192)  # the frozen traces are fewer
 def _views(goal: str, number: int, trace_seed: int, length: int) -> list[tuple[str, float, Array]]:
     return list(observed_steps(length, seeded(goal, number, trace_seed)))
@@ -181,8 +181,8 @@ def _queries(job: Job, traces: TraceSet) -> tuple[list[Trace], dict[str, Array]]
                 if key not in known:
                     known[key] = len(queries)
                     queries.append(Trace(*parts))
-                trials.append((known[key], number, trace_type == "consecutive", share, len(steps)))
-    names = ("query", "trace", "consecutive", "observability", "steps")
+                trials.append((known[key], number, TRACE_TYPES.index(trace_type), share, len(steps)))
+    names = ("query", "trace", "trace_type", "observability", "steps")
     columns = (np.reshape(column, (len(goals), -1)) for column in zip(*trials, strict=True))
     return queries, dict(zip(names, columns, strict=True))
 
@@ -222,19 +222,20 @@ def _trials(job: Job, traces: TraceSet, ready: Ready) -> dict[str, dict[str, Arr
     return found
 
 
-# %% ../../nbs/odgr/benchmark/trials.ipynb #582dae4f
+# %% ../../nbs/odgr/benchmark/trials.ipynb #8bd83479
 def _as_rows(job: Job, task: str, columns: Mapping[str, Array]) -> pd.DataFrame:
-    goals = np.array([str(goal) for goal in job.goal_names.get(task) or job.domain.tasks[task]], dtype=object)
+    goals = pd.Index([str(goal) for goal in job.goal_names.get(task) or job.domain.tasks[task]])
     scores = ("credit", "rank", "spread", "p_true", "confidence", "brier", "none_of_these")
     return pd.DataFrame(
         {"env": job.domain.name, "recognizer": name_of(job.recognizer), "actor": str(job.actor), "task": task}
-        | {"goal": goals[columns["goal"]], "trace": columns["trace"]}
-        | {"trace_type": np.where(columns["consecutive"], "consecutive", "non_consecutive")}
+        | {"goal": goals.take(columns["goal"]), "trace": columns["trace"]}
+        | {"trace_type": pd.Index(TRACE_TYPES).take(columns["trace_type"])}
         | {name: columns[name] for name in ("observability", "steps")}
-        | {"answer": goals[columns["answer"]]}
+        | {"answer": goals.take(columns["answer"])}
         | {name: columns[name] for name in scores}
         | {name: columns[name].item() for name in ("learn_s", "adapt_s")}
-        | {"infer_s": columns["infer_s"]}
+        | {"infer_s": columns["infer_s"]},
+        copy=False,
     )
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #93887f1d
+# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #4d60a713
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +18,7 @@ from gymnasium import spaces
 
 from odgr.core.errors import InputError, require
 from odgr.core.trace import Array
-from odgr.domains.base import Goal, Scene, SimulatedDomain, cases
+from odgr.domains.base import Goal, Scene, SimulatedDomain, cases, paired
 from odgr.domains.builtin.layout import Layout
 from odgr.domains.builtin.routes import Routes
 from odgr.domains.env import GoalEnv, silenced
@@ -55,7 +55,27 @@ def _roll(walls: Array, states: Array, actions: Array) -> Array:
     return after
 
 
-# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #edfcc5c3
+# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #8e21ceb4
+NEAR = 0.3  # metres from the goal, within which its bearing fades to 0
+
+
+@kernel(boundscheck=True, error_model="numpy")
+def _features(scale: Array, states: Array, vectors: Array) -> Array:
+    """Five pairs of x and y: the place, the velocity, the goal, its offset and its bearing."""
+    features = np.empty((len(states), 10))
+    for i in range(len(states)):
+        distance = np.hypot(vectors[i, 0] - states[i, 0], vectors[i, 1] - states[i, 1])
+        for axis in range(2):
+            offset = vectors[i, axis] - states[i, axis]
+            features[i, axis] = states[i, axis] / scale[axis]
+            features[i, 2 + axis] = states[i, 2 + axis] / scale[2 + axis]
+            features[i, 4 + axis] = vectors[i, axis] / scale[axis]
+            features[i, 6 + axis] = offset / scale[axis]
+            features[i, 8 + axis] = offset / (distance + NEAR)
+    return features
+
+
+# %% ../../../nbs/odgr/domains/builtin/maze.ipynb #77d67b7f
 class Maze(SimulatedDomain):
     """A PointMaze map."""
 
@@ -88,7 +108,10 @@ class Maze(SimulatedDomain):
         return Routes(self.layout.walls)
 
     def _to_cells(self, points: Array) -> Array:
-        return np.asarray(points * (1, -1) + self._middle)
+        cells = np.empty(points.shape)  # a column at a time: NumPy is slow along an axis of 2
+        cells[..., 0] = self._middle[0] + points[..., 0]
+        cells[..., 1] = self._middle[1] - points[..., 1]
+        return cells
 
     def _to_metres(self, cells: Array) -> Array:
         return np.asarray((cells - self._middle) * (1, -1))
@@ -109,7 +132,8 @@ class Maze(SimulatedDomain):
         return states[..., :2]
 
     def success(self, achieved: Array, vectors: Array) -> Array:
-        return np.asarray(np.linalg.norm(achieved - vectors, axis=-1) <= REACH)
+        offsets = np.subtract(achieved, vectors)
+        return np.asarray(np.sqrt(offsets[..., 0] ** 2 + offsets[..., 1] ** 2) <= REACH)
 
     def step(self, states: Array, actions: Array) -> tuple[Array, Array]:
         after = _roll(self.layout.walls, np.array(states, dtype=float), np.array(actions, dtype=float))
@@ -146,9 +170,7 @@ class Maze(SimulatedDomain):
         return np.asarray(np.clip(wanted - states[:, 2:], -1, 1))
 
     def features(self, states: Array, vectors: Array) -> Array:
-        offsets, scale = vectors - states[:, :2], self.state_scale
-        bearings = offsets / (np.hypot(*offsets.T)[:, None] + 0.3)
-        return np.hstack([states / scale, vectors / scale[:2], offsets / scale[:2], bearings])
+        return _features(self.state_scale, *paired(states, vectors))
 
     def scene(self) -> Scene:
         blocks = [("wall", x, y, 1.0, 1.0) for x, y in self._to_metres(np.argwhere(self.layout.walls))]
