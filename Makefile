@@ -1,4 +1,5 @@
 # PROFILE is a profile of settings.ini; DATA the folder of public data sets; ONLY part of an experiment's name.
+# AGAIN=1 also runs experiments that are up to date; CORES limits the cores in use.
 PROFILE ?= paper
 DATA ?= data/external
 PYTHON ?= python3
@@ -9,7 +10,7 @@ READY := $(VENV)/.ready
 .PHONY: reproduce test lint export refresh lab data ship install wheel lowest docs numbers fuzz
 
 reproduce: $(READY)
-	$(BIN)/python tools/reproduce.py $(PROFILE) --data "$(DATA)" $(if $(ONLY),--only "$(ONLY)")
+	$(BIN)/python tools/reproduce.py $(PROFILE) --data "$(DATA)" $(if $(ONLY),--only "$(ONLY)") $(if $(AGAIN),--again) $(if $(CORES),--cores $(CORES))
 
 test: lint
 	DATA="$(abspath $(DATA))" $(BIN)/python -m pytest -q -n 2

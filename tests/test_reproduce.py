@@ -2,8 +2,10 @@
 
 import ast
 import configparser
+import importlib
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import nbformat
@@ -67,3 +69,35 @@ def test_every_experiment_is_in_smoke_and_in_a_full_profile():
     notebooks = {f"{path.parent.name}/{path.stem}" for path in EXPERIMENTS}
     assert {name for profile, name in runs if profile == "smoke"} == notebooks
     assert {name for profile, name in runs if profile in ("paper", "bench")} == notebooks
+
+
+@pytest.fixture
+def tools(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
+    return importlib.import_module("plan"), importlib.import_module("schedule")
+
+
+@pytest.mark.parametrize("cores", [1, 2, 8])
+def test_runs_wait_for_the_first_and_never_outnumber_the_cores(tools, cores):
+    plan, schedule = tools
+    runs = plan.plan(plan.read_settings(ROOT / "settings.ini"), "scratch", {})
+    running, ended = set(), set()
+
+    def execute(run, processes):
+        running.add(run)
+        earlier = {each for each in runs[: runs.index(run)] if each.first and each.package == run.package}
+        assert len(running) <= cores and earlier <= ended
+        assert processes == cores or not run.first
+        time.sleep(0.002)
+        running.remove(run)
+        ended.add(run)
+        return ""
+
+    names = [run.name for run, _, _ in schedule.run_all(runs, execute, cores, side_by_side=True)]
+    assert sorted(names) == sorted({run.name for run in runs})
+
+
+def test_each_result_of_the_paper_can_be_kept(tools):
+    plan, _ = tools
+    for run in plan.plan(plan.read_settings(ROOT / "settings.ini"), "paper", {}):
+        assert (ROOT / "figures" / run.package / "runs" / f"{run.record}.json").exists()

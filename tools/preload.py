@@ -12,5 +12,5 @@ LIBRARIES = (
 
 for library in LIBRARIES.split():
     importlib.import_module(library)
-numba.njit(lambda: 0)()  # numba sets itself up at the first call
+numba.njit(lambda x: x)(0)  # numba sets itself up at the first call
 gc.freeze()  # the collector then leaves these objects alone, and the kernels keep sharing their memory

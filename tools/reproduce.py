@@ -1,141 +1,149 @@
 """Run the experiment notebooks of one settings.ini profile with papermill."""
 
-import argparse
-import ast
-import configparser
 import os
+
+# Sums in one order: same seed, same bytes. NumPy reads these when it is imported.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+import argparse
+import configparser
+import re
 import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+import joblib
 import papermill
-import yaml
-
-ROOT = Path(__file__).resolve().parents[1]
-
-
-class PlanError(Exception):
-    """A fault in settings.ini."""
-
-
-@dataclass(frozen=True)
-class Run:
-    """One execution of one notebook."""
-
-    name: str  # "package/notebook", then an optional label
-    notebook: Path
-    parameters: dict[str, object]
-    needs: tuple[str, ...]  # files under the data folder
+from jupyter_client.manager import AsyncKernelManager
+from kernels import kernel_manager
+from plan import ROOT, PlanError, Run, literals, plan, read_settings
+from reuse import Stamp
+from schedule import run_all
+from tqdm import tqdm
 
 
-def literals(settings: configparser.ConfigParser, section: str) -> dict[str, object]:
-    """A section's values, each read as a Python literal."""
-    values = {}
-    for key, text in settings[section].items():
-        try:
-            values[key] = ast.literal_eval(text)
-        except (ValueError, SyntaxError):
-            raise PlanError(f"[{section}] {key}: {text} is not a Python literal (quote text)") from None
-    return values
-
-
-def plan(settings: configparser.ConfigParser, profile: str, shared: dict[str, object]) -> list[Run]:
-    """The profile's runs, checked before any starts. `shared` goes to each notebook that declares it."""
-    runs = []
-    for section in settings.sections():
-        owner, _, name = section.partition(":")
-        if owner != profile or not name:
-            continue
-        notebook = ROOT / "nbs" / "experiments" / f"{name.split()[0]}.ipynb"
-        if not notebook.exists():
-            raise PlanError(f"[{section}]: there is no {notebook.relative_to(ROOT)}")
-        # papermill only warns about both of these faults, and would run with the defaults.
-        declared = papermill.inspect_notebook(notebook).keys()
-        if not declared:
-            raise PlanError(f"[{section}]: {notebook.name} has no cell tagged 'parameters'")
-        parameters = literals(settings, section)
-        needs = tuple(str(parameters.pop("needs", "")).split())
-        if unknown := parameters.keys() - declared:
-            raise PlanError(f"[{section}]: {notebook.name} has no parameter {', '.join(sorted(unknown))}")
-        runs.append(
-            Run(name, notebook, {k: v for k, v in shared.items() if k in declared} | parameters, needs)
-        )
-    if base := literals(settings, profile).get("then"):
-        runs += plan(settings, str(base), shared)
-    return runs
-
-
-def execute(run: Run, folder: Path, data: Path, in_place: bool) -> bool:
-    """Run one notebook into `folder`, from its own folder if `in_place`, and report on it; False if it failed."""
-    if missing := [name for name in run.needs if not (data / name).exists()]:
-        required = bool(os.environ.get("REQUIRE_DATA"))
-        cause = f"{data / missing[0]} is absent (run `make data`, or set DATA)"
-        print(f"{'FAILED ' if required else 'skipped'} {run.name}: {cause}", flush=True)
-        return not required
-    executed = folder / f"{run.name.replace(' ', '-')}.ipynb"
-    executed.parent.mkdir(parents=True, exist_ok=True)
-    command = [sys.executable, "-m", "papermill", str(run.notebook), str(executed), "--no-progress-bar"]
-    command += ["-y", yaml.safe_dump(run.parameters)]
-    start = time.perf_counter()
-    result = subprocess.run(
-        command, cwd=run.notebook.parent if in_place else ROOT, capture_output=True, text=True
-    )
-    if result.returncode:
-        cause = result.stderr.rpartition("PapermillExecutionError:")[2][-3000:]
-        print(f"{cause}\nFAILED  {run.name}: see {executed.relative_to(ROOT)}", flush=True)
-    else:
-        print(f"ran     {run.name} in {time.perf_counter() - start:.0f} s", flush=True)
-    return result.returncode == 0
-
-
-def main() -> int:
+def read_arguments() -> tuple[argparse.Namespace, dict[str, Any], list[Run]]:
+    """The command line, the profile's options and its runs. A fault in any of them ends the program."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("profile", help="smoke, paper, scratch, bench, or one of your own")
     parser.add_argument("--settings", type=Path, default=ROOT / "settings.ini", help="the run plan")
     parser.add_argument("--data", type=Path, default=ROOT / "data" / "external", help="the public data sets")
     parser.add_argument("--only", default="", help="run only experiments whose name contains this")
+    parser.add_argument("--again", action="store_true", help="also run experiments that are up to date")
+    parser.add_argument(
+        "--cores", type=int, default=joblib.cpu_count(), help="how many to use (default: all)"
+    )
     parser.add_argument("--scheduler", help="a Dask scheduler's address, in place of the local cores")
     args = parser.parse_args()
-    data, folder = args.data.resolve(), ROOT / "_runs" / args.profile
-    settings = configparser.ConfigParser(interpolation=None)
-    settings.optionxform = str  # type: ignore[assignment,method-assign]
+    if args.cores < 1:
+        parser.error("--cores must be at least 1")
+    args.data = args.data.resolve()
     try:
-        settings.read_string(args.settings.read_text("utf-8-sig"), args.settings.name)
-        if args.profile not in (profiles := [name for name in settings.sections() if ":" not in name]):
-            raise PlanError(f"has no profile {args.profile!r}; choose from {', '.join(profiles)}")
+        settings = read_settings(args.settings)
         options = literals(settings, args.profile)
         out = str(ROOT / str(options["out"])) if "out" in options else None
-        shared = {"out": out, "data": str(data), "scheduler": args.scheduler}
+        shared = {"out": out, "data": str(args.data), "scheduler": args.scheduler}
         runs = [run for run in plan(settings, args.profile, shared) if args.only in run.name]
     except (PlanError, configparser.Error, OSError) as error:
         parser.error(f"{args.settings.name}: {error}")
     if not runs:
         parser.error(f"no experiment of the profile {args.profile} has {args.only!r} in its name")
+    return args, options, runs
+
+
+def kept_at(run: Run, folder: Path, suffix: str) -> Path:
+    """Where the run's executed notebook or its stamp goes."""
+    return folder / f"{run.name.replace(' ', '-')}{suffix}"
+
+
+def with_data(runs: list[Run], data: Path) -> list[Run]:
+    """The runs whose data is there. Says so of each other."""
+    found = []
+    for run in runs:
+        if missing := [name for name in run.needs if not (data / name).exists()]:
+            word = "FAILED " if os.environ.get("REQUIRE_DATA") else "skipped"
+            print(f"{word} {run.name}: {data / missing[0]} is absent (run `make data`, or set DATA)")
+        else:
+            found.append(run)
+    return found
+
+
+def run_notebooks(
+    runs: list[Run], folder: Path, options: dict[str, Any], cores: int
+) -> Iterator[tuple[Run, bool]]:
+    """Run each notebook into `folder` and report on it; yields each run as it ends, and whether it passed."""
+    side_by_side = bool(options.get("side_by_side"))
+    # A benchmark, which runs alone, gets an ordinary kernel: a forked one would count memory that is not its own.
+    manager = kernel_manager() if side_by_side and runs else AsyncKernelManager
+    started: dict[Run, float] = {}
+
+    def execute(run: Run, processes: int) -> str:
+        """The run's error, or nothing."""
+        started[run], executed = time.perf_counter(), kept_at(run, folder, ".ipynb")
+        executed.parent.mkdir(parents=True, exist_ok=True)
+        kept_at(run, folder, ".stamp").unlink(missing_ok=True)
+        try:
+            papermill.execute_notebook(
+                run.notebook,
+                executed,
+                run.parameters | ({"n_jobs": processes} if run.takes_n_jobs else {}),
+                progress_bar=False,
+                request_save_on_cell_execute=False,
+                kernel_manager_class=manager,
+                resources={
+                    "metadata": {"path": str(run.notebook.parent if options.get("in_place") else ROOT)}
+                },
+            )
+        except Exception as error:  # a cell's, or the death of its kernel
+            cause = re.sub(r"\x1b\[[0-9;]*m", "", str(error))[-3000:]
+            return f"{cause}\nFAILED  {run.name}: see {executed.relative_to(ROOT)}"
+        return ""
+
+    for count, (run, error, left) in enumerate(run_all(runs, execute, cores, side_by_side), 1):
+        seconds = time.perf_counter() - started[run]
+        tqdm.write(error or f"ran     {run.name} in {seconds:.0f} s ({count} of {len(runs)}; {left})")
+        sys.stdout.flush()
+        yield run, not error
+
+
+def main() -> int:
+    start = time.perf_counter()
+    args, options, planned = read_arguments()
+    folder = ROOT / "_runs" / args.profile
     if options.get("clean") and not args.only:
         shutil.rmtree(folder, ignore_errors=True)
     os.environ.update({key: str(ROOT / str(value)) for key, value in options.items() if key.isupper()})
-    for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):  # sums in one order: same seed, same bytes
-        os.environ[name] = "1"
 
-    # The packages share nothing, so each has a lane of its own; within a lane the file's order holds.
-    lanes: dict[str, list[Run]] = {}
-    for run in runs:
-        lanes.setdefault(run.notebook.parent.name if options.get("side_by_side") else "", []).append(run)
-    in_place, before = bool(options.get("in_place")), set((ROOT / "nbs").rglob("*"))
-    start = time.perf_counter()
-    with ThreadPoolExecutor(len(lanes)) as pool:
-        done = pool.map(lambda lane: [execute(run, folder, data, in_place) for run in lane], lanes.values())
-        failures = sum(lane.count(False) for lane in done)
-    if in_place and (left := sorted(set((ROOT / "nbs").rglob("*")) - before)):
+    runs = with_data(planned, args.data)
+    failures = len(planned) - len(runs) if os.environ.get("REQUIRE_DATA") else 0
+    stamps = {run: Stamp(run, kept_at(run, folder, ".stamp")) for run in runs if options.get("reuse")}
+    if not args.again and (kept := [run for run, stamp in stamps.items() if stamp.holds()]):
+        print(f"kept    {len(kept)} of {len(runs)} results, which are up to date (AGAIN=1 runs them all)")
+        runs = [run for run in runs if run not in kept]
+
+    before = set((ROOT / "nbs").rglob("*"))
+    for run, passed in run_notebooks(runs, folder, options, args.cores):
+        failures += not passed
+        if passed and run in stamps:
+            stamps[run].write()
+    if options.get("in_place") and (left := sorted(set((ROOT / "nbs").rglob("*")) - before)):
         print(f"FAILED  an experiment left {left[0].relative_to(ROOT)} among the notebooks")
         failures += 1
-    print(f"{args.profile}: {failures} of {len(runs)} failed, {(time.perf_counter() - start) / 60:.1f} min")
+    if runs and "out" not in options:  # the manual and the notebooks show these tables
+        subprocess.run([sys.executable, ROOT / "tools" / "quoted.py", "--quiet"])
+    print(
+        f"{args.profile}: {failures} of {len(planned)} failed, {(time.perf_counter() - start) / 60:.1f} min"
+    )
     return int(failures > 0)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        print("\nstopped: the same command goes on from here", flush=True)
+        os._exit(130)  # without waiting for the notebooks; their kernels end with this process
