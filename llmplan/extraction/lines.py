@@ -5,17 +5,14 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/extraction/lines.ipynb #878802d2
+# %% ../../nbs/llmplan/extraction/lines.ipynb #c68dc993
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from llmplan.extraction.cues import Cue, read_cues
-from llmplan.extraction.readings import CLEAR as CLEAR
-from llmplan.extraction.readings import LIKELY as LIKELY
-from llmplan.extraction.readings import WEAK as WEAK
-from llmplan.extraction.readings import Reading
+from llmplan.extraction.readings import CLEAR, LIKELY, WEAK, Reading
 from llmplan.games.base import Move, Position
 from llmplan.games.notation import Span, typewritten
 from llmplan.games.spelling import Line, Spelling, Written

@@ -17,8 +17,9 @@ from llmplan.cli.app import main
 from llmplan.llm.prompts import move_tag
 from llmplan.llm.standin import StandIn
 from llmplan.solver.solver import Solver
-from llmplan.studies.interventions.planted import paragraphs_for
+from llmplan.studies.interventions.planted import _undecided, paragraphs_for
 from llmplan.studies.interventions.positions import appeal, make_pairs, refutations, trap_pairs
+from llmplan.studies.interventions.traps import play_pairs
 from llmplan.studies.paired import power, sign_flip_p
 from llmplan.studies.pruning.simulated_readers import READERS
 
@@ -150,6 +151,24 @@ def test_refutations_are_planted_whatever_the_players_are_called_but_only_among_
     assert len(plant(llmplan.Notation(players="X,O"))) == len(plant(None)) > 0
     with pytest.raises(llmplan.InputError, match="name cells otherwise"):
         plant(llmplan.Notation("one-based"))
+
+
+def test_the_decision_is_found_whatever_the_players_are_called():
+    def kept(opponent, notation):
+        trace = (
+            f"Let me look.\n\n{opponent} could play (0,2) one day. I choose (3,0).\n\nFinal answer: (3,0)."
+        )
+        board = llmplan.Board.from_fen("W8/3BB4/9/8W")
+        return _undecided(llmplan.Turn(board, (3, 0), trace=trace, notation=notation))
+
+    assert kept("O", llmplan.Notation(players="X,O")) == kept("Black", None) == "Let me look."
+    assert "O could play" in kept("O", None)  # undeclared, it passes for a candidate of our own
+
+
+def test_traps_give_the_same_trials_without_text():
+    silent = play_pairs(trap_pairs(1)[:5], "deep", None, 1, text=False)
+    pd.testing.assert_frame_equal(silent.trials, llmplan.run_traps("deep", trials=10, seed=1).trials)
+    assert not any(turn.trace for turn in silent.turns)
 
 
 @pytest.mark.parametrize(

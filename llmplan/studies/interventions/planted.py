@@ -111,7 +111,7 @@ def _draw(
     return turns, faults
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #6d713a51
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #7a39e5e1
 def _as_notes(client: Client, service: Service, turn: Turn, text: str) -> Reply:
     *earlier, last = chat_of(turn)
     notes = f"{last['content']}\n\nYour notes on this position so far:\n<notes>\n{text}\n</notes>"
@@ -128,9 +128,16 @@ def _reader(player: Service | str, client: Client | None, answer_now: bool) -> t
     return "prompt", partial(_as_notes, client, player)
 
 
-def _trials(read: Reader, by_prompt: bool, turn: Turn) -> list[Row]:
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #02799f43
+@lru_cache(maxsize=128)  # several readers may be given the same turns
+def _undecided(turn: Turn) -> str:
     labels = label_paragraphs(turn.trace or "", turn.board, turn.move, turn.notation)
-    kept, rows = Editor(turn, labels).undecided(), []
+    return Editor(turn, labels).undecided()
+
+
+def _trials(read: Reader, by_prompt: bool, turn: Turn) -> list[Row]:
+    kept = _undecided(Turn(turn.board, turn.move, trace=turn.trace, notation=turn.notation))
+    rows = []
     for condition, paragraph in _paragraphs(turn, by_prompt).items():
         row = outcome_of(turn, f"{kept}\n\n{paragraph}".strip(), read)
         row["hit"] = {"same": 0.0, "changed": 1.0}.get(str(row["outcome"]))

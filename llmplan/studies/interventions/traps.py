@@ -31,7 +31,7 @@ WRITTEN, UNWRITTEN = "trap, refutation written", "trap, not written"
 COLUMNS = "model item game condition fen bait move outcome hit loses written fault"
 
 
-# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #1f369d53
+# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #61d27e3b
 def entrant(
     player: Service | SimulatedPlayer | str, client: Client | None
 ) -> tuple[str, Service | SimulatedPlayer]:
@@ -47,27 +47,32 @@ def entrant(
 
 
 def moves_on(
-    boards: Sequence[Board], player: Service | SimulatedPlayer, client: Client | None, seed: int
+    boards: Sequence[Board],
+    player: Service | SimulatedPlayer,
+    client: Client | None,
+    seed: int,
+    text: bool = True,
 ) -> list[Turn | str]:
-    """One try at each position, or the reason why the service gave none."""
+    """One try at each position, or the reason why the service gave none. `text`: a simulated player writes a trace."""
 
     def move(board: Board) -> Turn | str:
+        fen = board.fen
         if isinstance(player, SimulatedPlayer):
-            return replace(player.turn(board, seeded(seed, board.fen)), key=board.fen)
+            return replace(player.turn(board, seeded(seed, fen), text=text), key=fen)
         assert client
         try:
-            return replace(ask_move(client, player, board, [rules(board), position(board)])[0], key=board.fen)
+            return replace(ask_move(client, player, board, [rules(board), position(board)])[0], key=fen)
         except ServiceError as error:
             return str(error)
 
     return in_threads(client, move, boards, "position")
 
 
-# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #5f5cc1b0
+# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #04f10267
 def _wrote_refutation(turn: Turn, board: Board, bait: Cell) -> bool | None:
-    if turn.summary or not turn.trace:
+    if turn.summary or (turn.tree is None and not turn.trace):
         return None
-    lines = set((turn.tree or extract_tree(turn.trace, board, turn.move)).lines())
+    lines = set((turn.tree or extract_tree(turn.trace or "", board, turn.move)).lines())
     return any(line[:2] in lines for line in refutations(board, bait))
 
 
@@ -89,17 +94,22 @@ def _trial(turn: Turn | str, board: Board, bait: Cell, condition: str) -> Row:
     }
 
 
-# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #c8489a3c
+# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #60dfc6b4
 def play_pairs(
-    pairs: Sequence[Pair], player: Service | SimulatedPlayer | str, client: Client | None, seed: int
+    pairs: Sequence[Pair],
+    player: Service | SimulatedPlayer | str,
+    client: Client | None,
+    seed: int,
+    text: bool = True,
 ) -> Intervention:
+    """`run_traps` on given pairs. A simulated player's tree is known, so without `text` only its traces are missing."""
     name, player = entrant(player, client)
     cases = [
         (item, condition, getattr(pair, condition))
         for item, pair in enumerate(pairs)
         for condition in CONDITIONS
     ]
-    turns = moves_on([board for *_, board in cases], player, client, seed)
+    turns = moves_on([board for *_, board in cases], player, client, seed, text)
     rows = [
         {"model": name, "item": item, "game": item} | _trial(turn, board, pairs[item].bait, condition)
         for (item, condition, board), turn in zip(cases, turns, strict=True)
