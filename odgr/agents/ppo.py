@@ -23,7 +23,7 @@ def clipped_objective(ratios: torch.Tensor, advantages: torch.Tensor, clip: floa
     return torch.min(advantages * ratios, advantages * torch.clamp(ratios, 1 - clip, 1 + clip))
 
 
-# %% ../../nbs/odgr/agents/ppo.ipynb #6456a541
+# %% ../../nbs/odgr/agents/ppo.ipynb #aac8218b
 class LeanPPO(PPO):
     """PPO with a constant learning rate and clip range, and no log."""
 
@@ -45,7 +45,7 @@ class LeanPPO(PPO):
             for batch in self.rollout_buffer.get(self.batch_size):
                 for parameter in parameters:
                     parameter.grad = None
-                self._loss(batch).backward()  # type: ignore[no-untyped-call]
+                self._loss(batch).backward()
                 norm = torch.nn.utils.clip_grad_norm_(parameters, self.max_grad_norm)
                 self.policy.optimizer.step()
         if not norm.isfinite():

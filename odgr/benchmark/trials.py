@@ -94,7 +94,7 @@ def ask(recognizer: Recognizer, queries: Iterable[Trace]) -> Answers:
     return Answers(np.array(probabilities), np.array(none_of_these, dtype=float), np.array(seconds))
 
 
-# %% ../../nbs/odgr/benchmark/trials.ipynb #551efe38
+# %% ../../nbs/odgr/benchmark/trials.ipynb #883f521b
 @dataclass(frozen=True)
 class Job:
     """One recognizer with one actor. The goals of all its `tasks` are among those of the first."""
@@ -109,7 +109,9 @@ class Job:
     observe: str = "both"
     seed: int = 0
     trace_seed: int = 0
-    goal_names: Mapping[str, tuple[str, ...]] = field(default_factory=dict, repr=False)  # by task, if given
+    goal_names: Mapping[str, tuple[str, ...]] = field(
+        default_factory=dict, repr=False
+    )  # for every task asked for, in order
     identity: str = field(init=False)  # of the recognizer and its options
 
     def __post_init__(self) -> None:

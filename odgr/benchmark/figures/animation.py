@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ["animate_belief"]
 
-# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #693765da
-from collections.abc import Iterator
+# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #1e62eec0
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 from odgr.benchmark.online import follow
@@ -18,7 +20,24 @@ from odgr.domains.drawing import draw_map, draw_path, frame_ends, pixels, save_f
 from odgr.recognizers.base import Recognizer
 
 
-# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #dda7b808
+# %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #40b71c0b
+def _redrawing(figure: Figure, moving: list[Artist]) -> Callable[[], Array]:
+    """A quick `pixels`, which draws only the `moving` artists anew, in their order, over a picture of the rest."""
+    canvas = FigureCanvasAgg(figure)
+    for artist in moving:
+        artist.set_animated(True)
+    canvas.draw()
+    background = canvas.copy_from_bbox(figure.bbox)
+
+    def redraw() -> Array:
+        canvas.restore_region(background)
+        for artist in moving:
+            figure.draw_artist(artist)
+        return np.array(canvas.buffer_rgba())[..., :3]
+
+    return redraw
+
+
 def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Array]:
     goals, history = recognizer.infer(trace[:1]).goals, follow(recognizer, trace)
     shown = np.sort(np.argsort(-history.max(axis=0), kind="stable")[:10])
@@ -35,12 +54,13 @@ def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Arr
     pixels(figure)  # lay it out once, so that it holds still
     figure.set_layout_engine("none")
     points = np.array(dots.get_offsets())
+    redraw = _redrawing(figure, [dots, *left.texts, *bars, right.spines["left"], right.title])
     for end in frame_ends(len(trace)) if growing else [len(trace)]:
         dots.set(offsets=points[:end], array=np.arange(end))
         for bar, probability in zip(bars, history[end - 1, shown], strict=True):
             bar.set_width(probability)
         right.set_title(f"{recognizer.name} after {end} step{'' if end == 1 else 's'}", fontsize="medium")
-        yield pixels(figure)
+        yield redraw()
 
 
 # %% ../../../nbs/odgr/benchmark/figures/animation.ipynb #d429edfc
