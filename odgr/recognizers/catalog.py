@@ -42,7 +42,7 @@ def serving(domain: Domain) -> list[str]:
     return [name for name in RECOGNIZERS if recognizer_class(name).refusal(domain) is None]
 
 
-# %% ../../nbs/odgr/recognizers/catalog.ipynb #5b897174
+# %% ../../nbs/odgr/recognizers/catalog.ipynb #dfe23f8e
 def make_recognizer(name: str, domain: Domain, seed: int = 0, **options: Any) -> Recognizer:
     """Make a recognizer for a domain, by name. Nothing is trained until `learn` or `adapt`.
 
@@ -69,5 +69,7 @@ def make_recognizer(name: str, domain: Domain, seed: int = 0, **options: Any) ->
     kind = recognizer_class(name)
     known = [key for key in inspect.signature(kind).parameters if key not in ("domain", "seed")]
     if unknown := options.keys() - known:
-        raise InputError(f"{name} has no option {', '.join(sorted(unknown))}; it has {', '.join(known)}")
+        raise InputError(
+            f"{name} has no option {', '.join(sorted(unknown))}; it has {', '.join(known) or 'none'}"
+        )
     return kind(domain, seed=seed, **options)
