@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/players/search.ipynb #f9f2da02
+# %% ../../nbs/llmplan/players/search.ipynb #b33b8a5a
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +16,7 @@ from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError, choose
 from llmplan.games.base import Game, Position
 from llmplan.games.mnk.board import FOUR_IN_A_ROW
+from llmplan.players.compiled import appraisal, can_compile, grow
 from llmplan.trees.tree import MAX_DEPTH, Node
 
 EVALUATIONS = ("patterns", "threats")
@@ -49,7 +52,7 @@ def _weighed(game: Game, table: Array, weights: tuple[float, ...]) -> Array:
     return values
 
 
-# %% ../../nbs/llmplan/players/search.ipynb #118bd68a
+# %% ../../nbs/llmplan/players/search.ipynb #47ac951b
 @dataclass(frozen=True)
 class Searcher:
     """The part of a `SimulatedPlayer` that searches. Its fields are described there."""
@@ -98,6 +101,30 @@ class Searcher:
             nodes.append(Node(moves[n], children))
             values.append(self._backed_up(worth.item(n), below))
         return tuple(nodes), values
+
+    def _search_quickly(self, board: Any, rng: np.random.Generator) -> tuple[tuple[Node, ...], list[float]]:
+        """`_search` from the root, compiled where it can be. Without noise there are ties, which it may break otherwise."""
+        game = board.rules
+        weights = tuple(game.weights if self.weights is None else self.weights)
+        if not (self.evaluation == "patterns" and self.distraction and can_compile(game, weights)):
+            return self._search(board, 1, rng)
+        widths = np.array([self.breadth, self.replies, *[1] * self.depth][: self.depth], np.int64)
+        (*_, breadth), *rows = grow(
+            board.own, board.other, appraisal(game, weights), widths, float(self.distraction), rng
+        )
+
+        def siblings(
+            rows: Iterator[tuple[int, float, int]], count: int
+        ) -> tuple[tuple[Node, ...], list[float]]:
+            nodes, values = [], []
+            for _ in range(count):
+                cell, worth, replies = next(rows)
+                children, below = siblings(rows, replies) if replies else ((), [])
+                nodes.append(Node(divmod(cell, game.columns), children))
+                values.append(self._backed_up(worth, below))
+            return tuple(nodes), values
+
+        return siblings(iter(rows), breadth)
 
     def _value(self, board: Position, node: Node) -> float:
         """The value of a given candidate, backed up through its legal replies."""

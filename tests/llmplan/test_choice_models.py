@@ -221,10 +221,14 @@ def test_the_likelihood_does_not_depend_on_where_its_arrays_lie(deep, model):
     assert len(results) == 1
 
 
-@given(st.integers(1, 4), st.integers(1, 4), st.floats(0, 1), st.integers(0, 99))
-def test_turns_without_text_are_otherwise_the_same(replies, depth, expands, seed):
-    player = llmplan.SimulatedPlayer("p", 3, depth, replies, expands_others=expands)
-    written, silent = (
-        simulate_turns(player, 8, seed, game="tic-tac-toe", text=text) for text in (True, False)
-    )
+@given(
+    st.sampled_from(["four-in-a-row", "tic-tac-toe", "connect-four", "mnk:rows=7,columns=9,k=5"]),
+    st.tuples(st.integers(1, 10), st.integers(1, 4), st.integers(1, 3)),
+    st.floats(0, 1),
+    st.sampled_from([0, 0.5, 4]),
+    st.integers(0, 99),
+)
+def test_the_compiled_search_without_text_plays_the_same_turns(game, shape, backup, distraction, seed):
+    player = llmplan.SimulatedPlayer("p", *shape, backup, distraction=distraction, expands_others=0.5)
+    written, silent = (simulate_turns(player, 6, seed, game=game, text=text) for text in (True, False))
     assert silent == [replace(turn, trace=None) for turn in written]

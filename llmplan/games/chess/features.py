@@ -31,7 +31,7 @@ def _as_white(natives: Sequence[chess.Board]) -> NDArray[np.int64]:
     return np.column_stack([bitboards.view(np.int64), np.array(passed, np.int64)])
 
 
-# %% ../../../nbs/llmplan/games/chess/features.ipynb #10a01bde
+# %% ../../../nbs/llmplan/games/chess/features.ipynb #a0a173fe
 class ChessFeatures(Evaluation):
     """The evaluation of chess."""
 
@@ -42,24 +42,24 @@ class ChessFeatures(Evaluation):
     def columns_of(self, basis: str | None = None) -> tuple[str, ...]:
         return self.feature_names[: 3 if self.basis(basis) == "material" else None]
 
-    def feature_table(self, boards: Sequence[Any], basis: str | None = None) -> NDArray[np.float64]:
+    def feature_tables(self, boards: Sequence[Any]) -> dict[str, NDArray[np.float64]]:
+        """The `feature_table` of every basis, for the cost of one."""
         from llmplan.games.chess.captures import measure  # numba is slow to load
 
-        static, settled, mobility, advance = measure(_as_white([board.native for board in boards])).T
+        material, settled, mobility, advance = measure(_as_white([board.native for board in boards])).T
         check = np.array([board.native.is_check() for board in boards], float)
-        table = np.column_stack(
-            [
-                settled if self.basis(basis) == "settled" else static,
-                -check,
-                np.zeros(len(boards)),
-                mobility / SQUARES_A_UNIT,
-                advance / RANKS_A_UNIT,
-            ]
-        )
+        others = [-check, np.zeros(len(boards)), mobility / SQUARES_A_UNIT, advance / RANKS_A_UNIT]
+        tables = {
+            "settled": np.column_stack([settled, *others]),
+            "static": np.column_stack([material, *others]),
+        }
         for row, board in enumerate(boards):
             if board.is_over:
-                table[row] = [0, 0, -1 if board.winner else 0, 0, 0]
-        return table[:, : len(self.columns_of(basis))]
+                tables["settled"][row] = tables["static"][row] = [0, 0, -1 if board.winner else 0, 0, 0]
+        return tables | {"material": tables["static"][:, : len(self.columns_of("material"))]}
+
+    def feature_table(self, boards: Sequence[Any], basis: str | None = None) -> NDArray[np.float64]:
+        return self.feature_tables(boards)[self.basis(basis)]
 
     def features(self, board: Any) -> Sequence[float]:
         return list(self.feature_table([board])[0])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../../nbs/llmplan/studies/chess/study.ipynb #c86cc13a
+# %% ../../../nbs/llmplan/studies/chess/study.ipynb #2b3f6b0c
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,21 +18,31 @@ import pandas as pd
 from llmplan.core.errors import InputError
 from llmplan.core.parallel import run_jobs, seeded
 from llmplan.games.catalog import known_game, one_game
-from llmplan.models.choices import prepare, prepare_all, usable
+from llmplan.models.choices import Choices, cut_to, usable
 from llmplan.models.compare import Comparison, compare_models, groups_of
 from llmplan.models.controlled import Row, controlled_test
-from llmplan.models.inference import RESAMPLES, draw_folds, held_out, interval, resamples, units_of
+from llmplan.models.inference import (
+    FEWEST_TO_FOLD,
+    FEWEST_TO_RESAMPLE,
+    RESAMPLES,
+    draw_folds,
+    held_out,
+    interval,
+    resamples,
+    units_of,
+)
 from llmplan.models.likelihood import Likelihood
 from llmplan.players.simulated import PLAYERS
 from llmplan.readers.turns import Turns
 from llmplan.studies.chess.effort import MEASURES, effort_slopes, move_losses
 from llmplan.studies.chess.estimates import estimate
 from llmplan.studies.chess.material import node_table, refutation_test, soundness
+from llmplan.studies.chess.positions import Positions
 from llmplan.studies.chess.trees import read_trees
 from llmplan.trees.turn import Turn
 
 
-# %% ../../../nbs/llmplan/studies/chess/study.ipynb #ee9a57dc
+# %% ../../../nbs/llmplan/studies/chess/study.ipynb #e7c7c384
 class Variant(NamedTuple):
     """One way to run the test."""
 
@@ -42,7 +52,7 @@ class Variant(NamedTuple):
     plies: float = np.inf  # later turns are left out
 
 
-Job = tuple[Variant, str, list[Turn]]  # with a player's name and usable turns
+Job = tuple[str, dict[Variant, list[Turn]], Sequence[Variant]]  # a player, its usable turns, and what to test
 MAIN = Variant("main")
 EVALUATIONS = (Variant("captures not settled", "static"), Variant("material alone, not settled", "material"))
 VARIANTS = (
@@ -66,37 +76,72 @@ def control_turns(turns: Sequence[Turn], n: int, seed: int) -> list[Turn]:
     ]
 
 
-# %% ../../../nbs/llmplan/studies/chess/study.ipynb #35383f7a
-def _depth_harm(likelihoods: dict[str, Likelihood], turns: Sequence[Turn], rng: np.random.Generator) -> Row:
-    folds, units = draw_folds(units_of(turns, 2)[1], rng), units_of(turns, 10)[1]
-    full, myopic = (held_out(likelihoods[model], folds, rng, 1)[0] for model in ("full-tree", "myopic"))
-    low, high = interval(full - myopic, units, resamples(units, RESAMPLES, rng))
+# %% ../../../nbs/llmplan/studies/chess/study.ipynb #dbdfdbe2
+def _depth_harm(full: Likelihood, myopic: Likelihood, turns: Sequence[Turn], rng: np.random.Generator) -> Row:
+    folds = draw_folds(units_of(turns, FEWEST_TO_FOLD)[1], rng)
+    _, units = units_of(turns, FEWEST_TO_RESAMPLE)
+    harm = held_out(full, folds, rng, starts=1)[0] - held_out(myopic, folds, rng, starts=1)[0]
+    low, high = interval(harm, units, resamples(units, RESAMPLES, rng))
     name = "heldout_depth_harm"
-    return {name: (full - myopic).mean(), f"{name}_low": low, f"{name}_high": high}
+    return {name: harm.mean(), f"{name}_low": low, f"{name}_high": high}
 
 
-def _test(seed: int, job: Job) -> Row:
-    variant, player, turns = job
-    arrays = prepare_all(turns, ("full-tree", "myopic", "controlled"), variant.basis)
-    likelihoods = {model: Likelihood(model, variant.basis, choices) for model, choices in arrays.items()}
-    row = {"model": player, "variant": variant.name}
-    row |= controlled_test(likelihoods["controlled"], units_of(turns, 10)[1], seed)
-    return row | _depth_harm(likelihoods, turns, seeded("variant", seed))
+def _test(trees: Choices, turns: Sequence[Turn], basis: str, seed: int) -> Row:
+    full, myopic, controlled = (
+        Likelihood(model, basis, cut_to(model, trees, turns))
+        for model in ("full-tree", "myopic", "controlled")
+    )
+    row = controlled_test(controlled, units_of(turns, FEWEST_TO_RESAMPLE)[1], seed)
+    return row | _depth_harm(full, myopic, turns, seeded("variant", seed))
 
 
-def _checks(job: Job) -> tuple[Row, Row]:
-    """One player's rows of the refutation test and of the soundness of its lines."""
-    _, player, turns = job
-    nodes = node_table(turns, prepare(turns, "full-tree", "settled"))
-    return {"model": player} | refutation_test(nodes), {"model": player} | soundness(turns, nodes)
+# %% ../../../nbs/llmplan/studies/chess/study.ipynb #7c7e018c
+class _Rows(NamedTuple):
+    """One player's rows of three tables."""
+
+    variants: list[Row]
+    refutations: list[Row]
+    lines: list[Row]
 
 
-def _jobs(trees: dict[str, list[Turn]], variants: Sequence[Variant]) -> list[Job]:
-    jobs = []
-    for variant in variants:
+def _player_rows(seed: int, job: Job) -> _Rows:
+    player, samples, tested = job
+    positions = Positions(turn for turns in samples.values() for turn in turns)
+    rows = _Rows([], [], [])
+    for variant, turns in samples.items():
+        trees = positions.trees(turns, variant.basis)
+        if variant in tested:
+            rows.variants.append(
+                {"model": player, "variant": variant.name} | _test(trees, turns, variant.basis, seed)
+            )
+        if variant == MAIN:
+            nodes = node_table(turns, trees)
+            rows.refutations.append({"model": player} | refutation_test(nodes))
+            rows.lines.append({"model": player} | soundness(turns, nodes))
+    return rows
+
+
+def _tables(trees: dict[str, list[Turn]], tested: Sequence[Variant], seed: int, n_jobs: int) -> _Rows:
+    """The rows of all players. Those of the variants come variant by variant."""
+    samples: dict[str, dict[Variant, list[Turn]]] = {}
+    for variant in dict.fromkeys([MAIN, *tested]):
         kept, _ = usable(turn for turn in trees[variant.cutoffs] if (turn.ply or 0) < variant.plies)
-        jobs += [(variant, player, own) for player, own in groups_of(kept, 1) if len(own) > 1]
-    return jobs
+        for player, own in groups_of(kept, 1):
+            if len(own) > 1:
+                samples.setdefault(player, {})[variant] = own
+    jobs = [(player, own, tested) for player, own in samples.items()]
+    done = list(run_jobs(partial(_player_rows, seed), jobs, "variants", n_jobs))
+    return _Rows(
+        [
+            row
+            for variant in tested
+            for rows in done
+            for row in rows.variants
+            if row["variant"] == variant.name
+        ],
+        [row for rows in done for row in rows.refutations],
+        [row for rows in done for row in rows.lines],
+    )
 
 
 # %% ../../../nbs/llmplan/studies/chess/study.ipynb #84ba1364
@@ -129,7 +174,7 @@ class ChessStudy:
     reused: int  # turns whose trees came from the cache
 
 
-# %% ../../../nbs/llmplan/studies/chess/study.ipynb #c5bfe487
+# %% ../../../nbs/llmplan/studies/chess/study.ipynb #6814926c
 def chess_study(
     turns: Sequence[Turn],
     *,
@@ -149,17 +194,16 @@ def chess_study(
     main.skipped.update(getattr(turns, "skipped", {}))
     comparison = compare_models(main, starts=starts, draws=draws, seed=seed, n_jobs=n_jobs)
 
-    jobs = _jobs(trees, VARIANTS) + _jobs(controls, (MAIN, *EVALUATIONS))
-    variants = pd.DataFrame(run_jobs(partial(_test, seed), jobs, "variants", n_jobs))
+    real = _tables(trees, VARIANTS, seed, n_jobs)
+    simulated = _tables(controls, (MAIN, *EVALUATIONS), seed, n_jobs)
+    variants = pd.DataFrame(real.variants + simulated.variants)
     first = comparison.verdicts.rename(columns={"group": "model"}).assign(variant=MAIN.name)
-    jobs = _jobs(trees, [MAIN]) + _jobs(controls, [MAIN])
-    refutations, lines = zip(*run_jobs(_checks, jobs, "checking", n_jobs), strict=True)
     losses = move_losses(main)
     tables = {
         "models": _overview(losses, texts),
         "effort": effort_slopes(losses),
         "variants": pd.concat([first[variants.columns], variants], ignore_index=True),
-        "refutations": pd.DataFrame(refutations),
-        "lines": pd.DataFrame(lines).merge(_legality(texts), how="left", on="model"),
+        "refutations": pd.DataFrame(real.refutations + simulated.refutations),
+        "lines": pd.DataFrame(real.lines + simulated.lines).merge(_legality(texts), how="left", on="model"),
     }
     return ChessStudy(comparison, tables, int(texts["reused"].sum()))
