@@ -29,7 +29,7 @@ def continuous(domains: Sequence[str | Domain] | str | None) -> list[Domain]:
     return [domain for domain in resolve_domains(domains) if domain.all_states is None]
 
 
-# %% ../../nbs/odgr/benchmark/panel.ipynb #fa0749ba
+# %% ../../nbs/odgr/benchmark/panel.ipynb #a1017328
 AS_PUBLISHED: dict[str, dict[str, Any]] = {
     "gc-aura": {"strategy": "subspace"},  # fine-tunes every goal outside the subspace
     "bg-graml": {"anchor": 0, "sharpness": 1},  # the plain Siamese loss, and the plain mean similarity
@@ -54,8 +54,9 @@ def beside_the_papers(
         if name in AS_PUBLISHED and domains
     }
     published = run_together(wanted, n_jobs, scheduler)
-    parts = []
-    for name, own in trials.groupby("recognizer", sort=False):
+    parts: list[pd.DataFrame] = []
+    for name in trials["recognizer"].unique():
+        own = trials[trials["recognizer"] == name]
         if name in published:
             parts.append(published[name].assign(recognizer=f"{name} (paper)"))
         parts.append(own.assign(recognizer=f"{name} (ours)") if name in AS_PUBLISHED else own)

@@ -189,7 +189,7 @@ def _queries(job: Job, traces: TraceSet) -> tuple[list[Trace], dict[str, Array]]
     return queries, dict(zip(names, columns, strict=True))
 
 
-# %% ../../nbs/odgr/benchmark/trials.ipynb #10733ce4
+# %% ../../nbs/odgr/benchmark/trials.ipynb #01d61a75
 Ready = tuple[Recognizer, dict[str, float]]  # adapted, with the seconds of its first two phases
 
 
@@ -207,7 +207,8 @@ def _trials(job: Job, traces: TraceSet, ready: Ready) -> dict[str, dict[str, Arr
     recognizer, phases = ready
     listed = job.domain.tasks[job.tasks[0]]
     queries, trials = _queries(job, traces)
-    all_answers, found = ask(recognizer, queries), {}
+    all_answers = ask(recognizer, queries)
+    found: dict[str, dict[str, Array]] = {}
     for task in job.tasks:
         places = [listed.index(goal) for goal in job.domain.tasks[task]]
         columns = {name: column[places].ravel() for name, column in trials.items()}
