@@ -115,7 +115,7 @@ def _jobs(
     return jobs
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #9fbb3f81
+# %% ../../nbs/llmplan/models/compare.ipynb #40484c62
 class _Group:
     """The fits of one job."""
 
@@ -124,6 +124,7 @@ class _Group:
         arrays = prepare_all(job.turns, (*MODELS, "controlled"), job.basis)
         self.models = {model: Likelihood(model, job.basis, choices) for model, choices in arrays.items()}
         self.models |= {name: self.models["controlled"].holding(gamma=gamma) for name, gamma in ENDS.items()}
+        self.has_replies = len(arrays["discount"].branches) > 0  # or else gamma has no effect
         self.folds_by, self._fold_units = units_of(job.turns, FEWEST_TO_FOLD)
         self.resampled_by, self.units = units_of(job.turns, FEWEST_TO_RESAMPLE)
         self._fold_of = draw_folds(self._fold_units, rng)
@@ -185,7 +186,7 @@ def paper_verdict(row: Row) -> str:
     return "myopic" if row["heldout_depth_harm_low"] > 0 else "undecided"
 
 
-# %% ../../nbs/llmplan/models/compare.ipynb #9db06c71
+# %% ../../nbs/llmplan/models/compare.ipynb #4b2a504d
 def _above_myopic(group: _Group, name: str, model: str) -> Row:
     """The NLL of `model` minus that of `myopic`, in-sample and held out."""
     excess = group.scores(model)[NLL] - group.scores("myopic")[NLL]
@@ -195,7 +196,7 @@ def _above_myopic(group: _Group, name: str, model: str) -> Row:
 def _brief_row(group: _Group) -> Row:
     row = group.job.label | _above_myopic(group, "depth_harm", "full-tree")
     row |= controlled_test(group.models["controlled"], group.units, group.job.seed)
-    row["gamma"] = group.fit("discount").params["gamma"] if row["with_lookahead"] else np.nan
+    row["gamma"] = group.fit("discount").params["gamma"] if group.has_replies else np.nan
     row["gamma_statistic"], row["gamma_p"] = group.gamma_test
     return row | {"paper_verdict": paper_verdict(row)}
 
@@ -203,7 +204,7 @@ def _brief_row(group: _Group) -> Row:
 def _full_row(group: _Group) -> Row:
     row = _brief_row(group) | _above_myopic(group, "candidate_gain", "no-tree")
     row["gamma_low"], row["gamma_high"] = 0, 1
-    if row["with_lookahead"]:
+    if group.has_replies:
         discount, draws = group.models["discount"], group.resamples[: group.job.draws]
         theta = discount.theta(group.fit("discount").params)
         row["gamma_low"], row["gamma_high"] = gamma_interval(discount, theta, group.units, draws)
