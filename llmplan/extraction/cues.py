@@ -309,7 +309,7 @@ _OFFERED = _any(r"(?:what|how) about|consider|one option")
 _SO = _any(r"so|hence|now")
 
 
-# %% ../../nbs/llmplan/extraction/cues.ipynb #a02f2118
+# %% ../../nbs/llmplan/extraction/cues.ipynb #b82164a2
 @lru_cache(maxsize=REMEMBERED)
 def _links(clause: str, deferred: bool) -> dict[str, Any]:
     """The fields of a cue that its clause settles. `deferred`: the words after the move put it off."""
@@ -337,7 +337,7 @@ def _links(clause: str, deferred: bool) -> dict[str, Any]:
 def _linked(cue: Cue, whole: str, clause: str, after: str) -> Cue:
     """`cue` with its links. `whole` is its sentence so far, and `clause` the part since the last coordinate."""
     links = _links(clause, bool(_LATER.match(after)))
-    further = {
+    further: dict[str, Any] = {
         "act": "reply" if cue.act == "play" and _TO_BLOCK.match(after) else cue.act,
         "unanswered": bool(_UNANSWERED.search(whole)),
         "threat": links["threat"] or bool(_WINS.match(after)),

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ["BestFirstPlayer"]
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #f9c8de9f
-from collections.abc import Sequence
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #76c22475
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -24,12 +24,13 @@ WIN = 10_000.0
 LEAST_STOPPING = 0.0004  # keeps a tree within the limit on nodes
 Settings = tuple[Array, float, float, float]  # weights, scale, threshold, drop
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #0ef0cca0
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #4821e80a
 Side = tuple[int, int, int]
 N_WINDOWS = len(WINDOWS)
 WINDOW_BITS = np.array(WINDOWS)
 THROUGH = np.array([sum(1 << i for i, w in enumerate(WINDOWS) if w >> cell & 1) for cell in range(CELLS)])
 THREE = PATTERN[0b0111]
+_lowest = cast(Callable[[int], int], trailing_zeros)  # the number of the lowest bit that is set
 INDICES = WINDOW_INDICES.astype(np.uint8)  # unsigned, so that numba need not check for a negative index
 NO_NAN = {"nnan", "nsz"}  # lets `max` be one instruction; unlike full `fastmath`, it reorders no sum
 
@@ -40,7 +41,7 @@ def _place(side: Side, cell: int) -> Side:
     return pieces | 1 << cell, ones | THROUGH[cell], twos | ones & THROUGH[cell]
 
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #b603378e
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #b4430789
 @kernel(inline="always")
 def _appraise(me: Side, you: Side, worth: Array, scale: float, gains: Array) -> tuple[float, int]:
     """Set `gains` to what each move adds. Return the patterns' worth to `me` now, and the windows' cells with a three."""
@@ -49,7 +50,7 @@ def _appraise(me: Side, you: Side, worth: Array, scale: float, gains: Array) -> 
     now, threes = 0.0, 0
     live = me[1] & ~you[1] | you[2] & ~me[1]
     while live:
-        window = trailing_zeros(live)
+        window = _lowest(live)
         live &= live - 1
         pattern = 0
         for i in range(4):
@@ -63,7 +64,7 @@ def _appraise(me: Side, you: Side, worth: Array, scale: float, gains: Array) -> 
     return now, threes
 
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #0792726b
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #1a858d31
 NODE = np.dtype(
     [
         ("values", "f8", CELLS),  # of each move, to the side that makes it
@@ -84,7 +85,7 @@ def _rank(values: Array, moves: int) -> tuple[int, float]:
     """The best of `moves`, and the value of the second best."""
     best, most, second = 0, -np.inf, -np.inf
     while moves:
-        cell = trailing_zeros(moves)
+        cell = _lowest(moves)
         moves &= moves - 1
         best = cell if values[cell] > most else best
         second = max(second, min(most, values[cell]))
@@ -92,19 +93,19 @@ def _rank(values: Array, moves: int) -> tuple[int, float]:
     return best, second
 
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #308045ac
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #574ecb1c
 @kernel(inline="always")
 def _prune(node: Any, empty: int, threes: int, least: float, ply: int) -> None:
     """Keep the moves that are worth `least` or more, and settle the node if one of them ends the game."""
     moves, rest = 0, empty
     while rest:
-        moves |= (rest & -rest) * (node.values[trailing_zeros(rest)] >= least)
+        moves |= (rest & -rest) * (node.values[_lowest(rest)] >= least)
         rest &= rest - 1
     node.moves = node.open = moves
     node.settled = -np.inf
     ends = moves & threes if empty & (empty - 1) else empty  # the wins, or the last cell
     while ends:
-        cell = trailing_zeros(ends)
+        cell = _lowest(ends)
         ends &= ends - 1
         node.values[cell] = node.settled = WIN - ply if threes >> cell & 1 else 0.0
         node.open = 0
@@ -124,7 +125,7 @@ def _back_up(node: Any, child: Any) -> None:
         node.best, node.rival = _rank(node.values, node.open)
 
 
-# %% ../../nbs/llmplan/players/bestfirst.ipynb #60cbf95b
+# %% ../../nbs/llmplan/players/bestfirst.ipynb #f18d596f
 @kernel(inline="always")
 def _expand(
     root: tuple[Side, Side, float],
@@ -151,7 +152,7 @@ def _expand(
     empty = rest = FULL ^ me[0] ^ you[0]
     most = -np.inf
     while rest:
-        cell = trailing_zeros(rest)
+        cell = _lowest(rest)
         rest &= rest - 1
         node.noise[cell] = rng.standard_normal() - noise
         node.values[cell] = node.values[cell] + now + (weights[0] * (lead + CENTRE[cell]) + node.noise[cell])
