@@ -59,11 +59,11 @@ def _backup(h: Array, branches: Array, gamma: float) -> tuple[Array, Array]:
     return value, best
 
 
-# %% ../../nbs/llmplan/models/likelihood.ipynb #da264dfa
+# %% ../../nbs/llmplan/models/likelihood.ipynb #30a9a03d
 @kernel(fastmath={"reassoc"})
-def _sum(terms: Array, first: int, end: int) -> float:
+def _sum(terms: Array, first: np.uint64, end: np.uint64) -> float:
     total = 0.0
-    for n in range(np.uint64(first), np.uint64(end)):
+    for n in range(first, end):
         total += terms[n]
     return total
 

@@ -79,7 +79,7 @@ def _appraise(bits: Array, side: int, taken: int, lead: float, tables: Appraisal
             worth[cell] = np.rint(total * ROUNDING) / ROUNDING
 
 
-# %% ../../nbs/llmplan/players/compiled.ipynb #b34b44c8
+# %% ../../nbs/llmplan/players/compiled.ipynb #94217ea9
 @kernel()
 def grow(
     own: int, other: int, tables: Appraisal, widths: Array, distraction: float, rng: np.random.Generator
@@ -112,7 +112,7 @@ def grow(
                     salience[cell] -= distraction * np.log(-np.log(1 - rng.random()))
             first = len(pending)
             for _ in range(widths[ply]):
-                best = salience.argmax()
+                best = int(salience.argmax())
                 if salience[best] > -np.inf:
                     pending.insert(
                         first, (ply + 1, best, worth[best], taken | 1 << best, -lead - tables.centre[best])

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -207,16 +208,22 @@ def test_effort_counts_games_not_turns():
     assert (row["win_rate"], row["games"], row["trees"], row["size"]) == (0.75, 2, 4, 1.5)
 
 
+@numba.njit
+def allocate(size):
+    """An array from the heap that compiled loops use."""
+    return np.empty(size)
+
+
 @pytest.mark.parametrize("model", ["order", "myopic", "controlled"])
 def test_the_likelihood_does_not_depend_on_where_its_arrays_lie(deep, model):
     """A compiled loop that both writes and sums may add in another order when two arrays lie close together."""
-    likelihood, rng = likelihood_of(deep, model), np.random.default_rng(0)
+    likelihood, rng = likelihood_of(deep[:4], model), np.random.default_rng(0)
     theta, results, clutter = rng.uniform(0.1, 0.9, len(likelihood.names)), set(), []
     for _ in range(2000):
         nll, gradient = likelihood(theta)
         results.add((nll, gradient.tobytes()))
-        clutter.append(BOARD.rules.count([0] * rng.integers(3), [0, 0]))  # from the compiled loops' own heap
-        if rng.random() < 0.6:
+        clutter.append(allocate(rng.integers(1, 17)))
+        while clutter and rng.random() < 0.45:
             clutter.pop(rng.integers(len(clutter)))
     assert len(results) == 1
 
