@@ -109,7 +109,7 @@ def test_a_worker_is_killed_midway_and_the_rows_are_those_of_a_serial_run(cluste
         {path.name[:-29] for path in (tmp_path / cache).rglob("*.safetensors")}
         for cache in ("client", "serial")
     ]
-    assert built[0] == built[1] and len(built[0]) == 13 + 3  # trials; two sets of traces and an exploration
+    assert built[0] == built[1] and len(built[0]) == 7 + 3  # trials; two sets of traces and an exploration
     assert not list(folder.rglob("*.safetensors"))
 
 
