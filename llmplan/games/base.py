@@ -405,7 +405,7 @@ class Writing(Rules):
         return None
 
 
-# %% ../../nbs/llmplan/games/base.ipynb #0897237b
+# %% ../../nbs/llmplan/games/base.ipynb #5b759885
 class Game(Evaluation, Writing):
     """The base class of games. A subclass sets `name` and `start`, and defines `legal_moves`, `after` and `winner`.
 
@@ -471,6 +471,17 @@ class Game(Evaluation, Writing):
         from llmplan.games.wording import Wording
 
         return Wording(self)
+
+    def _searched(
+        self,
+        board: Any,
+        weights: tuple[float, ...],
+        widths: list[int],
+        distraction: float,
+        rng: np.random.Generator,
+    ) -> list[tuple[Move, float, int]] | None:
+        """A simulated player's search, if this game has a quick form of it, as `mnk.search` is."""
+        return None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Game) and self.spec == other.spec

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/llmplan/players/search.ipynb #b33b8a5a
+# %% ../../nbs/llmplan/players/search.ipynb #98a2b08d
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -14,9 +14,8 @@ import numpy as np
 
 from llmplan.core.arrays import Array
 from llmplan.core.errors import InputError, choose
-from llmplan.games.base import Game, Position
+from llmplan.games.base import Game, Move, Position
 from llmplan.games.mnk.board import FOUR_IN_A_ROW
-from llmplan.players.compiled import appraisal, can_compile, grow
 from llmplan.trees.tree import MAX_DEPTH, Node
 
 EVALUATIONS = ("patterns", "threats")
@@ -52,7 +51,7 @@ def _weighed(game: Game, table: Array, weights: tuple[float, ...]) -> Array:
     return values
 
 
-# %% ../../nbs/llmplan/players/search.ipynb #47ac951b
+# %% ../../nbs/llmplan/players/search.ipynb #936088c6
 @dataclass(frozen=True)
 class Searcher:
     """The part of a `SimulatedPlayer` that searches. Its fields are described there."""
@@ -106,21 +105,21 @@ class Searcher:
         """`_search` from the root, compiled where it can be. Without noise there are ties, which it may break otherwise."""
         game = board.rules
         weights = tuple(game.weights if self.weights is None else self.weights)
-        if not (self.evaluation == "patterns" and self.distraction and can_compile(game, weights)):
+        widths = [self.breadth, self.replies, *[1] * self.depth][: self.depth]
+        may_compile = self.evaluation == "patterns" and self.distraction
+        found = game._searched(board, weights, widths, float(self.distraction), rng) if may_compile else None
+        if found is None:
             return self._search(board, 1, rng)
-        widths = np.array([self.breadth, self.replies, *[1] * self.depth][: self.depth], np.int64)
-        (*_, breadth), *rows = grow(
-            board.own, board.other, appraisal(game, weights), widths, float(self.distraction), rng
-        )
+        (*_, breadth), *rows = found
 
         def siblings(
-            rows: Iterator[tuple[int, float, int]], count: int
+            rows: Iterator[tuple[Move, float, int]], count: int
         ) -> tuple[tuple[Node, ...], list[float]]:
             nodes, values = [], []
             for _ in range(count):
-                cell, worth, replies = next(rows)
+                move, worth, replies = next(rows)
                 children, below = siblings(rows, replies) if replies else ((), [])
-                nodes.append(Node(divmod(cell, game.columns), children))
+                nodes.append(Node(move, children))
                 values.append(self._backed_up(worth, below))
             return tuple(nodes), values
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ["Board"]
 
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #b404c3b6
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #25b6f6f1
 import json
 import re
 from dataclasses import dataclass, field
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import package_text
 from llmplan.games.base import SIDES as SIDES
-from llmplan.games.base import Game, Position
+from llmplan.games.base import Game, Move, Position
 from llmplan.games.base import side_of as side_of
 from llmplan.games.diagram import Cell as Cell
 from llmplan.games.diagram import Diagram
@@ -24,6 +24,8 @@ from llmplan.games.mnk.grid import DIRECTIONS as DIRECTIONS
 from llmplan.games.mnk.patterns import Patterns
 
 if TYPE_CHECKING:
+    from numpy.random import Generator
+
     from llmplan.games.spelling import Spelling
     from llmplan.games.wording import Wording
 
@@ -133,7 +135,7 @@ def _describe(game: "MNK") -> str:
     )
 
 
-# %% ../../../nbs/llmplan/games/mnk/board.ipynb #d1845722
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #a452503d
 class MNK(MNKRules, Game):
     """`k` in a line on `rows` by `columns` cells. With `gravity`, pieces fall."""
 
@@ -190,6 +192,18 @@ class MNK(MNKRules, Game):
     def diagram(self, board: "Board") -> Diagram:
         numbers = tuple(map(str, range(MAX_SIDE)))
         return Diagram(board.row_texts(), numbers[: self.rows], numbers[: self.columns])
+
+    def _searched(
+        self,
+        board: "Board",
+        weights: tuple[float, ...],
+        widths: list[int],
+        distraction: float,
+        rng: "Generator",
+    ) -> list[tuple[Move, float, int]] | None:
+        from llmplan.games.mnk.search import searched
+
+        return searched(board, weights, widths, distraction, rng)
 
     def cells(self, move: Cell) -> tuple[Cell, ...]:
         return (move,)
