@@ -30,6 +30,7 @@ def serve(arguments: list[str], folder: str) -> None:
 
     os.setsid()
     threading.Thread(target=end_with_the_caller, daemon=True).start()
+    multiprocessing.set_start_method(None, force=True)  # as in any kernel; the caller's would leak locks
     os.chdir(folder)
     for stream in (1, 2):  # the notebook gets what is printed; the caller's terminal does not
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
