@@ -6,7 +6,7 @@ repos:
         name: the packages are the export of nbs/ (make export)
         entry: .venv/bin/python tools/export.py --check
         language: system
-        files: ^(nbs/)?(odgr|llmplan)/
+        files: ^(nbs/)?(odgr|llmplan|odgr_llmplan)/
         pass_filenames: false
       - id: ruff
         name: ruff

@@ -19,7 +19,7 @@ test: lint
 lint: $(READY)
 	$(BIN)/python tools/export.py --check
 	$(BIN)/ruff check .
-	$(BIN)/ruff format --check -q odgr llmplan tests tools
+	$(BIN)/ruff format --check -q odgr llmplan odgr_llmplan tests tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -6,15 +6,11 @@
 __all__ = []
 
 # %% ../nbs/llmplan/index.ipynb #ff48c643
-import sys
 from importlib import resources
 
 import lazy_loader
-
-from llmplan.moved import ReleasedPaths
 
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(
     "llmplan", str(resources.files("llmplan") / "__init__.pyi")
 )
-sys.meta_path.insert(0, ReleasedPaths())

@@ -11,8 +11,8 @@ from .games.catalog import make_game as make_game
 from .games.drawing import plot_board as plot_board
 from .games.mnk.board import Board as Board
 from .games.notation import Notation as Notation
+from .judge.judge import Judge as Judge
 from .llm.client import Client as Client
-from .llm.judge import Judge as Judge
 from .llm.service import Service as Service
 from .llm.service import ServiceError as ServiceError
 from .models.compare import Comparison as Comparison
@@ -35,13 +35,13 @@ from .studies.pruning.changes import change_rates as change_rates
 from .studies.pruning.changes import paired_tests as paired_tests
 from .studies.pruning.run import prune_turns as prune_turns
 from .studies.quality import move_quality as move_quality
-from .studies.ratings import rate_players as rate_players
-from .studies.tournament import Tournament as Tournament
-from .studies.tournament import play_tournament as play_tournament
-from .studies.viewer import view_turns as view_turns
+from .tournament.ratings import rate_players as rate_players
+from .tournament.round_robin import Tournament as Tournament
+from .tournament.round_robin import play_tournament as play_tournament
 from .trees.drawing import plot_tree as plot_tree
 from .trees.tree import Tree as Tree
 from .trees.turn import Turn as Turn
 from .trees.turn import write_turns as write_turns
+from .viewer.page import view_turns as view_turns
 
 __version__: str

@@ -6,15 +6,12 @@
 __all__ = []
 
 # %% ../nbs/odgr/index.ipynb #50bf5b6f
-import sys
 from importlib import resources
 
 import lazy_loader
 
 from odgr.domains.catalog import register_environments
-from odgr.moved import ReleasedPaths
 
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub("odgr", str(resources.files("odgr") / "__init__.pyi"))
-sys.meta_path.insert(0, ReleasedPaths())
 register_environments()

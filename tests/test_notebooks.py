@@ -24,7 +24,7 @@ def code_cells(path):
     return [cell for cell in read_nb(path).cells if cell.cell_type == "code"]
 
 
-@pytest.mark.parametrize("path", notebooks("odgr", "llmplan"))
+@pytest.mark.parametrize("path", notebooks("odgr", "llmplan", "odgr_llmplan"))
 def test_examples(path, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     cells = code_cells(path)

@@ -15,14 +15,14 @@ ROOT = Path(__file__).resolve().parents[1]
 EXPERIMENTS = {
     "odgr": """
 import odgr
-from odgr.benchmark.figures.report import Report
+from odgr_llmplan.report import Report
 trials = odgr.run_benchmark("lava-crossing", "nearest-goal", tasks="L1", traces=size, n_jobs=1)
-Report(out, "tiny").table("tiny", trials[["p_true"]], "")""",
+Report("odgr", out, "tiny").table("tiny", trials[["p_true"]], "")""",
     "llmplan": """
 import pandas as pd
-from llmplan.core.files import digest
-from llmplan.studies.report import Report
-Report(out, "tiny").table("tiny", pd.DataFrame({"digest": [digest(size)]}), "")""",
+from odgr_llmplan.hashes import digest
+from odgr_llmplan.report import Report
+Report("odgr", out, "tiny").table("tiny", pd.DataFrame({"digest": [digest(size)]}), "")""",
 }
 
 

@@ -9,7 +9,7 @@ import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-SOURCES = ("odgr", "llmplan")
+SOURCES = ("odgr", "llmplan", "odgr_llmplan")
 WALKS = "episode;x;y;goal\n" + "".join(
     f"{e};{t};{t * (e % 2)},5;g{e % 2}\n" for e in range(4) for t in range(9)
 )

@@ -12,7 +12,7 @@ from fastcore.nbio import read_nb
 from nbdev.export import nb_export
 
 ROOT = Path(__file__).resolve().parents[1]
-PACKAGES = ("odgr", "llmplan")
+PACKAGES = ("odgr", "llmplan", "odgr_llmplan")
 
 
 def library_notebooks() -> list[Path]:

@@ -13,7 +13,7 @@ from urllib.parse import quote
 
 import pooch
 
-from odgr.runtime.store import write_atomically
+from odgr_llmplan.outputs import write_atomically
 
 GITHUB = "https://raw.githubusercontent.com"
 REACHING = "maihh97/human-inspired-robot-reaching-motions/cf6f01bfb79d80339e546773c28429b0d20ef286"

@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["odgr", "llmplan"]):
     import llmplan
     import odgr
     from llmplan import Board, Tree, extract_tree, label_paragraphs, parse_reply, read_turns
-    from llmplan.llm.judge_forms import read_labels, read_tree
+    from llmplan.judge.forms import read_labels, read_tree
     from odgr import read_traces
     from odgr.benchmark.problem_file import read_problem
 

@@ -4,18 +4,17 @@ After a run, a stamp notes a hash of all that went in and of the files that came
 """
 
 import functools
-import importlib
 import json
 import os
+import re
 import sys
 from importlib import metadata
 from pathlib import Path
 
 from plan import ROOT, Run
 
-from llmplan.core.files import digest, file_hash
+from odgr_llmplan.hashes import digest, file_hash, package_hash
 
-HASH_MODULES = {"odgr": "odgr.runtime.fingerprint", "llmplan": "llmplan.core.fingerprint"}
 NO_EFFECT = ("n_jobs", "scheduler")  # the same seed gives the same bytes wherever it runs
 WRITTEN_DATA = ROOT / "data" / "trials"
 
@@ -39,11 +38,7 @@ def inputs_hash(run: Run) -> str:
     """A hash of the notebook's code cells, its parameters, the files that they name, and the code that it imports."""
     cells = json.loads(run.notebook.read_bytes())["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-    packages = [
-        importlib.import_module(module).package_hash()
-        for name, module in HASH_MODULES.items()
-        if name in code
-    ]
+    packages = [package_hash(name) for name in ("odgr", "llmplan") if re.search(rf"\b{name}\b", code)]
     parameters = {key: value for key, value in run.parameters.items() if key not in NO_EFFECT}
     named = [value for key, value in parameters.items() if key != "out" and value and isinstance(value, str)]
     files = [listing(ROOT / name) for name in named if os.path.exists(ROOT / name)]  # noqa: PTH110 (any text)

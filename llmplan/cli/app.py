@@ -17,7 +17,7 @@ import typer
 from typer.core import TyperCommand
 
 from llmplan.cli.guard import guarded
-from llmplan.core.errors import LlmplanError
+from odgr_llmplan.errors import LlmplanError
 
 COMMANDS = ("play", "extract", "fit", "prune", "traps", "plant", "solve", "view", "score", "fetch")
 

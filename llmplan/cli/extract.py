@@ -15,7 +15,7 @@ from typer import Option
 
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
-from llmplan.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:
     from llmplan.trees.turn import Turn
@@ -87,7 +87,7 @@ def extract(
     Example: llmplan extract traces.jsonl --out trees.jsonl
     """
     from llmplan.extraction.complete import with_trees
-    from llmplan.extraction.doubts import warn_of_doubts
+    from llmplan.extraction.diagnostics import warn_of_doubts
     from llmplan.trees.turn import write_turns
 
     turns = reading.load(file, fen, move)

@@ -15,14 +15,14 @@ from typer import Argument, Option
 
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
-from llmplan.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from llmplan.models.compare import Comparison
-    from llmplan.studies.report import Report
     from llmplan.trees.turn import Turn
+    from odgr_llmplan.report import Report
 
 SIMULATED_TURNS = 600
 
@@ -168,10 +168,13 @@ def fit(
     comparison, rates = fitting.run(turns, basis)
     _print(comparison, rates, as_json)
     if out is not None:
-        from llmplan.studies.report import Report
+        from odgr_llmplan.report import Report
 
         report = Report(
-            out, "fit", **fitting.recorded() | {"basis": basis, "extract": extract, "simulate": simulate}
+            "llmplan",
+            out,
+            "fit",
+            **fitting.recorded() | {"basis": basis, "extract": extract, "simulate": simulate},
         )
         if reading.corrections:
             report.input(reading.corrections)

@@ -16,7 +16,7 @@ from typing import Annotated, Any
 import typer
 
 from llmplan.core.files import cache_folder
-from llmplan.core.outputs import Guard, check_outputs, first_bytes, note_input, running
+from odgr_llmplan.outputs import Guard, check_outputs, first_bytes, note_input, running
 
 OUTPUTS = {"out", "outputs", "plot", "trials", "save"}  # the parameters that name one; other paths are inputs
 Force = Annotated[

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from llmplan.cli import options
-from llmplan.core.outputs import check_outputs
+from odgr_llmplan.outputs import check_outputs
 
 if TYPE_CHECKING:
     from llmplan.llm.client import Client
@@ -85,9 +85,10 @@ class Report:
     def write(self, results: "Sequence[Intervention]", client: "Client") -> None:
         import pandas as pd
 
-        from llmplan.core.files import csv_text, write_atomically
         from llmplan.studies.interventions.results import plot_rates
         from llmplan.trees.turn import write_turns
+        from odgr_llmplan.outputs import write_atomically
+        from odgr_llmplan.text import csv_text
 
         tables = {
             name: pd.concat([getattr(each, name) for each in results])

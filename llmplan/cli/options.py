@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from llmplan.core.errors import InputError, choose
+from odgr_llmplan.errors import InputError, choose
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,7 +137,7 @@ class ClientFlags(CapFlags):
 def write_figure(figure: "Figure", path: Path) -> None:
     import matplotlib.pyplot as plt
 
-    from llmplan.core.files import write_atomically
+    from odgr_llmplan.outputs import write_atomically
 
     figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
     plt.close(figure)
@@ -188,7 +188,7 @@ def ask_judge(
     turns: "Sequence[Turn]", judge: "Service", record: Path, sending: CapFlags, as_json: bool
 ) -> "tuple[list[Turn], list[str]]":
     """As `Judge.trees`. It prints what was spent, or in a dry run what would be."""
-    from llmplan.llm.judge import Judge
+    from llmplan.judge.judge import Judge
 
     with sending.client(record) as client:
         judged, failures = Judge(client, judge).trees(turns)
@@ -223,8 +223,8 @@ class ContinuationFlags:
 # %% ../../nbs/llmplan/cli/options.ipynb #b2176078
 def traces_of(turns: "Sequence[Turn]", player: str | None, model: str, seed: int) -> "list[Turn]":
     """Those that can be continued come first, in an order that lets a larger run keep the replies of a smaller one."""
-    from llmplan.core.files import digest
     from llmplan.studies.pruning.answers import can_continue, is_by
+    from odgr_llmplan.hashes import digest
 
     names = list(dict.fromkeys(turn.model for turn in turns))
     if player is not None:

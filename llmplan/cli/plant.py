@@ -14,7 +14,7 @@ import typer
 
 from llmplan.cli import inputs, interventions, options
 from llmplan.cli.groups import with_groups
-from llmplan.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:
     from llmplan.studies.interventions.results import Intervention

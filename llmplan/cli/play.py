@@ -16,11 +16,11 @@ import typer
 
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
-from llmplan.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:
     from llmplan.llm.service import Service
-    from llmplan.studies.tournament import Plan, Tournament
+    from llmplan.tournament.round_robin import Plan, Tournament
 
 
 # %% ../../nbs/llmplan/cli/play.ipynb #7c03fdcb
@@ -99,9 +99,10 @@ def _players(
 
 
 def _report(result: "Tournament", out: Path, as_json: bool, spent: dict[str, int]) -> None:
-    from llmplan.core.files import csv_text, write_atomically
-    from llmplan.studies.ratings import rate_players
+    from llmplan.tournament.ratings import rate_players
     from llmplan.trees.turn import write_turns
+    from odgr_llmplan.outputs import write_atomically
+    from odgr_llmplan.text import csv_text
 
     ratings = rate_players(result.games).round(3)
     write_turns(result.turns, out / "turns.jsonl")
@@ -155,7 +156,7 @@ def play(
     Example: llmplan play --base-url http://127.0.0.1:8000/v1 --model my-model --simulated myopic
     """
     from llmplan.games.catalog import known_game, make_game
-    from llmplan.studies.tournament import Plan, play_tournament
+    from llmplan.tournament.round_robin import Plan, play_tournament
 
     numbers = {"games": games, "attempts": attempts, "seed": seed, "max_moves": max_moves}
     plan = Plan.checked(_read(file) | _given(**numbers), str(file or "play"))

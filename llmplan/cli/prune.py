@@ -16,13 +16,13 @@ import typer
 
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
-from llmplan.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from llmplan.judge.judge import Judge
     from llmplan.llm.client import Client
-    from llmplan.llm.judge import Judge
 
 PAPER_TURNS = 241
 
@@ -46,9 +46,10 @@ def _simulated(file: Path | None, limit: int | None, seed: int, game: str | None
 
 # %% ../../nbs/llmplan/cli/prune.ipynb #5a0dfa24
 def _report(trials: "pd.DataFrame", out: Path, as_json: bool, spent: dict[str, int]) -> None:
-    from llmplan.core.files import csv_text, write_atomically
     from llmplan.studies.pruning.changes import APART, LEAKS, change_rates, paired_tests
     from llmplan.studies.pruning.plots import plot_changes
+    from odgr_llmplan.outputs import write_atomically
+    from odgr_llmplan.text import csv_text
 
     rates, tests = change_rates(trials).round(4), paired_tests(trials)
     for name, table in (("trials", trials), ("rates", rates), ("tests", tests)):
@@ -86,7 +87,7 @@ class JudgeFlags:
     judge_max_tokens: options.MaxTokens = None
 
     def labeller(self, client: "Client", asking: AnswerFlags) -> "Judge | None":
-        from llmplan.llm.judge import Judge
+        from llmplan.judge.judge import Judge
 
         if not (self.judge or self.judge_url):
             return None

@@ -16,7 +16,7 @@ from typer import Argument, Option
 
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
-from llmplan.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,7 +82,7 @@ def _text(table: "pd.DataFrame") -> str:
 def _print(entries: Entries, checked: "list[Turn]", by: str, seed: int, as_json: bool) -> None:
     import pandas as pd
 
-    from llmplan.studies.scores import score_trees
+    from llmplan.stats.scores import score_trees
 
     tables = {
         name: score_trees([tree for tree, _ in pairs], [turn for _, turn in pairs], by, seed)

@@ -24,7 +24,8 @@ MARKS = {1: "+", 0: "=", -1: "-", None: "?"}
 
 # %% ../../nbs/llmplan/cli/solve.ipynb #d29b8bd9
 def _describe(board: "Board", solution: "Solution") -> str:
-    from llmplan.games.mnk.board import COLUMNS, ROWS, SIDES
+    from llmplan.games.base import SIDES
+    from llmplan.games.mnk.board import COLUMNS, ROWS
     from llmplan.solver.solver import VERDICTS
 
     lines = ["  " + " ".join(map(str, range(COLUMNS)))]

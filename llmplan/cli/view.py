@@ -15,7 +15,7 @@ from typer import Option
 
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
-from llmplan.core.errors import InputError, excerpt
+from odgr_llmplan.errors import InputError, excerpt
 
 if TYPE_CHECKING:
     from llmplan.trees.turn import Turn
@@ -72,9 +72,8 @@ def view(
 
     Example: llmplan view traces.jsonl --out view.html
     """
-    from llmplan.core.files import write_atomically
-    from llmplan.core.outputs import check_outputs
-    from llmplan.studies.viewer import page_of, turn_names
+    from llmplan.viewer.page import page_of, turn_names
+    from odgr_llmplan.outputs import check_outputs, write_atomically
 
     turns = reading.load(file, fen, move)
     turns = reading.corrected([each.with_tree(None, None) for each in turns] if extract else turns)

@@ -10,7 +10,7 @@ import io
 import os
 from typing import IO
 
-from llmplan.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 MEMORY_GIB = 2
 TEXT_COPIES = 3  # the bytes, their text, and the strings that are cut from it

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
 
-from llmplan.core.errors import InputError, choose
 from llmplan.games.base import Move
 from llmplan.trees.tree import Node, Tree
+from odgr_llmplan.errors import InputError, choose
 
 MAX_PAIRS = 1_000_000  # of nodes, in an edit distance
 

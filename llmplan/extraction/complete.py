@@ -8,9 +8,9 @@ __all__ = []
 # %% ../../nbs/llmplan/extraction/complete.ipynb #1801cfdc
 from collections.abc import Iterable
 
-from llmplan.core.errors import InputError
-from llmplan.core.parallel import progress_bar
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.parallel import progress_bar
 
 
 # %% ../../nbs/llmplan/extraction/complete.ipynb #30e31a11

@@ -9,7 +9,6 @@ __all__ = ["extract_tree"]
 from collections.abc import Sequence
 from dataclasses import replace
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.extraction.lines import follow_lines
 from llmplan.extraction.readings import LIKELY, Reading
 from llmplan.extraction.scoring import score_lines
@@ -18,6 +17,7 @@ from llmplan.games.notation import STANDARD, Notation, Rewritten, Span, rename_p
 from llmplan.games.spelling import Spelling
 from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import MAX_CHARACTERS
+from odgr_llmplan.errors import InputError, excerpt
 
 
 # %% ../../nbs/llmplan/extraction/extract.ipynb #b7d0ba93

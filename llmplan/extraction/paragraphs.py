@@ -11,13 +11,13 @@ from bisect import bisect_right
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from llmplan.core.errors import choose
 from llmplan.extraction.extract import find_moves, played_move, spans_of
 from llmplan.extraction.lines import FAR
-from llmplan.extraction.prose import split_paragraphs as split_paragraphs
+from llmplan.extraction.prose import split_paragraphs
 from llmplan.extraction.readings import Reading
 from llmplan.games.base import Move, Position
 from llmplan.games.notation import Notation, Span, typewritten
+from odgr_llmplan.errors import choose
 
 LABELS = (
     "PREAMBLE",

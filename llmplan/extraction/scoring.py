@@ -15,8 +15,8 @@ from functools import cache, lru_cache
 from importlib import resources
 from itertools import pairwise
 
+from llmplan.extraction.attachment import PLACES, Mind, Node, Option, options
 from llmplan.extraction.contexts import Context, read_contexts
-from llmplan.extraction.places import PLACES, Mind, Node, Option, options
 from llmplan.extraction.readings import LIKELY, Reading
 from llmplan.games.spelling import Spelling
 

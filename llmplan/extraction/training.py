@@ -13,14 +13,14 @@ import numpy as np
 from scipy import optimize, sparse
 
 from llmplan.core.arrays import Array
-from llmplan.core.errors import InputError
+from llmplan.extraction.attachment import PLACES, Node, Option
 from llmplan.extraction.contexts import read_contexts
 from llmplan.extraction.extract import build_tree, select
-from llmplan.extraction.places import PLACES, Node, Option
 from llmplan.extraction.scoring import FOLLOWED, Chooser, Weights, chooser, confirm, follow_scores
 from llmplan.games.notation import typewritten
 from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
 
 ROUNDS = 3
 PRIOR_VARIANCE = 0.4

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from llmplan.core.errors import InputError, choose, excerpt
 from llmplan.games.diagram import Cell, Diagram
+from odgr_llmplan.errors import InputError, choose, excerpt
 
 if TYPE_CHECKING:
     from llmplan.games.spelling import Spelling

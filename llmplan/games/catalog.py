@@ -17,9 +17,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from llmplan.core.errors import InputError, choose, excerpt, require
 from llmplan.games.base import Game, Position
 from llmplan.games.mnk.board import MNK, NAMED
+from odgr_llmplan.errors import InputError, choose, excerpt, require
 
 DEFAULT_GAME = "four-in-a-row"
 _CLASS_PATH = re.compile(r"(.+\.py|[\w.]+):([A-Za-z_]\w*)")

@@ -11,7 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from llmplan.core.errors import InputError, choose, excerpt
+from odgr_llmplan.errors import InputError, choose, excerpt
 
 Span = tuple[int, int]
 Edit = tuple[int, int, str]  # text[start:end] is replaced by these words

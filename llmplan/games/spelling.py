@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from llmplan.core.errors import InputError
 from llmplan.games.base import Game, Move, Position, move_text
 from llmplan.games.notation import Edit
+from odgr_llmplan.errors import InputError
 
 Line = tuple[Move, ...]
 IN_WORDS = ("prose", "ability", "vague")  # the forms, below, that are no notation

@@ -17,7 +17,6 @@ from typing import Self, TypeVar
 
 from tqdm import tqdm
 
-from llmplan.core.errors import InputError
 from llmplan.llm.budget import TYPICAL_REPLY, Budget
 from llmplan.llm.faults import fault_of
 from llmplan.llm.record import Record, key_of
@@ -26,6 +25,7 @@ from llmplan.llm.service import Service, ServiceError
 from llmplan.llm.transport import CHAT, OLLAMA
 from llmplan.llm.usage import Json, guess_tokens, limit_of, read_usage
 from llmplan.readers.replies import split_choice
+from odgr_llmplan.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

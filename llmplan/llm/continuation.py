@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/llmplan/llm/continuation.ipynb #7c87212c
 from dataclasses import replace
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.games.base import Position
 from llmplan.llm.client import Client, NotRecordedError
 from llmplan.llm.faults import FatalError, RefusedError
@@ -20,6 +19,7 @@ from llmplan.llm.usage import Json
 from llmplan.readers.marks import THINK, unknown_mark
 from llmplan.readers.replies import Reply, parse_reply, untagged_move
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError, excerpt
 
 ANSWER_TOKENS, PROBE_TOKENS = 1024, 16
 TAG = "<next_move>"

@@ -19,8 +19,8 @@ from typing import Any, BinaryIO
 
 from filelock import FileLock
 
-from llmplan.core.errors import InputError
 from llmplan.llm.usage import LIMIT_NAMES, Json
+from odgr_llmplan.errors import InputError
 
 FORMAT = 1
 _START = b'{"format"'

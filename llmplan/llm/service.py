@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import pydantic
 from pydantic import Field, JsonValue
 
-from llmplan.core.errors import InputError, LlmplanError
+from odgr_llmplan.errors import InputError, LlmplanError
 
 
 # %% ../../nbs/llmplan/llm/service.ipynb #1e5b6ab9

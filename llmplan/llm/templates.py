@@ -17,11 +17,11 @@ from typing import Any, NoReturn
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from llmplan.core.errors import InputError
 from llmplan.core.files import read_text
 from llmplan.llm.prompts import Message
 from llmplan.llm.usage import Json
 from llmplan.readers.marks import KNOWN, THINK, Marks
+from odgr_llmplan.errors import InputError
 
 CHATML = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
 _TRIAL = [{"role": "system", "content": "Rules."}, {"role": "user", "content": "Your move."}]

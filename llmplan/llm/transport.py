@@ -17,12 +17,12 @@ from urllib.parse import urlsplit
 import httpx2
 import openai
 
-from llmplan.core.errors import InputError
 from llmplan.llm.faults import PROMPT_CUT, RefusedError, TransientError, UnreachableError, brief, error_of
 from llmplan.llm.keys import mask, mask_response
 from llmplan.llm.service import Service, ServiceError
 from llmplan.llm.streams import decode
 from llmplan.llm.usage import LIMIT_NAMES, Json
+from odgr_llmplan.errors import InputError
 
 CHAT, RAW, OLLAMA = "/chat/completions", "/completions", "/api/generate"
 _HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}

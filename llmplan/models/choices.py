@@ -16,13 +16,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from llmplan.core.arrays import Array
-from llmplan.core.errors import InputError, choose
 from llmplan.extraction.complete import with_trees
 from llmplan.games.base import Game, Move, Position
 from llmplan.games.catalog import one_game
 from llmplan.models.weights import Weights, basis_of, weights_of
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError, choose
 
 MODELS = ("full-tree", "myopic", "discount", "no-tree", "order")
 DEEP_MODELS = ("full-tree", "discount", "controlled")

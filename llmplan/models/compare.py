@@ -17,10 +17,8 @@ import pandas as pd
 from scipy.special import bdtr
 
 from llmplan.core.arrays import Array
-from llmplan.core.errors import InputError
-from llmplan.core.parallel import run_jobs, seeded
 from llmplan.extraction.complete import with_trees
-from llmplan.extraction.doubts import warn_of_doubts
+from llmplan.extraction.diagnostics import warn_of_doubts
 from llmplan.models.choices import MODELS, describe_skipped, nothing_to_fit, prepare_all, usable
 from llmplan.models.controlled import LEAST_USE, LEVEL, MIN_TURNS, MOST_TURNS, controlled_test
 from llmplan.models.fit import Fit, fit_likelihood
@@ -40,6 +38,9 @@ from llmplan.models.inference import (
 )
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
+from odgr_llmplan.parallel import run_jobs
 
 FOLD_DRAWS = 10  # the most draws of the folds
 REDRAWN_TURNS = 1200  # about the most turns in all further draws

@@ -15,11 +15,11 @@ import numpy as np
 from scipy.optimize import fmin_l_bfgs_b
 
 from llmplan.core.arrays import Array
-from llmplan.core.errors import InputError, choose
-from llmplan.core.parallel import seeded
 from llmplan.models.choices import MODELS, nothing_to_fit, prepare, usable
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError, choose
+from odgr_llmplan.hashes import seeded
 
 # %% ../../nbs/llmplan/models/fit.ipynb #f1f4dc4d
 START_DECADES = 1.5  # a random start is scaled down by up to so many powers of ten

@@ -12,10 +12,11 @@ from functools import cached_property
 
 import numpy as np
 
-from llmplan.core.arrays import Array, kernel
-from llmplan.core.errors import InputError
+from llmplan.core.arrays import Array
 from llmplan.models.choices import Choices
 from llmplan.models.weights import CONTROLS
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.kernels import kernel
 
 MAX_WEIGHT = 100.0
 SCALE_RANGE = (0.25, 5.0)  # of C

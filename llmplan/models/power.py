@@ -11,9 +11,9 @@ from functools import partial
 
 import pandas as pd
 
-from llmplan.core.parallel import run_jobs
 from llmplan.models.controlled import Row, controlled_verdict
 from llmplan.players.simulated import SimulatedPlayer, simulate_turns
+from odgr_llmplan.parallel import run_jobs
 
 VERDICTS = ("deep", "partly deep", "myopic")  # the firm ones
 

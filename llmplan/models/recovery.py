@@ -15,7 +15,6 @@ import numpy as np
 import pandas as pd
 
 from llmplan.core.arrays import Array
-from llmplan.core.parallel import run_jobs, seeded
 from llmplan.models.choices import nothing_to_fit, prepare_all, take, usable
 from llmplan.models.compare import groups_of
 from llmplan.models.controlled import MIN_TURNS
@@ -23,6 +22,8 @@ from llmplan.models.fit import optimise, starting_points
 from llmplan.models.likelihood import Likelihood
 from llmplan.players.simulated import SimulatedPlayer, simulate_turns
 from llmplan.trees.turn import Turn
+from odgr_llmplan.hashes import seeded
+from odgr_llmplan.parallel import run_jobs
 
 RIVALS = ("myopic", "full-tree")
 STARTS, TRUTH_STARTS = 3, 10  # of each refit, and of the fit from which moves are drawn

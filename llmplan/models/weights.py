@@ -10,9 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llmplan.core.errors import InputError
 from llmplan.games.base import Game
-from llmplan.games.mnk.features import FEATURES, HUMAN_WEIGHTS
+from llmplan.games.mnk.features import HUMAN_WEIGHTS
+from llmplan.games.mnk.patterns import FEATURES
+from odgr_llmplan.errors import InputError
 
 CONTROLS = ("expanded", "log_size")
 RESERVED = ("C", "gamma", "tempo", *CONTROLS)  # the models' own parameters

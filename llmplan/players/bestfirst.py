@@ -13,12 +13,13 @@ from typing import Any, cast
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from llmplan.core.arrays import Array, kernel
-from llmplan.core.errors import InputError
+from llmplan.core.arrays import Array
 from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, cell_of, cells_of, four_in_a_row, index_of
 from llmplan.games.mnk.features import CENTRE, HUMAN_WEIGHTS, PATTERN, WINDOW_INDICES
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.kernels import kernel
 
 WIN = 10_000.0
 LEAST_STOPPING = 0.0004  # keeps a tree within the limit on nodes

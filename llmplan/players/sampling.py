@@ -16,11 +16,12 @@ import pandas as pd
 from scipy.special import digamma, polygamma
 
 from llmplan.core.arrays import Array
-from llmplan.core.errors import InputError
-from llmplan.core.parallel import run_jobs, seeded
 from llmplan.games.mnk.board import CELLS, four_in_a_row, index_of
 from llmplan.players.bestfirst import BestFirstPlayer
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
+from odgr_llmplan.parallel import run_jobs
 
 STOPPINGS = (1.0, 0.3, 0.1, 0.05, 0.022, 0.01, 0.005)
 CHUNK = 100  # turns a job

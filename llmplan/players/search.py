@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from llmplan.core.arrays import Array
-from llmplan.core.errors import InputError, choose
 from llmplan.games.base import Game, Move, Position
 from llmplan.games.mnk.board import FOUR_IN_A_ROW
 from llmplan.trees.tree import MAX_DEPTH, Node
+from odgr_llmplan.errors import InputError, choose
 
 EVALUATIONS = ("patterns", "threats")
 MAX_WIDTH = 36

@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from llmplan.core.errors import InputError, choose
-from llmplan.core.parallel import seeded
 from llmplan.games.base import Game, Move, Position
 from llmplan.games.catalog import DEFAULT_GAME, make_game
 from llmplan.players.narration import Passage, narrate, skip_narration
 from llmplan.players.search import Searcher
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError, choose
+from odgr_llmplan.hashes import seeded
 
 MAX_PLIES = 120  # a longer game is broken off, and has no outcome
 

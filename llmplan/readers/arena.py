@@ -10,12 +10,12 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from llmplan.core.errors import InputError
 from llmplan.games.base import Move, Position, side_of
 from llmplan.games.catalog import known_game
 from llmplan.readers.logs import Skip
 from llmplan.readers.records import SUMMARISERS
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
 
 MIN_CHARACTERS = 200  # less is an answer with no reasoning
 FILES = ("*_results.json", "*_results.json.gz")

@@ -11,13 +11,13 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import read_text
 from llmplan.games.base import Game
 from llmplan.games.catalog import one_game
 from llmplan.readers.rows import json_rows
 from llmplan.readers.turns import read_trees, read_turns
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError, excerpt
 
 log = logging.getLogger("llmplan")
 

@@ -17,8 +17,8 @@ from importlib import resources
 from pathlib import Path
 from urllib.parse import quote
 
-from llmplan.core.errors import LlmplanError, require
-from llmplan.core.files import write_atomically
+from odgr_llmplan.errors import LlmplanError, require
+from odgr_llmplan.outputs import write_atomically
 
 GITHUB = "https://raw.githubusercontent.com"
 GITHUB_API = "https://api.github.com"

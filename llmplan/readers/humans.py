@@ -13,12 +13,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import read_text
 from llmplan.games.base import Position
-from llmplan.games.mnk.board import CELLS, Board, Cell, cell_of, four_in_a_row, index_of
+from llmplan.games.diagram import Cell
+from llmplan.games.mnk.board import CELLS, Board, cell_of, four_in_a_row, index_of
 from llmplan.readers.rows import separator
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError, excerpt
 
 Record = TypeVar("Record")
 DECIDED = 5000

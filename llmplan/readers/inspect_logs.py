@@ -16,14 +16,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from llmplan.core.errors import InputError, LlmplanError, require
 from llmplan.core.limits import read_within_limit
-from llmplan.core.outputs import note_input
 from llmplan.games.base import Game
 from llmplan.readers.logs import Skip
 from llmplan.readers.records import SUMMARISERS, field_names, turn_of
 from llmplan.readers.replies import parse_reply, text_of, untagged_move
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError, LlmplanError, require
+from odgr_llmplan.outputs import note_input
 
 Json = Mapping[str, Any]
 FILES = ("*.eval", "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]T*.json")

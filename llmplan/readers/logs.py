@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.games.base import side_of
 from llmplan.games.mnk.board import Board
 from llmplan.games.mnk.cells import as_cell
 from llmplan.readers.records import is_blank, outcome_of
 from llmplan.trees.tree import Tree
+from odgr_llmplan.errors import InputError, excerpt
 
 if TYPE_CHECKING:
     import pandas as pd

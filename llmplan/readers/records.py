@@ -13,13 +13,13 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.games.base import Game, Move, Position, side_of
 from llmplan.games.catalog import DEFAULT_GAME, known_game
 from llmplan.games.notation import Notation
 from llmplan.trees.correction import Correction
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import FORMAT, Turn
+from odgr_llmplan.errors import InputError, excerpt
 
 NAMES = {  # where a row has two names for one field, the earlier wins
     "fen": ("fen", "boardstate", "board", "position"),

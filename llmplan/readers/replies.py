@@ -11,11 +11,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from llmplan.core.errors import InputError
 from llmplan.games.base import Move, Position
 from llmplan.games.mnk.board import Board
 from llmplan.readers.marks import Marks, split_thinking, unknown_mark
 from llmplan.trees.turn import MAX_CHARACTERS
+from odgr_llmplan.errors import InputError
 
 FINISHED = {"stop", "eos", "eos_token", "end_turn", "stop_sequence", "tool_calls"}
 

@@ -15,8 +15,8 @@ from typing import Any
 
 import clevercsv
 
-from llmplan.core.errors import InputError
 from llmplan.readers.records import NAMES, field_names, simple_name
+from odgr_llmplan.errors import InputError
 
 Rows = Iterator[tuple[str, Any]]
 _BETWEEN = re.compile(

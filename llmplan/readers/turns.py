@@ -15,7 +15,6 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from llmplan.core.errors import InputError
 from llmplan.core.files import read_text
 from llmplan.games.base import Game
 from llmplan.games.catalog import make_game
@@ -25,6 +24,7 @@ from llmplan.readers.records import NewerFormatError, turn_of
 from llmplan.readers.rows import csv_rows, is_json, json_rows
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd

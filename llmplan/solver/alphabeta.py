@@ -9,9 +9,9 @@ __all__ = []
 import numpy as np
 from numpy.typing import NDArray
 
-from llmplan.core.arrays import kernel
 from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board
 from llmplan.games.mnk.features import CENTRE
+from odgr_llmplan.kernels import kernel
 
 UNKNOWN = 2
 CENTRE_FIRST = np.argsort(-CENTRE, kind="stable")

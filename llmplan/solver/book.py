@@ -12,9 +12,10 @@ from collections.abc import Mapping
 from importlib import resources
 from pathlib import Path
 
-from llmplan.core.errors import InputError
-from llmplan.core.files import read_text, write_atomically
+from llmplan.core.files import read_text
 from llmplan.games.mnk.board import COLUMNS, ROWS, Board
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.outputs import write_atomically
 
 FORMAT = 1
 Position = tuple[int, int]  # the pieces of the side to move, and of the other

@@ -14,8 +14,8 @@ import numpy as np
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from llmplan.core.arrays import kernel
 from llmplan.games.mnk.board import WINDOWS
+from odgr_llmplan.kernels import kernel
 
 Words = NDArray[np.int64]
 Side = tuple[int, int, int]

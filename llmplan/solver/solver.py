@@ -11,12 +11,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from llmplan.core.errors import InputError, excerpt
-from llmplan.core.parallel import progress_bar
 from llmplan.games import base
-from llmplan.games.mnk.board import Board, Cell, four_in_a_row, has_four
+from llmplan.games.diagram import Cell
+from llmplan.games.mnk.board import Board, four_in_a_row, has_four
 from llmplan.solver.book import Position, canonical, shipped_book
 from llmplan.solver.limits import BUDGET
+from odgr_llmplan.errors import InputError, excerpt
+from odgr_llmplan.parallel import progress_bar
 
 VERDICTS = {1: "win", 0: "draw", -1: "loss", None: "unknown"}
 

@@ -12,12 +12,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from llmplan.core.errors import InputError
 from llmplan.extraction.complete import with_trees
 from llmplan.models.choices import usable
 from llmplan.models.controlled import MIN_TURNS
 from llmplan.models.fit import fit_model
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
 
 MIN_PLAYERS = 4
 

@@ -12,14 +12,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from llmplan.core.parallel import seeded
 from llmplan.models.compare import Comparison
 from llmplan.players.simulated import SimulatedPlayer, play_game
 from llmplan.readers.turns import Turns, read_turns
 from llmplan.studies.effort import nodes_by_depth, weights_table
 from llmplan.studies.figures import plot_comparison, plot_nodes, plot_weights
-from llmplan.studies.report import Report
 from llmplan.trees.turn import Turn
+from odgr_llmplan.hashes import seeded
+from odgr_llmplan.report import Report
 
 
 # %% ../../nbs/llmplan/studies/planning.ipynb #9a0482c5

@@ -13,14 +13,14 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats.proportion import proportion_confint
 
-from llmplan.core.errors import InputError
-from llmplan.core.parallel import progress_bar
 from llmplan.games.mnk.board import four_in_a_row
 from llmplan.models.choices import prepare, usable
 from llmplan.models.likelihood import Likelihood
 from llmplan.solver.limits import BUDGET
 from llmplan.solver.solver import VERDICTS, Solver
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.parallel import progress_bar
 
 TIE = 1e-9  # log probabilities this close are equal
 MEASURES = ("value", "played", "blunder", "chance", "best_considered", "refuted")

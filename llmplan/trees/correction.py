@@ -10,10 +10,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.games.base import Position, move_text
 from llmplan.games.notation import Span
 from llmplan.trees.tree import Line, Tree
+from odgr_llmplan.errors import InputError, excerpt
 
 IMPOSSIBLE = {
     "illegal": "is illegal there",

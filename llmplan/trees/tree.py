@@ -13,12 +13,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.games.base import Game, Move, Position, move_text
 from llmplan.games.mnk.board import FOUR_IN_A_ROW
-from llmplan.games.mnk.cells import as_cell as as_cell
-from llmplan.games.mnk.cells import parse_cell as parse_cell
-from llmplan.games.mnk.cells import whole_number
+from llmplan.games.mnk.cells import as_cell, whole_number
+from odgr_llmplan.errors import InputError, excerpt
 
 MAX_DEPTH, MAX_NODES = 36, 100_000
 Line = tuple[Move, ...]  # the moves from the root to a node

@@ -12,13 +12,13 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from llmplan.core.errors import InputError, excerpt
-from llmplan.core.files import write_atomically
 from llmplan.games.base import Game, Move, Position, move_text
 from llmplan.games.notation import Notation
 from llmplan.trees.correction import Correction
 from llmplan.trees.display import turn_html
 from llmplan.trees.tree import Tree
+from odgr_llmplan.errors import InputError, excerpt
+from odgr_llmplan.outputs import write_atomically
 
 FORMAT = 2
 MAX_CHARACTERS = 2_000_000

@@ -24,8 +24,8 @@ from odgr.agents.vecenv import GoalFeatures, WorldEnv
 from odgr.agents.world import BatchedWorld, RealWorld
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain, is_discrete
-from odgr.runtime.parallel import progress_bar
 from odgr.runtime.store import Artifact
+from odgr_llmplan.parallel import progress_bar
 
 TD3_NOISE = 0.2
 BATCHED_SLOTS, FEW_SLOTS = 256, 8  # episodes at once

@@ -17,9 +17,11 @@ import numpy as np
 from odgr.agents.policy import NetworkPolicy, Policy
 from odgr.agents.rollout import Actor, run_episodes, success_rate
 from odgr.agents.settings import Training
-from odgr.core.errors import TrainingError, UnsupportedError, require
+from odgr.core.errors import TrainingError, UnsupportedError
 from odgr.domains.base import Domain, Goal, Region, SimulatedDomain, is_discrete, parse_goals, sample_goals
-from odgr.runtime.store import Artifact, digest, seeded, stored
+from odgr.runtime.store import Artifact, stored
+from odgr_llmplan.errors import require
+from odgr_llmplan.hashes import digest, seeded
 
 Goals = list[Goal] | Region | None
 EPISODES, LEAST_EPISODES = 20, 60  # of the test: for a single goal, and for several

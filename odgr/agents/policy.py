@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, from_unit
 from odgr.runtime.store import Artifact
+from odgr_llmplan.errors import InputError
 
 
 # %% ../../nbs/odgr/agents/policy.ipynb #d2f60e5c

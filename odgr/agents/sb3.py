@@ -15,11 +15,11 @@ from gymnasium import spaces
 
 from odgr.agents.policy import MIN_STD, Policy
 from odgr.agents.rollout import SHAKE, SLIP
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, parse_goals, to_unit
 from odgr.domains.custom.wrapped import WrappedDomain
 from odgr.runtime.fingerprint import fingerprint
+from odgr_llmplan.errors import InputError
 
 Observe = Callable[[Array, Array], Any]
 ASK = "give `observe`, a function from a state and a goal's coordinates to the model's observation"

@@ -9,7 +9,7 @@ __all__ = ["Training"]
 from dataclasses import dataclass, replace
 
 from odgr.core.checks import whole_number
-from odgr.core.errors import InputError, choose
+from odgr_llmplan.errors import InputError, choose
 
 
 # %% ../../nbs/odgr/agents/settings.ipynb #9896583a

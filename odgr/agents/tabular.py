@@ -15,8 +15,8 @@ from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain
 from odgr.domains.custom.finite import Experience
 from odgr.domains.custom.wrapped import FiniteDomain
-from odgr.runtime.kernels import kernel
-from odgr.runtime.store import seeded
+from odgr_llmplan.hashes import seeded
+from odgr_llmplan.kernels import kernel
 
 ALPHA, GAMMA, REWARD = 0.5, 0.9, 100.0
 EPSILON_FALL = 0.9  # from 1, over all episodes

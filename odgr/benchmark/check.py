@@ -8,10 +8,10 @@ __all__ = ["check_domain"]
 # %% ../../nbs/odgr/benchmark/check.ipynb #b96aa0ef
 from dataclasses import dataclass
 
-from odgr.core.errors import InputError
 from odgr.domains.base import Domain
 from odgr.domains.custom.diagnosis import Finding, diagnose
 from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
+from odgr_llmplan.errors import InputError
 
 
 # %% ../../nbs/odgr/benchmark/check.ipynb #d2053999

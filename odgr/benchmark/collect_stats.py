@@ -14,11 +14,10 @@ from matplotlib.figure import Figure
 
 from odgr.benchmark.problem_file import GoalSet, Problem
 from odgr.benchmark.problems import play
-from odgr.core.outputs import check_outputs
-from odgr.core.text import csv_text
 from odgr.core.trace import Trace
 from odgr.domains.drawing import plot_trace
-from odgr.runtime.store import write_atomically
+from odgr_llmplan.outputs import check_outputs, write_atomically
+from odgr_llmplan.text import csv_text
 
 PICTURES = 10  # of each kind
 TRIAL = ["task", "batch", "actor", "goal", "trace", "trace_type", "observability", "steps", "answer"]

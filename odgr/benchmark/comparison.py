@@ -15,15 +15,16 @@ import numpy as np
 import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
-from odgr.benchmark.engine import name_of, run_benchmark
-from odgr.benchmark.figures.latex import latex_table, latex_text
-from odgr.benchmark.metrics import weighted
-from odgr.benchmark.uncertainty import LEVEL, estimate, factors_of
+from odgr.benchmark.engine import run_benchmark
+from odgr.benchmark.trials import name_of
 from odgr.core.checks import listed, whole_number
-from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
 from odgr.domains.catalog import resolve_domains
 from odgr.recognizers.catalog import RECOGNIZERS, serving
+from odgr.stats.latex import latex_table, latex_text
+from odgr.stats.metrics import weighted
+from odgr.stats.uncertainty import LEVEL, estimate, factors_of
+from odgr_llmplan.errors import InputError, choose
 
 CASE = ["env", "actor", "task", "goal", "trace", "trace_type", "observability", "steps"]
 METRICS = {

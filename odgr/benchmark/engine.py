@@ -14,17 +14,16 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
-from odgr.benchmark.traces import ACTORS, TRACES_PER_GOAL, OwnActor, resolve_actor, task_goals
-from odgr.benchmark.trials import Job, class_of, is_builtin, run_series
-from odgr.benchmark.trials import name_of as name_of
-from odgr.benchmark.trials import score_belief as score_belief
+from odgr.actors.traces import ACTORS, TRACES_PER_GOAL, OwnActor, resolve_actor, task_goals
+from odgr.benchmark.trials import Job, class_of, is_builtin, name_of, run_series
 from odgr.core.checks import listed, whole_number
-from odgr.core.errors import InputError, UnsupportedError, choose
+from odgr.core.errors import UnsupportedError
 from odgr.domains.base import Domain, parse_goals
 from odgr.domains.catalog import resolve_domains
-from odgr.recognizers.base import Recognizer, named_places
+from odgr.inference.base import Recognizer, named_places
 from odgr.recognizers.catalog import RECOGNIZERS
 from odgr.runtime.parallel import run_jobs
+from odgr_llmplan.errors import InputError, choose
 
 Key = TypeVar("Key", bound=Hashable)
 

@@ -13,15 +13,15 @@ import numpy as np
 import pandas as pd
 from scipy.stats import mannwhitneyu
 
+from odgr.actors.traces import get_traces, memoryless_actor
 from odgr.agents.rollout import Actor, run_episodes
-from odgr.benchmark.traces import get_traces, memoryless_actor
 from odgr.benchmark.trials import ask
 from odgr.core.belief import leading
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal
-from odgr.recognizers.base import Recognizer
+from odgr.inference.base import Recognizer
 from odgr.recognizers.catalog import make_recognizer
-from odgr.runtime.store import seeded
+from odgr_llmplan.hashes import seeded
 
 
 # %% ../../nbs/odgr/benchmark/online.ipynb #be02cc27

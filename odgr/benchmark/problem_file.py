@@ -17,12 +17,12 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from odgr.benchmark.traces import ACTORS, OBSERVABILITY, TRACE_TYPES, TRACES_PER_GOAL
-from odgr.core.errors import InputError, OdgrError, choose
-from odgr.core.text import decode
+from odgr.actors.traces import ACTORS, OBSERVABILITY, TRACE_TYPES, TRACES_PER_GOAL
 from odgr.domains.base import Domain, Goal, parse_goals
 from odgr.domains.catalog import make_domain
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer
+from odgr_llmplan.errors import InputError, OdgrError, choose
+from odgr_llmplan.text import decode
 
 FORMAT, MAX_BYTES = 1, 10_000_000
 Place = tuple[str | int, ...]  # of a value in the file, such as ("goal_set", 0, "goals")

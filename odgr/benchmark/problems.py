@@ -17,19 +17,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odgr.benchmark.beliefs import steps_seen
-from odgr.benchmark.engine import score_belief
+from odgr.actors.traces import TRACE_TYPES, get_traces
 from odgr.benchmark.problem_file import GoalSet, Problem, Queries, read_problem
-from odgr.benchmark.traces import TRACE_TYPES, get_traces
+from odgr.benchmark.trials import score_belief
 from odgr.core.checks import listed
 from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Trace
-from odgr.recognizers.base import Recognizer
+from odgr.inference.base import Recognizer
+from odgr.inference.saved_file import domain_hash
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer, recognizer_class
-from odgr.recognizers.saved_file import domain_hash
 from odgr.runtime.fingerprint import fingerprint, trial_code_hash
 from odgr.runtime.parallel import run_jobs
-from odgr.runtime.store import Artifact, digest, seeded, stored, uses_package_data
+from odgr.runtime.store import Artifact, stored, uses_package_data
+from odgr.stats.beliefs import steps_seen
+from odgr_llmplan.hashes import digest, seeded
 
 Clock = Callable[[], float]
 

@@ -15,18 +15,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odgr.benchmark.beliefs import steps_seen
-from odgr.benchmark.engine import score_belief
-from odgr.benchmark.learners import Fitted, Learner, learner, learner_name
+from odgr.benchmark.recording_methods import Fitted, Learner, learner, learner_name
+from odgr.benchmark.trials import score_belief
 from odgr.core.belief import Belief
 from odgr.core.checks import whole_number
-from odgr.core.errors import InputError, OdgrError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain
 from odgr.recognizers.demonstrations.recognizer import unpack_demonstrations
 from odgr.recordings.episodes import Recording
-from odgr.runtime.parallel import progress_bar
-from odgr.runtime.store import seeded
+from odgr.stats.beliefs import steps_seen
+from odgr_llmplan.errors import InputError, OdgrError
+from odgr_llmplan.hashes import seeded
+from odgr_llmplan.parallel import progress_bar
 
 BASELINES = ("extra-trees", "nearest-goal")
 FOLDS = 5

@@ -17,15 +17,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from odgr.benchmark.traces import TRACE_TYPES, TRACES_PER_GOAL, OwnActor, TraceSet, get_traces, observed_steps
+from odgr.actors.traces import TRACE_TYPES, TRACES_PER_GOAL, OwnActor, TraceSet, get_traces, observed_steps
 from odgr.core.belief import Belief, leading
-from odgr.core.errors import InputError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain
-from odgr.recognizers.base import Recognizer
+from odgr.inference.base import Recognizer
 from odgr.recognizers.catalog import make_recognizer, recognizer_class
 from odgr.runtime.fingerprint import fingerprint, trial_code_hash
-from odgr.runtime.store import Artifact, seeded, stored, uses_package_data
+from odgr.runtime.store import Artifact, stored, uses_package_data
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
 
 TIE = 1e-9  # the relative difference up to which two probabilities count as equal
 LEAST_MASS = 1e-200  # that some goals must hold between them, or their ratios may have underflowed

@@ -22,7 +22,7 @@ from odgr.cli.recognize import recognize
 from odgr.cli.render import render
 from odgr.cli.run import run
 from odgr.cli.train import train
-from odgr.core.errors import OdgrError
+from odgr_llmplan.errors import OdgrError
 
 
 # %% ../../nbs/odgr/cli/app.ipynb #e9c414dc

@@ -18,12 +18,11 @@ import typer
 
 import odgr
 from odgr.cli import reading, runs
-from odgr.core.errors import InputError, choose
-from odgr.core.outputs import check_outputs
-from odgr.core.text import csv_text
 from odgr.recordings.episodes import Recording
 from odgr.recordings.roles import Request
-from odgr.runtime.store import write_atomically
+from odgr_llmplan.errors import InputError, choose
+from odgr_llmplan.outputs import check_outputs, write_atomically
+from odgr_llmplan.text import csv_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -96,7 +95,7 @@ def _report(rows: "pd.DataFrame", trials: Path | None, plot: Path | None, as_jso
     if trials:
         write_atomically(trials, csv_text(rows).encode())
     if plot:
-        from odgr.benchmark.figures.plots import plot_lines
+        from odgr.plots.accuracy import plot_lines
 
         figure = plot_lines(
             table.assign(env="held-out recordings"), "observability", "share of the episode seen"

@@ -15,9 +15,9 @@ import typer
 
 import odgr
 from odgr.cli import runs
-from odgr.core.errors import choose
-from odgr.core.text import csv_text
-from odgr.runtime.store import write_atomically
+from odgr_llmplan.errors import choose
+from odgr_llmplan.outputs import write_atomically
+from odgr_llmplan.text import csv_text
 
 if TYPE_CHECKING:
     import pandas as pd

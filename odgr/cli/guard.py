@@ -15,8 +15,8 @@ from typing import Annotated, Any
 
 import typer
 
-from odgr.core.outputs import Guard, check_outputs, first_bytes, note_input, running
 from odgr.runtime.store import cache_folder
+from odgr_llmplan.outputs import Guard, check_outputs, first_bytes, note_input, running
 
 OUTPUTS = {
     "out",

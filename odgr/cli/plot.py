@@ -14,9 +14,8 @@ import typer
 
 import odgr
 from odgr.cli import runs
-from odgr.core.errors import InputError, choose
-from odgr.core.outputs import note_input
-from odgr.runtime.store import write_atomically
+from odgr_llmplan.errors import InputError, choose
+from odgr_llmplan.outputs import note_input, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -106,7 +105,7 @@ def plot(
     """
     from statsmodels.stats.proportion import proportion_confint
 
-    from odgr.benchmark.traces import TRACE_TYPES
+    from odgr.actors.traces import TRACE_TYPES
 
     lists = runs.sort_words(more, domains=domains, envs=envs, tasks=tasks, recognizers=recognizers)
     share = percentage / 100 if percentage > 1 else percentage
@@ -126,8 +125,8 @@ def _picture(table: "pd.DataFrame", title: str, kind: str) -> bytes:
     import matplotlib.pyplot as plt
     import numpy as np
 
-    from odgr.benchmark.figures.plots import panels, shared_legend, style
     from odgr.compat.names import resolve_recognizer
+    from odgr.plots.accuracy import panels, shared_legend, style
 
     figure, axes = panels(table["env"].nunique(), sharey=True)
     figure.set_figwidth(figure.get_figwidth() + 2)

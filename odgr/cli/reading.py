@@ -16,11 +16,11 @@ from typing import Annotated
 import typer
 
 import odgr
-from odgr.core.errors import InputError
 from odgr.core.units import check_units, common_units
 from odgr.domains.base import Domain
 from odgr.recordings.episodes import Recording
 from odgr.recordings.roles import Request, plain
+from odgr_llmplan.errors import InputError
 
 Episode = Annotated[str | None, typer.Option(help="The column(s) that tell episodes apart.")]
 State = Annotated[str | None, typer.Option(help="The state's columns, such as x,y or 'wrist_*'.")]

@@ -20,12 +20,12 @@ import typer
 
 import odgr
 from odgr.cli import reading, runs
-from odgr.core.errors import InputError, OdgrError, choose
 from odgr.domains.base import Domain
 from odgr.recordings.cells import label
 from odgr.recordings.episodes import Recording
 from odgr.recordings.roles import Request
-from odgr.runtime.store import write_atomically
+from odgr_llmplan.errors import InputError, OdgrError, choose
+from odgr_llmplan.outputs import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -195,8 +195,8 @@ def _naming(file: Path | None, each: Recording) -> Iterator[None]:
 def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: Path, explain: bool) -> None:
     import matplotlib.pyplot as plt
 
-    from odgr.benchmark.beliefs import history
-    from odgr.benchmark.figures.belief_plots import plot_histories
+    from odgr.plots.beliefs import plot_histories
+    from odgr.stats.beliefs import history
 
     if path.suffix.lower() in FILMS:
         if not hasattr(recognizer, "domain"):
@@ -290,8 +290,8 @@ def recognize(
 
     Example: odgr recognize walks.csv --domain map --map Aftershock.map --goals "205,258; 295,240" --plot walk.gif
     """
-    from odgr.benchmark.beliefs import steps_seen
-    from odgr.runtime.parallel import progress_bar
+    from odgr.stats.beliefs import steps_seen
+    from odgr_llmplan.parallel import progress_bar
 
     if sum(map(bool, (demonstrations, domain, load))) != 1 or (
         (recognizer or map_file or moves or directed) and not domain

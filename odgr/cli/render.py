@@ -13,7 +13,7 @@ import typer
 
 import odgr
 from odgr.cli import runs
-from odgr.core.errors import InputError, choose
+from odgr_llmplan.errors import InputError, choose
 
 
 # %% ../../nbs/odgr/cli/render.ipynb #60ffb25d
@@ -39,7 +39,7 @@ def render(
 
     Example: odgr render --domain map --map Aftershock.map --start 233,322 --goal 205,258
     """
-    from odgr.benchmark.traces import TRACES_PER_GOAL, get_traces, task_goals
+    from odgr.actors.traces import TRACES_PER_GOAL, get_traces, task_goals
     from odgr.domains.exact.base import ExactDomain
 
     world = runs.domain_on(domain, map_file, moves, directed)

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from odgr.cli import runs
-from odgr.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 
 # %% ../../nbs/odgr/cli/run.ipynb #9464afdf

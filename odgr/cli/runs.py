@@ -16,8 +16,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import odgr
-from odgr.core.errors import InputError, UnsupportedError, choose
+from odgr.core.errors import UnsupportedError
 from odgr.domains.base import Domain
+from odgr_llmplan.errors import InputError, choose
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -222,8 +223,8 @@ def run_all(
 
 # %% ../../nbs/odgr/cli/runs.ipynb #5a47032c
 def show(rows: "pd.DataFrame", by: Sequence[str], trials: Path | None, as_json: bool) -> None:
-    from odgr.core.text import csv_text
-    from odgr.runtime.store import write_atomically
+    from odgr_llmplan.outputs import write_atomically
+    from odgr_llmplan.text import csv_text
 
     if trials:
         write_atomically(trials, csv_text(rows).encode())

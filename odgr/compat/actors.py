@@ -17,9 +17,10 @@ from odgr.agents.rollout import disturb
 from odgr.agents.tabular import learn_q_table
 from odgr.compat.names import ENVIRONMENTS, Resolved, resolve_env
 from odgr.core.checks import whole_number
-from odgr.core.errors import InputError, PhaseError, TrainingError, choose
+from odgr.core.errors import PhaseError, TrainingError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, is_discrete
+from odgr_llmplan.errors import InputError, choose
 
 MINIGRID, POINT_MAZE, PARKING, PANDA, QLEARNING = "minigrid", "point_maze", "parking", "panda", "QLEARNING"
 Step = TypeVar("Step")

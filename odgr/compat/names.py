@@ -14,10 +14,10 @@ from typing import Any
 
 import gymnasium
 
-from odgr.core.errors import InputError
 from odgr.domains.base import Domain, Goal, Region, parse_goals
 from odgr.domains.catalog import make_domain
 from odgr.recognizers.catalog import RECOGNIZERS
+from odgr_llmplan.errors import InputError
 
 ENVIRONMENTS = {  # ours: the peer's domain and environment
     "simple-crossing": ("minigrid", "MiniGrid-SimpleCrossingS13N4"),

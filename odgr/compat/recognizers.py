@@ -14,13 +14,15 @@ from odgr.agents.settings import Training
 from odgr.compat.actors import QLEARNING, to_trace
 from odgr.compat.names import CLASSES, resolve_env
 from odgr.core.checks import whole_number
-from odgr.core.errors import InputError, PhaseError
+from odgr.core.errors import PhaseError
 from odgr.core.trace import Trace
 from odgr.domains.base import Goal, Region, goal_list, parse_goals
 from odgr.recognizers.catalog import make_recognizer
 from odgr.recognizers.graml.pairs import demonstrate
 from odgr.recognizers.graml.recognizer import EXAMPLES, BgGraml
-from odgr.runtime.store import log, seeded
+from odgr.runtime.store import log
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
 
 Configs = Sequence[tuple[Any, int | None]] | None
 

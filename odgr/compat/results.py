@@ -16,10 +16,9 @@ from typing import Any
 
 import pandas as pd
 
-from odgr.core.errors import InputError
-from odgr.core.outputs import check_outputs
-from odgr.runtime.fingerprint import package_hash
-from odgr.runtime.store import write_atomically
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import package_hash
+from odgr_llmplan.outputs import check_outputs, write_atomically
 
 FORMAT = 1
 
@@ -55,7 +54,7 @@ def write_results(folder: Path, number: int, trials: pd.DataFrame, settings: Map
         "format": FORMAT,
         **settings,
         "odgr": metadata.version("odgr-llmplan"),
-        "package_sha256": package_hash(),
+        "package_sha256": package_hash("odgr"),
     }
     check_outputs(*(folder / name.format(number) for name in ("run_{}.json", "res_{}.json", "res_{}.txt")))
     for name, content in (("run", run), ("res", results)):

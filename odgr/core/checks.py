@@ -11,7 +11,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
-from odgr.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 
 # %% ../../nbs/odgr/core/checks.ipynb #16a70245

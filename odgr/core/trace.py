@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from odgr.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 Array = NDArray[Any]
 MAX_STEPS = 1_000_000

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Trace
+from odgr_llmplan.errors import InputError
 
 # %% ../../nbs/odgr/core/units.ipynb #663727ec
 SPELLINGS = {

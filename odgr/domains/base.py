@@ -16,9 +16,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from odgr.core.errors import InputError, UnsupportedError
+from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.runtime.store import Artifact
+from odgr_llmplan.errors import InputError
 
 Goal = Hashable
 MAX_GOALS = 100_000

@@ -15,10 +15,10 @@ from typing import Any
 import gymnasium
 
 from odgr.core.checks import listed
-from odgr.core.errors import InputError, choose
 from odgr.domains.base import Domain
 from odgr.domains.builtin.maps import BUILDERS, read_rows
 from odgr.runtime.store import package_data
+from odgr_llmplan.errors import InputError, choose
 
 MODELS = {
     "grid": "odgr.domains.builtin.grid:Grid",

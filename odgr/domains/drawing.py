@@ -23,10 +23,11 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from odgr.core.errors import InputError, UnsupportedError, choose, require
+from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, checked
-from odgr.runtime.store import write_atomically
+from odgr_llmplan.errors import InputError, choose, require
+from odgr_llmplan.outputs import write_atomically
 
 Goals = Sequence[object] | Mapping[Any, object]
 MAX_FRAMES = 100

@@ -18,9 +18,9 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, Region, parse_goals, sample_goals
+from odgr_llmplan.errors import InputError, choose
 
 Observation = dict[str, Array]
 

@@ -18,10 +18,11 @@ from odgr.agents.library import get_agent, measure_success
 from odgr.agents.policy import Policy
 from odgr.agents.settings import Training
 from odgr.core.checks import whole_number
-from odgr.core.errors import InputError, UnsupportedError, choose
+from odgr.core.errors import UnsupportedError
 from odgr.domains.base import Domain, Goal, Region, parse_goals
 from odgr.recognizers.draco import Draco
-from odgr.runtime.store import seeded
+from odgr_llmplan.errors import InputError, choose
+from odgr_llmplan.hashes import seeded
 
 STRATEGIES = ("auto", "zero-shot", "recall", "few-shot", "subspace")
 

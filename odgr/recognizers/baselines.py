@@ -12,10 +12,11 @@ from functools import partial
 import numpy as np
 
 from odgr.core.checks import positive
-from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal
-from odgr.recognizers.base import Recognizer, Tally, need_states, pairs
+from odgr.inference.base import Recognizer
+from odgr.inference.tally import Tally, need_states, pairs
+from odgr_llmplan.errors import InputError, choose
 
 # %% ../../nbs/odgr/recognizers/baselines.ipynb #78f6e0fc
 Score = Callable[[Array | None, Array], Array]

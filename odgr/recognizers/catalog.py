@@ -10,9 +10,9 @@ import inspect
 import pkgutil
 from typing import Any
 
-from odgr.core.errors import InputError, choose
 from odgr.domains.base import Domain
-from odgr.recognizers.base import Recognizer
+from odgr.inference.base import Recognizer
+from odgr_llmplan.errors import InputError, choose
 
 RECOGNIZERS = {
     "graql": "graql:Graql",

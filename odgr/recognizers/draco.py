@@ -16,10 +16,12 @@ from odgr.agents.library import get_agent
 from odgr.agents.policy import Policy, check_policy
 from odgr.agents.settings import Training, seeded_training
 from odgr.core.checks import positive
-from odgr.core.errors import UnsupportedError, choose
+from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain, from_unit, is_discrete, to_unit, unit_width
-from odgr.recognizers.base import Recognizer, Tally, need_states, pairs
+from odgr.inference.base import Recognizer
+from odgr.inference.tally import Tally, need_states, pairs
+from odgr_llmplan.errors import choose
 
 TEMPERATURES = {
     "wasserstein": 0.05,

@@ -15,14 +15,16 @@ import numpy as np
 from odgr.agents.library import get_agent
 from odgr.agents.settings import Training, seeded_training
 from odgr.core.checks import whole_number
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain
-from odgr.recognizers.base import Recognizer, Tally, need_states
+from odgr.inference.base import Recognizer
+from odgr.inference.tally import Tally, need_states
 from odgr.recognizers.forest import Forest, fit_forest
 from odgr.recognizers.graml.embedding import step_inputs
 from odgr.recognizers.graml.pairs import demonstrate, views
-from odgr.runtime.store import Artifact, digest, seeded, stored
+from odgr.runtime.store import Artifact, stored
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import digest, seeded
 
 EPISODES, REAL_EPISODES = 64, 16  # for each goal, with a batched simulator and without one
 VIEWS = 400  # of them, for each goal

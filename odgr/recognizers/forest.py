@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
-from odgr.runtime.kernels import kernel
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.kernels import kernel
 
 LEAF = -1  # in place of a child
 

@@ -14,11 +14,13 @@ from scipy.special import log_softmax
 
 from odgr.agents.tabular import REWARD, learn_q_table
 from odgr.core.checks import positive, whole_number
-from odgr.core.errors import InputError, UnsupportedError, choose
+from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain
-from odgr.recognizers.base import Recognizer, Tally
+from odgr.inference.base import Recognizer
+from odgr.inference.tally import Tally
 from odgr.recognizers.dead_reckoning import HiddenStates
+from odgr_llmplan.errors import InputError, choose
 
 MEASURES = ("kl", "max-util", "divergence-point")
 DIVERGENCE = 0.1  # an action that the policy takes less often than this has left it

@@ -11,15 +11,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from odgr.core.errors import InputError, OdgrError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain
 from odgr.domains.catalog import make_domain
-from odgr.recognizers.base import Recognizer
+from odgr.inference.base import Recognizer
+from odgr.inference.saved_file import domain_hash, read_recognizer
+from odgr.inference.serialization import unpack
 from odgr.recognizers.catalog import recognizer_class
-from odgr.recognizers.saved_file import domain_hash, read_recognizer
-from odgr.recognizers.values import unpack
 from odgr.runtime.store import Artifact, remote_store
+from odgr_llmplan.errors import InputError, OdgrError
 
 
 # %% ../../nbs/odgr/recognizers/loading.ipynb #8e0ec69a

@@ -16,12 +16,12 @@ from pathlib import Path
 
 import numpy as np
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.recordings.cells import Table
 from odgr.recordings.episodes import Recording, from_record, from_steps, roles_of
 from odgr.recordings.reading import EPISODE_BYTES, NUMBER_BYTES, check_memory, check_size, memory_limit
 from odgr.recordings.roles import COORDINATE, Request, Roles, plain
+from odgr_llmplan.errors import InputError
 
 _BOUNDS = re.compile(r"(episode_|ep_|traj_)?(lengths?|lens|ends|starts)")
 

@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from odgr.core.errors import InputError
-from odgr.core.text import unescape_formula
 from odgr.core.trace import Array
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.text import unescape_formula
 
 Column = Array | list[Any]
 TEXT = np.dtypes.StringDType()

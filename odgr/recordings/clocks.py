@@ -14,9 +14,9 @@ from decimal import Decimal
 
 import numpy as np
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.recordings.cells import BLANKS, Column, Table, is_numeric, tidy
+from odgr_llmplan.errors import InputError
 
 # %% ../../nbs/odgr/recordings/clocks.ipynb #09efceb6
 DAY = 86_400

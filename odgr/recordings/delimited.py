@@ -17,9 +17,9 @@ from itertools import chain, dropwhile, islice, repeat
 import clevercsv
 import numpy as np
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.recordings.cells import BLANKS, TEXT, Table, is_numeric, tidy
+from odgr_llmplan.errors import InputError
 
 SEPARATORS = ["\t", ";", "|", ",", " "]
 HEAD_ROWS, HEAD_CHARACTERS = 200, 20_000  # of the file's start, in which separator and header are sought

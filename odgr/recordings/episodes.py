@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from odgr.core.errors import InputError
 from odgr.core.trace import MAX_STEPS, Array, Trace
 from odgr.core.units import unit_of
 from odgr.recordings.cells import TEXT, Column, Table, is_numeric, label
@@ -21,6 +20,7 @@ from odgr.recordings.identity import NAME_EPISODES, identify, labels
 from odgr.recordings.order import rows_in_order
 from odgr.recordings.reading import EPISODE_BYTES, check_memory
 from odgr.recordings.roles import Request, Roles, assign_roles, plain
+from odgr_llmplan.errors import InputError
 
 
 # %% ../../nbs/odgr/recordings/episodes.ipynb #d493ca4b

@@ -15,8 +15,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from odgr.core.errors import InputError, choose
-from odgr.core.outputs import note_input
 from odgr.core.trace import Trace
 from odgr.recordings.archives import read_npz
 from odgr.recordings.cells import label
@@ -27,7 +25,9 @@ from odgr.recordings.layouts import LAYOUTS, from_table, table_of
 from odgr.recordings.minari_data import read_minari
 from odgr.recordings.reading import check_size, memory_limit, read_text
 from odgr.recordings.roles import Request
-from odgr.runtime.store import NewerFormatError, write_atomically
+from odgr.runtime.store import NewerFormatError
+from odgr_llmplan.errors import InputError, choose
+from odgr_llmplan.outputs import note_input, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,10 +12,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.recordings.cells import TEXT, Table, label, tidy
 from odgr.recordings.roles import PERSON, Roles, plain
+from odgr_llmplan.errors import InputError
 
 NAME_EPISODES = "name the columns that tell episodes apart (episode, --episode)"
 SHEET_ERRORS = {"#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}

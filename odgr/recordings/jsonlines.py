@@ -13,12 +13,12 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from odgr.core.errors import InputError
 from odgr.recordings.cells import Column, Table
 from odgr.recordings.episodes import Recording
 from odgr.recordings.layouts import from_table
 from odgr.recordings.reading import NUMBER_BYTES, check_memory
 from odgr.recordings.roles import Request, plain
+from odgr_llmplan.errors import InputError
 
 _NESTED = frozenset({dict, list})
 BATCH = 500  # records that are turned into columns at once

@@ -15,10 +15,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from odgr.core.errors import InputError
 from odgr.recordings.cells import TEXT, Column, Table, as_list, label, settle_decimal
 from odgr.recordings.episodes import Recording, from_record, from_steps, roles_of
 from odgr.recordings.roles import COORDINATE, Request, Roles, plain
+from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from odgr.core.errors import InputError, MissingExtraError, require
-from odgr.core.outputs import note_input
 from odgr.recordings.cells import Table
 from odgr.recordings.episodes import Recording, from_record, roles_of
 from odgr.recordings.reading import NUMBER_BYTES, check_memory, check_size
 from odgr.recordings.roles import Request, below
+from odgr_llmplan.errors import InputError, MissingExtraError, require
+from odgr_llmplan.outputs import note_input
 
 
 # %% ../../nbs/odgr/recordings/minari_data.ipynb #9f9ca509

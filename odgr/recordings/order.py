@@ -12,12 +12,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.recordings.cells import Table, is_numeric, label
 from odgr.recordings.clocks import KEEP_ORDER, looks_like_time, read_clock
 from odgr.recordings.identity import NAME_EPISODES, is_person, keys, labels
 from odgr.recordings.roles import COORDINATE, TRIAL, Roles, plain
+from odgr_llmplan.errors import InputError
 
 SHUFFLED = 1 / 3  # more than this share of a shuffled file's steps go back, and more go forward
 LONG_STEP, PAUSE = 2, 20  # in units of an episode's median step

@@ -12,8 +12,8 @@ import os
 import zlib
 from pathlib import Path
 
-from odgr.core.errors import InputError
-from odgr.core.text import decode
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.text import decode
 
 MAX_BYTES = 2**30
 MAX_ROWS = 5_000_000

@@ -14,7 +14,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
-from odgr.core.errors import InputError
+from odgr_llmplan.errors import InputError
 
 Names = str | int | Sequence[str | int] | None
 USUAL = {

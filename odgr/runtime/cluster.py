@@ -21,7 +21,6 @@ from typing import Any
 import cloudpickle
 import distributed
 
-from odgr.core.errors import InputError, OdgrError
 from odgr.runtime.store import (
     Artifact,
     cache_folder,
@@ -31,10 +30,10 @@ from odgr.runtime.store import (
     remote_store,
     shipped_folder,
     uses_package_data,
-    write_atomically,
 )
-
-CONNECT_SECONDS = 10
+from odgr_llmplan.errors import InputError, OdgrError
+from odgr_llmplan.outputs import replace_file
+from odgr_llmplan.parallel import CONNECT_SECONDS, connect
 
 
 # %% ../../nbs/odgr/runtime/cluster.ipynb #ea529edb
@@ -51,7 +50,7 @@ class _Keeper:
         if verb == "give":  # without content, the build has failed
             self._builders.pop(name, None)
             if content:
-                write_atomically(cache_folder() / name, content)
+                replace_file(cache_folder() / name, content)
             return "done", b""
         for folder in (shipped_folder(), cache_folder()):
             if find(folder / name):
@@ -165,12 +164,7 @@ def _work(payload: bytes, requests: str, own_data: bool, release: str) -> Any:
 
 # %% ../../nbs/odgr/runtime/cluster.ipynb #7547d948
 def _connect(scheduler: str) -> Any:
-    if not isinstance(scheduler, str):
-        raise InputError(f'scheduler must be an address such as "tcp://127.0.0.1:8786", not {scheduler!r}')
-    try:
-        client = distributed.Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {scheduler} ({error})") from None
+    client = connect(scheduler)
     threads = client.nthreads().values()
     if not threads:
         log.warning("the scheduler at %s has no workers yet; waiting for one", scheduler)

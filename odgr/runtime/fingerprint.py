@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/odgr/runtime/fingerprint.ipynb #20fe29a2
-import ast
 import contextlib
 import functools
 import hashlib
@@ -20,8 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from odgr.core.outputs import replace_file
-from odgr.runtime.store import cache_folder, digest, package_data
+from odgr_llmplan.hashes import digest, package_hash
 
 
 # %% ../../nbs/odgr/runtime/fingerprint.ipynb #41c302c2
@@ -29,7 +27,7 @@ from odgr.runtime.store import cache_folder, digest, package_data
 def _library(module: str) -> str | None:
     """The name and version of the installed package that holds `module`; None for the user's own code."""
     top = module.partition(".")[0]
-    if top == "odgr" or top in sys.builtin_module_names:
+    if top in ("odgr", "odgr_llmplan") or top in sys.builtin_module_names:
         return top
     file = getattr(sys.modules.get(module), "__file__", None)
     homes = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
@@ -119,43 +117,7 @@ def fingerprint(*values: object) -> str:
     return digest(_describe(values, {}))
 
 
-# %% ../../nbs/odgr/runtime/fingerprint.ipynb #fceeb27a
-def without_prose(source: bytes) -> str:
-    """The code of a module, without its docstrings, comments and layout."""
-    module = ast.parse(source)
-    for node in ast.walk(module):
-        if (
-            isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef)
-            and ast.get_docstring(node) is not None
-        ):
-            del node.body[0]
-    return ast.unparse(module)
-
-
-# %% ../../nbs/odgr/runtime/fingerprint.ipynb #2c9627b1
-@functools.cache
-def package_hash(without: tuple[str, ...] = ()) -> str:
-    """The SHA-256 of odgr's code and shipped data, leaving out the folders named in `without`, such as "cli"."""
-    root = package_data().parent
-    modules = [
-        path
-        for path in sorted(root.rglob("*.py"))
-        if not path.relative_to(root).as_posix().startswith(without)
-    ]
-    sources = [path.read_bytes() for path in modules]
-    note = cache_folder() / "code" / hashlib.sha256(b"\0".join(sources)).hexdigest()
-    try:
-        code = note.read_bytes()
-    except OSError:
-        code = hashlib.sha256("\0".join(map(without_prose, sources)).encode()).digest()
-        with contextlib.suppress(OSError):  # the cache may be closed to us
-            replace_file(note, code)
-    total = hashlib.sha256(code)
-    for path in sorted(package_data().rglob("*.*")):
-        total.update(path.read_bytes())
-    return total.hexdigest()
-
-
+# %% ../../nbs/odgr/runtime/fingerprint.ipynb #689b775a
 def trial_code_hash() -> str:
     """The hash of all that can change a trial: not the commands, nor the figures."""
-    return package_hash(without=("cli/", "benchmark/figures/"))
+    return package_hash("odgr", without=("cli/", "plots/"))

@@ -27,9 +27,10 @@ import safetensors
 import safetensors.numpy
 from filelock import FileLock
 
-from odgr.core.errors import InputError
-from odgr.core.outputs import replace_file, write_output
 from odgr.core.trace import Array
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import digest
+from odgr_llmplan.outputs import replace_file, write_atomically
 
 FORMAT = 1
 log = logging.getLogger("odgr")
@@ -60,23 +61,7 @@ def cache_folder() -> Path:
         return Path(_scratch().name)
 
 
-def digest(recipe: object) -> str:
-    """A short hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def seeded(*recipe: object) -> np.random.Generator:
-    """A generator that depends on `recipe` alone, so that no result depends on the order of the work."""
-    return np.random.default_rng(int(digest(recipe), 16))
-
-
 # %% ../../nbs/odgr/runtime/store.ipynb #3d3547f2
-def write_atomically(path: Path, content: bytes) -> None:
-    """The file appears whole or not at all. All but the store's own entries fall under the rule of `core.outputs`."""
-    is_entry = re.search(r"-[0-9a-f]{16}\.safetensors$", path.name) and path.is_relative_to(cache_folder())
-    (replace_file if is_entry else write_output)(path, content)
-
-
 class NewerFormatError(InputError):
     """The file is sound, but from a later release."""
 
@@ -93,10 +78,15 @@ class Artifact:
         hashes = {name: hashlib.sha256(array.tobytes()).hexdigest() for name, array in self.arrays.items()}
         return digest(hashes)
 
-    def save(self, path: Path) -> None:
+    def to_bytes(self) -> bytes:
+        """The content of its safetensors file."""
         header = json.dumps({"format": FORMAT, "info": self.info, "checksum": self.checksum()})
         arrays = {name: np.ascontiguousarray(array) for name, array in self.arrays.items()}
-        write_atomically(path, safetensors.numpy.save(arrays, {"odgr": header}))
+        return safetensors.numpy.save(arrays, {"odgr": header})
+
+    def save(self, path: Path) -> None:
+        """Write it to a user's `path`, under the rule for outputs."""
+        write_atomically(path, self.to_bytes())
 
 
 def load_artifact(path: Path) -> Artifact:
@@ -152,7 +142,7 @@ def _find_or_build(name: Path, recipe: Mapping[str, object], build: Callable[[],
 
     def write(path: Path) -> None:
         built = build()
-        Artifact(built.arrays, {**built.info, "recipe": dict(recipe)}).save(path)
+        replace_file(path, Artifact(built.arrays, {**built.info, "recipe": dict(recipe)}).to_bytes())
 
     if remote := remote_store.get():
         return remote.get(name, write)

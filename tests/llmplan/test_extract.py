@@ -7,13 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from llmplan.core.errors import InputError
 from llmplan.extraction.agreement import agreement
 from llmplan.extraction.extract import extract_tree, find_moves, plain_scan
-from llmplan.extraction.paragraphs import label_paragraphs, split_paragraphs
+from llmplan.extraction.paragraphs import label_paragraphs
+from llmplan.extraction.prose import split_paragraphs
 from llmplan.games.mnk.board import Board
 from llmplan.players.simulated import SimulatedPlayer
 from llmplan.readers.turns import read_trees, read_turns
+from odgr_llmplan.errors import InputError
 
 BOARD = Board.from_fen("9/4W4/4B4/9")
 PAIRS = Board.from_fen("9/3WW4/3BB4/9")

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llmplan import Game, Tree, agreement, extract_tree, label_paragraphs, make_game, read_turns
-from llmplan.extraction.drills import write_drill
 from llmplan.extraction.extract import find_moves, spans_of
+from llmplan.extraction.synthetic import write_drill
 
 REFERENCES = Path(__file__).parents[2] / "data" / "references"
 CHESS = make_game("chess")

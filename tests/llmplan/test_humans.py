@@ -6,8 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from llmplan.core.errors import InputError
-from llmplan.core.files import file_hash
 from llmplan.games.mnk.board import Board, index_of
 from llmplan.games.mnk.features import HUMAN_WEIGHTS, move_values
 from llmplan.models.fit import fit_model
@@ -19,6 +17,8 @@ from llmplan.studies.people import fit_people
 from llmplan.studies.quality import blunder_table, matched_rates, move_quality
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import file_hash
 
 
 def as_text(turns):

@@ -17,10 +17,10 @@ from llmplan.cli.app import main
 from llmplan.llm.prompts import move_tag
 from llmplan.llm.standin import StandIn
 from llmplan.solver.solver import Solver
+from llmplan.stats.paired import power, sign_flip_p
 from llmplan.studies.interventions.planted import _undecided, paragraphs_for
 from llmplan.studies.interventions.positions import appeal, make_pairs, refutations, trap_pairs
 from llmplan.studies.interventions.traps import play_pairs
-from llmplan.studies.paired import power, sign_flip_p
 from llmplan.studies.pruning.simulated_readers import READERS
 
 

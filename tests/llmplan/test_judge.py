@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import llmplan
 from llmplan import Board, InputError, Tree, Turn
-from llmplan.llm.judge_forms import check_written, read_labels, read_tree
+from llmplan.judge.forms import check_written, read_labels, read_tree
 from llmplan.llm.standin import StandIn, completion
 
 BOARD = Board.from_fen("9/4W4/4B4/9")

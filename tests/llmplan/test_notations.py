@@ -21,7 +21,7 @@ from llmplan import (
 )
 from llmplan.cli.app import main
 from llmplan.extraction.complete import with_trees
-from llmplan.extraction.doubts import doubts
+from llmplan.extraction.diagnostics import doubts
 from llmplan.extraction.extract import find_moves
 from llmplan.games.notation import Rewritten
 

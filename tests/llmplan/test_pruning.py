@@ -12,7 +12,9 @@ from hypothesis import strategies as st
 
 import llmplan
 from llmplan.cli.app import main
-from llmplan.extraction.paragraphs import LABELS, Mention, Paragraph, split_paragraphs
+from llmplan.extraction.paragraphs import LABELS, Mention, Paragraph
+from llmplan.extraction.prose import split_paragraphs
+from llmplan.games.mnk.cells import parse_cell
 from llmplan.llm.continuation import Continuation
 from llmplan.llm.prompts import move_tag
 from llmplan.llm.standin import StandIn, completion
@@ -22,7 +24,6 @@ from llmplan.readers.replies import Reply
 from llmplan.studies.pruning.edits import CONDITIONS, FINAL, NO_VERDICT, RANDOM, SPARED, Editor, removals
 from llmplan.studies.pruning.run import prune_turn, trial_table
 from llmplan.studies.pruning.simulated_readers import READERS, prune_simulated, simulated_boards
-from llmplan.trees.tree import parse_cell
 
 BOARD = llmplan.Board.from_fen("9/4W4/4B4/9")
 CELLS = st.sampled_from([(1, 3), (0, 4), (2, 2)])

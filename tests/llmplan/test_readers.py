@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from llmplan import Board, InputError, Tree, Turn, read_turns, simulate_turns, write_turns
-from llmplan.core.files import decode
+from odgr_llmplan.text import decode
 
 FIXTURES = Path(__file__).parent / "fixtures"
 TRACE = 'A café, "quoted";\n\nthen (1,3).'

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from llmplan.cli.app import main
-from llmplan.core.errors import InputError
 from llmplan.games.mnk.board import FULL, Board, has_four
 from llmplan.readers.humans import read_decided_moves, read_puzzles
 from llmplan.solver.alphabeta import alpha_beta
 from llmplan.solver.book import canonical, openings, read_book, shipped_book
 from llmplan.solver.replay import wins_against_every_defence
 from llmplan.solver.solver import Solver, solve
+from odgr_llmplan.errors import InputError
 
 decided_moves = functools.cache(read_decided_moves)
 

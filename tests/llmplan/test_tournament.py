@@ -14,7 +14,7 @@ import pytest
 import llmplan
 from llmplan.cli.app import main
 from llmplan.llm.standin import FAULTS, StandIn, any_free_cell
-from llmplan.studies.ratings import ELO
+from llmplan.tournament.ratings import ELO
 
 KEY = "sk-test-0123456789abcdef"
 # The real command, but with short waits between tries.

@@ -151,7 +151,7 @@ absent = "torch stable_baselines3 mujoco gymnasium_robotics highway_env panda_gy
 find = PathFinder.find_spec
 PathFinder.find_spec = lambda name, *more: None if name in absent else find(name, *more)
 import odgr
-from odgr.benchmark.traces import task_goals
+from odgr.actors.traces import task_goals
 from odgr.domains.catalog import definitions
 from odgr.recognizers.catalog import serving
 for domain in map(odgr.make_domain, definitions()):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import odgr
-from odgr.benchmark.traces import task_goals
+from odgr.actors.traces import task_goals
 from odgr.domains.catalog import definitions
 
 GRID = odgr.make_domain("lava-crossing")

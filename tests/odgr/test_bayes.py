@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import odgr
-from odgr.benchmark import traces
+from odgr.actors import traces
 from odgr.benchmark.online import fickle_trace, follow
 from odgr.runtime.store import ledger
 

@@ -12,14 +12,14 @@ import pandas as pd
 import pytest
 
 import odgr
+from odgr.actors.traces import ACTORS, POLICIES, draw_traces, get_traces, observed_steps
 from odgr.benchmark import engine
 from odgr.benchmark import trials as jobs
-from odgr.benchmark.oracle import ExactOracle, LearnedOracle
-from odgr.benchmark.traces import ACTORS, POLICIES, draw_traces, get_traces, observed_steps
 from odgr.cli.app import main
 from odgr.domains.catalog import definitions
 from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
 from odgr.runtime.store import package_data
+from odgr.studies.oracle import ExactOracle, LearnedOracle
 
 TIMES = ["learn_s", "adapt_s", "infer_s"]
 

@@ -15,7 +15,6 @@ import pytest
 
 import odgr
 from odgr.cli.train import train
-from odgr.runtime import cluster as odgr_cluster
 from odgr.runtime.parallel import run_jobs
 
 
@@ -152,7 +151,7 @@ def test_a_job_that_its_client_has_left_frees_the_worker(cluster, tmp_path):
 
 
 def test_an_absent_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr(odgr_cluster, "CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("odgr_llmplan.parallel.CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         with pytest.raises(odgr.InputError, match="no Dask scheduler answers"):

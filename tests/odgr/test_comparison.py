@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import odgr
-from odgr.benchmark.uncertainty import Factor, estimate
 from odgr.cli.app import main
+from odgr.stats.uncertainty import Factor, estimate
 
 NAMES = {"R&D_lab": (1, 3), "50% #off $5": (6, 5), "[a]{b}\\~^<c>": (4, 7)}
 

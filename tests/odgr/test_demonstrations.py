@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 import odgr
-from odgr.benchmark.beliefs import prefix_trials
-from odgr.benchmark.simulated import GOALS, PLAIN, SCENARIOS, goal_point
 from odgr.recognizers.demonstrations.augmentation import random_summary, track_of
 from odgr.recognizers.demonstrations.recognizer import from_demonstrations
 from odgr.recognizers.demonstrations.summary import fit_scaler
 from odgr.recordings.files import read_traces
+from odgr.stats.beliefs import prefix_trials
+from odgr.studies.simulated import GOALS, PLAIN, SCENARIOS, goal_point
 
 LINE = odgr.Trace([(0, 0), (1, 1)])
 

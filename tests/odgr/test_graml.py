@@ -10,8 +10,8 @@ import pytest
 import torch
 
 import odgr
+from odgr.actors.traces import task_goals
 from odgr.agents.rollout import run_episodes, success_rate
-from odgr.benchmark.traces import task_goals
 from odgr.domains.catalog import definitions
 from odgr.domains.custom.build import domain_from_env
 from odgr.recognizers.graml.embedding import Encoder
@@ -124,7 +124,7 @@ def test_a_domain_without_a_simulator():
 def test_the_tasks_need_neither_torch_nor_a_real_simulator(tmp_path):
     script = """
 import sys, odgr
-from odgr.benchmark.traces import task_goals
+from odgr.actors.traces import task_goals
 for env in odgr.domains.catalog.definitions():
     domain = odgr.make_domain(env)
     for name in ("gc-aura", "bg-graml", "gc-graml"):

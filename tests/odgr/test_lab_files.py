@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import odgr
-from odgr.benchmark.figures.report import Report
 from odgr.cli.app import main
+from odgr_llmplan.report import Report
 
 
 @pytest.fixture
@@ -164,7 +164,7 @@ def test_the_limit_counts_what_a_file_becomes(tmp_path, monkeypatch):
 def test_a_report_keeps_labels_as_text(tmp_path):
     goals = ["=1+1", "a|b", "@home", "-x", "'=quoted", "two\nlines", "<b>"]
     table = pd.DataFrame({"trial": range(len(goals)), "x": -0.5, "goal": goals})
-    Report(tmp_path, "labels").table("labels", table, "Labels.")
+    Report("odgr", tmp_path, "labels").table("labels", table, "Labels.")
     written = next(tmp_path.rglob("labels.csv"))
     assert not any(cell.startswith(("=", "@", "-")) for cell in pd.read_csv(written)["goal"])
     assert [each.goal for each in odgr.read_traces(written)] == goals

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import odgr
-from odgr.benchmark.panel import AS_PUBLISHED, beside_the_papers, continuous, is_prefix
-from odgr.benchmark.traces import task_goals
+from odgr.actors.traces import task_goals
+from odgr.studies.panel import AS_PUBLISHED, beside_the_papers, continuous, is_prefix
 
 ARM = odgr.make_domain("panda-reach")
 

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import odgr
-from odgr.benchmark.simulated import PLAIN
 from odgr.cli.app import main
+from odgr.studies.simulated import PLAIN
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import odgr
-from odgr.recognizers.memory import PER_GOAL
+from odgr.inference.memory import PER_GOAL
 
 GOALS = {"left": (-1.0, 4.0), "right": (1.0, 4.0)}
 PLANE = odgr.make_domain("plane", dimensions=2)

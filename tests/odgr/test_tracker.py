@@ -77,7 +77,7 @@ def test_an_explanation_adds_up_to_the_belief(shipped, remembers):
 
 
 def test_a_bad_row_names_its_actor_and_changes_nobody(shipped, monkeypatch):
-    monkeypatch.setattr("odgr.recognizers.tracker.PAIRS_AT_ONCE", 1)  # the good rows are stepped first
+    monkeypatch.setattr("odgr.inference.tracker.PAIRS_AT_ONCE", 1)  # the good rows are stepped first
     recognizer, traces = shipped
     trace, (tracker, untouched) = next(iter(traces.values()))[0], (recognizer.tracker(), recognizer.tracker())
 

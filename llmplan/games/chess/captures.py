@@ -8,7 +8,8 @@ __all__ = []
 # %% ../../../nbs/llmplan/games/chess/captures.ipynb #c609d1fc
 import numpy as np
 
-from llmplan.core.arrays import Array, kernel
+from llmplan.core.arrays import Array
+from odgr_llmplan.kernels import kernel
 
 PAWN, KNIGHT, BISHOP, ROOK, QUEEN, KING = range(1, 7)
 WORTH = np.array([0, 1, 3, 3, 5, 9, 0])  # in pawns, by piece

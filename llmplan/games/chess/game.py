@@ -11,12 +11,12 @@ from functools import cached_property, lru_cache
 
 import chess
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import package_text
 from llmplan.games.base import Game, Position, Rules, side_of
 from llmplan.games.chess.features import ChessFeatures
 from llmplan.games.diagram import Cell, Diagram
 from llmplan.games.spelling import Spelling
+from odgr_llmplan.errors import InputError, excerpt
 
 _UCI = re.compile(r"([a-h][1-8])[-x ]?([a-h][1-8])=?([qrbn]?)[+#!?]*", re.IGNORECASE)
 _PICTURES = str.maketrans("KQRBNPkqrbnp", "♔♕♖♗♘♙♚♛♜♝♞♟") | {ord(str(n)): "." * n for n in range(1, 9)}

@@ -12,16 +12,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.core.files import package_text
-from llmplan.games.base import SIDES as SIDES
-from llmplan.games.base import Game, Move, Position
-from llmplan.games.base import side_of as side_of
-from llmplan.games.diagram import Cell as Cell
-from llmplan.games.diagram import Diagram
+from llmplan.games.base import SIDES, Game, Move, Position, side_of
+from llmplan.games.diagram import Cell, Diagram
 from llmplan.games.mnk.cells import as_cell
-from llmplan.games.mnk.grid import DIRECTIONS as DIRECTIONS
 from llmplan.games.mnk.patterns import Patterns
+from odgr_llmplan.errors import InputError, excerpt
 
 if TYPE_CHECKING:
     from numpy.random import Generator

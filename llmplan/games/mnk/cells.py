@@ -8,8 +8,8 @@ __all__ = []
 # %% ../../../nbs/llmplan/games/mnk/cells.ipynb #fb9c8643
 import re
 
-from llmplan.core.errors import InputError, excerpt
 from llmplan.games.diagram import Cell
+from odgr_llmplan.errors import InputError, excerpt
 
 # %% ../../../nbs/llmplan/games/mnk/cells.ipynb #646c1914
 _NUMBER = r"(-?\d{1,4})(?:\.0+)?"  # a table saves whole numbers as floats

@@ -8,7 +8,8 @@ __all__ = []
 # %% ../../../nbs/llmplan/games/mnk/counting.ipynb #a92283d0
 import numpy as np
 
-from llmplan.core.arrays import Array, kernel
+from llmplan.core.arrays import Array
+from odgr_llmplan.kernels import kernel
 
 CONNECTED, UNCONNECTED, ONE_SHORT, COMPLETE = 1, 2, 3, 4
 DIRECTIONS = 4  # at most so many windows start at one cell

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike
 
 from llmplan.core.arrays import Array
 from llmplan.games.mnk.board import FOUR_IN_A_ROW, Board, index_of
-from llmplan.games.mnk.patterns import FEATURES as FEATURES
 
 HUMAN_WEIGHTS = (0.609, 0.904, 0.451, 3.427, 6.173)  # typical of people, in van Opheusden et al.
 CENTRE, WINDOW_INDICES = FOUR_IN_A_ROW.centre, FOUR_IN_A_ROW.window_indices

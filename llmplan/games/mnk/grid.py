@@ -9,8 +9,8 @@ __all__ = []
 import operator
 from functools import cached_property
 
-from llmplan.core.errors import InputError
 from llmplan.games.diagram import Cell
+from odgr_llmplan.errors import InputError
 
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 

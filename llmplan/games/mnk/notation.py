@@ -12,7 +12,8 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any, cast
 
-from llmplan.games.mnk.board import MNK, Board, Cell
+from llmplan.games.diagram import Cell
+from llmplan.games.mnk.board import MNK, Board
 from llmplan.games.notation import CELLS, Edit
 from llmplan.games.spelling import Line, Resolved, Spelling, Written
 

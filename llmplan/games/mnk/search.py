@@ -11,10 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from llmplan.core.arrays import Array, kernel
+from llmplan.core.arrays import Array
 from llmplan.games.base import Move
 from llmplan.games.mnk.board import MNK, Board
 from llmplan.games.mnk.counting import _pattern
+from odgr_llmplan.kernels import kernel
 
 MOST_CELLS, LONGEST_LINE = 63, 8  # a bitboard is one word, and every pattern of a window is tabled
 ROUNDING = 1e9  # values are rounded to nine decimals

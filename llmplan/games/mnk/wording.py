@@ -9,7 +9,8 @@ __all__ = []
 import re
 
 from llmplan.games.base import SIDES, Move, Position
-from llmplan.games.mnk.board import MNK, Board, Cell, in_words
+from llmplan.games.diagram import Cell
+from llmplan.games.mnk.board import MNK, Board, in_words
 from llmplan.games.wording import Wording
 
 _CELL = re.compile(r"(?:m|move)? ?(?:row ?)?([0-9]{1,3}) (?:col(?:umn)? ?)?([0-9]{1,3})")

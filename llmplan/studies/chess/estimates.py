@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from llmplan.core.parallel import seeded
 from llmplan.models.inference import RESAMPLES, resamples
+from odgr_llmplan.hashes import seeded
 
 FEWEST_GAMES = 5  # for an interval; one game would give an interval of no width
 

@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from llmplan.core.arrays import Array
-from llmplan.core.parallel import seeded
 from llmplan.games.base import Game
 from llmplan.models.choices import Choices
 from llmplan.studies.chess.estimates import estimate
 from llmplan.trees.turn import Turn
+from odgr_llmplan.hashes import seeded
 
 LOSS, MATE = 2, 100  # in pawns
 MANY_REPLIES = 3  # or more: the last stratum

@@ -15,8 +15,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from llmplan.core.errors import InputError
-from llmplan.core.parallel import run_jobs, seeded
 from llmplan.games.catalog import known_game, one_game
 from llmplan.models.choices import Choices, cut_to, usable
 from llmplan.models.compare import Comparison, compare_models, groups_of
@@ -40,6 +38,9 @@ from llmplan.studies.chess.material import node_table, refutation_test, soundnes
 from llmplan.studies.chess.positions import Positions
 from llmplan.studies.chess.trees import read_trees
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
+from odgr_llmplan.parallel import run_jobs
 
 
 # %% ../../../nbs/llmplan/studies/chess/study.ipynb #e7c7c384

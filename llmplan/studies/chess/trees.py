@@ -19,14 +19,15 @@ from typing import Any
 
 import pandas as pd
 
-from llmplan.core.files import cache_folder, digest, file_hash
-from llmplan.core.outputs import replace_file
-from llmplan.core.parallel import run_jobs
+from llmplan.core.files import cache_folder
 from llmplan.extraction.extract import CUTOFFS, build_tree, read_moves, select
 from llmplan.extraction.readings import CLEAR, WEAK, Reading
 from llmplan.games.base import Position
 from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import Turn
+from odgr_llmplan.hashes import digest, file_hash
+from odgr_llmplan.outputs import replace_file
+from odgr_llmplan.parallel import run_jobs
 
 FORMAT = 1
 GRADES = {"default": CUTOFFS, "strict": (CLEAR, CLEAR), "loose": (WEAK, WEAK)}

@@ -14,10 +14,10 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from llmplan.core.errors import InputError, choose
 from llmplan.extraction.paragraphs import label_paragraphs
 from llmplan.games.base import move_text
-from llmplan.games.mnk.board import Board, Cell, four_in_a_row
+from llmplan.games.diagram import Cell
+from llmplan.games.mnk.board import Board, four_in_a_row
 from llmplan.games.mnk.features import move_values
 from llmplan.games.notation import STANDARD
 from llmplan.llm.budget import TYPICAL_REPLY
@@ -36,6 +36,7 @@ from llmplan.studies.pruning.edits import Editor
 from llmplan.studies.pruning.simulated_readers import READERS
 from llmplan.trees.tree import Line
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError, choose
 
 CONDITIONS = ("true", "false", "neutral")
 CONTRASTS = (("true", "neutral"), ("false", "neutral"), ("true", "false"))

@@ -19,11 +19,12 @@ from scipy.special import softmax
 
 from llmplan.core.arrays import Array
 from llmplan.core.files import package_text
-from llmplan.core.parallel import seeded
-from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, Cell, cells_of, index_of
+from llmplan.games.diagram import Cell
+from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, cells_of, index_of
 from llmplan.games.mnk.features import CENTRE, HUMAN_WEIGHTS, pattern_features
 from llmplan.solver.solver import Solver
 from llmplan.trees.tree import Line
+from odgr_llmplan.hashes import seeded
 
 PIECES = (12, 22)  # on the board, at least and at most
 BATCH = 5000  # random positions that are sifted together

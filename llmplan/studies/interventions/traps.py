@@ -11,11 +11,10 @@ from dataclasses import replace
 
 import pandas as pd
 
-from llmplan.core.errors import InputError, choose
-from llmplan.core.parallel import seeded
 from llmplan.extraction.extract import extract_tree
 from llmplan.games.base import move_text
-from llmplan.games.mnk.board import Board, Cell
+from llmplan.games.diagram import Cell
+from llmplan.games.mnk.board import Board
 from llmplan.llm.client import Client, in_threads
 from llmplan.llm.prompts import ask_move, position, rules
 from llmplan.llm.service import Service, ServiceError
@@ -25,6 +24,8 @@ from llmplan.studies.interventions.results import Intervention, contrast_table, 
 from llmplan.studies.pruning.answers import Row
 from llmplan.studies.pruning.simulated_readers import READERS
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError, choose
+from odgr_llmplan.hashes import seeded
 
 CONDITIONS = ("trap", "twin")
 WRITTEN, UNWRITTEN = "trap, refutation written", "trap, not written"

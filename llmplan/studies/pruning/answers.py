@@ -9,13 +9,13 @@ __all__ = []
 import re
 from collections.abc import Callable, Iterable
 
-from llmplan.core.errors import InputError
 from llmplan.extraction.extract import named_moves
 from llmplan.games.base import move_text
 from llmplan.llm.client import NotRecordedError
 from llmplan.llm.service import Service, ServiceError
 from llmplan.readers.replies import Reply
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
 
 Row = dict[str, object]
 Reader = Callable[[Turn, str], Reply]  # goes on from other reasoning about the turn's position

@@ -9,7 +9,7 @@ __all__ = ["change_rates", "paired_tests"]
 import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
-from llmplan.studies.paired import contrast, rate_interval
+from llmplan.stats.paired import contrast, rate_interval
 from llmplan.studies.pruning.edits import (
     CONDITIONS,
     EMPTY,

@@ -12,17 +12,17 @@ from functools import cache, partial
 
 import pandas as pd
 
-from llmplan.core.errors import InputError
-from llmplan.core.parallel import seeded
 from llmplan.extraction.paragraphs import Paragraph, label_paragraphs
 from llmplan.games.base import move_text
+from llmplan.judge.judge import Judge
 from llmplan.llm.client import Client, NotRecordedError, in_threads
 from llmplan.llm.continuation import Continuation
-from llmplan.llm.judge import Judge
 from llmplan.llm.service import Service, ServiceError
 from llmplan.studies.pruning.answers import Reader, Row, can_continue, check_author, outcome_of
 from llmplan.studies.pruning.edits import CONDITIONS, EMPTY, FINAL, UNEDITED, Editor
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
 
 MOST_REMOVED = 0.85
 COLUMNS = "model turn key edit target outcome played move removed vacuous fault game verdict_left named_last"

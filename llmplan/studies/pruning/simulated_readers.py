@@ -13,9 +13,8 @@ from functools import lru_cache
 
 import pandas as pd
 
-from llmplan.core.errors import choose
-from llmplan.core.parallel import seeded
-from llmplan.extraction.paragraphs import Mention, Paragraph, label_paragraphs, split_paragraphs
+from llmplan.extraction.paragraphs import Mention, Paragraph, label_paragraphs
+from llmplan.extraction.prose import split_paragraphs
 from llmplan.games.base import Game, Move, Position
 from llmplan.games.catalog import DEFAULT_GAME
 from llmplan.llm.client import in_threads
@@ -25,6 +24,8 @@ from llmplan.studies.pruning.answers import Row
 from llmplan.studies.pruning.run import prune_turn, trial_table
 from llmplan.trees.tree import Line, Node, Tree
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import choose
+from odgr_llmplan.hashes import seeded
 
 REMEMBERED = 2**14  # paragraphs, and candidates' values
 

@@ -9,7 +9,7 @@ __all__ = []
 import numpy as np
 
 from odgr.core.trace import Array
-from odgr.runtime.kernels import kernel
+from odgr_llmplan.kernels import kernel
 
 Pose = tuple[float, float, float, float]  # x, y, heading, speed
 

@@ -14,12 +14,12 @@ import numpy as np
 from gymnasium import spaces
 from scipy.sparse import csgraph, csr_array
 
-from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
 from odgr.domains.base import Goal, Scene, SimulatedDomain, cases, paired
 from odgr.domains.builtin.layout import Layout
 from odgr.domains.env import GoalEnv, Observation, info_field
-from odgr.runtime.kernels import kernel
+from odgr_llmplan.errors import InputError, choose
+from odgr_llmplan.kernels import kernel
 
 AHEAD = np.array([(1, 0), (0, 1), (-1, 0), (0, -1)])
 

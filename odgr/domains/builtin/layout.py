@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from odgr.core.errors import InputError
 from odgr.domains.base import coordinates
+from odgr_llmplan.errors import InputError
 
 
 # %% ../../../nbs/odgr/domains/builtin/layout.ipynb #9972bcbe

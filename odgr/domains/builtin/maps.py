@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from odgr.core.checks import whole_number
-from odgr.core.errors import InputError
-from odgr.core.text import decode
 from odgr.domains.base import Domain, parse_goals
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.text import decode
 
 MAX_CELLS = 4096
 Map = str | Path | Sequence[str]

@@ -16,14 +16,14 @@ import numpy as np
 from filelock import FileLock
 from gymnasium import spaces
 
-from odgr.core.errors import InputError, require
 from odgr.core.trace import Array
 from odgr.domains.base import Goal, Scene, SimulatedDomain, cases, paired
 from odgr.domains.builtin.layout import Layout
 from odgr.domains.builtin.routes import Routes
 from odgr.domains.env import GoalEnv, silenced
-from odgr.runtime.kernels import kernel
 from odgr.runtime.store import cache_folder
+from odgr_llmplan.errors import InputError, require
+from odgr_llmplan.kernels import kernel
 
 RADIUS = 0.1  # of the ball, in metres
 MASS = 1000 * 4 / 3 * np.pi * RADIUS**3  # 4.19 kg, at the density of water

@@ -14,12 +14,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from odgr.core.errors import InputError, require
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, Scene, SimulatedDomain, coordinates, lengths, paired
 from odgr.domains.env import GoalEnv, silenced
-from odgr.runtime.kernels import kernel
 from odgr.runtime.store import Artifact, stored
+from odgr_llmplan.errors import InputError, require
+from odgr_llmplan.kernels import kernel
 
 LOW, HIGH = np.array([-0.5, -0.5, 0.0]), np.array([0.2, 0.3, 0.3])
 BASE = np.array([-0.6, 0.0])

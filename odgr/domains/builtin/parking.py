@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from odgr.core.errors import InputError, choose, require
 from odgr.core.trace import Array
 from odgr.domains.base import Goal, Scene, SimulatedDomain, cases, coordinates, paired
 from odgr.domains.builtin.bicycle import (
@@ -31,7 +30,8 @@ from odgr.domains.builtin.bicycle import (
     pose_costs,
 )
 from odgr.domains.env import GoalEnv, info_field
-from odgr.runtime.kernels import kernel
+from odgr_llmplan.errors import InputError, choose, require
+from odgr_llmplan.kernels import kernel
 
 SPOTS = 28
 SPOT_WIDTH = 4  # metres

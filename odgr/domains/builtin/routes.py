@@ -11,7 +11,7 @@ from scipy.sparse import csgraph
 
 from odgr.core.trace import Array
 from odgr.domains.base import paired
-from odgr.runtime.kernels import kernel
+from odgr_llmplan.kernels import kernel
 
 PATCHES = 6  # along the side of a cell
 CLEARANCE = 0.25  # of a waypoint from its corner

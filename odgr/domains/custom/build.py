@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from odgr.core.errors import InputError
 from odgr.core.trace import MAX_STEPS, Array
 from odgr.domains.base import Domain, Goal, Region, goal_list
 from odgr.domains.custom.diagnosis import diagnose, random_actions
@@ -22,7 +21,9 @@ from odgr.domains.custom.finite import StateTable, members
 from odgr.domains.custom.source import Env, Source, entry, flat_actions, numbers_of
 from odgr.domains.custom.wrapped import FiniteDomain, GoalSpace, WrappedDomain
 from odgr.runtime.fingerprint import fingerprint
-from odgr.runtime.store import log, seeded
+from odgr.runtime.store import log
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
 
 WALKS, WALK_STEPS = 8, 50
 MAX_TASK_GOALS = 10  # up to so many listed goals make up the task "all"

@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal
 from odgr.domains.custom.source import entry
 from odgr.domains.custom.wrapped import FiniteDomain, WrappedDomain
-from odgr.runtime.store import seeded
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
 
 EPISODE_STEPS = 30
 NOTICEABLE = 1e-3  # a difference between two states, in units of a dimension's spread

@@ -16,11 +16,12 @@ import numpy as np
 from gymnasium import spaces
 from scipy.sparse import csgraph, csr_array
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain
-from odgr.runtime.parallel import progress_bar
-from odgr.runtime.store import Artifact, seeded, stored
+from odgr.runtime.store import Artifact, stored
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
+from odgr_llmplan.parallel import progress_bar
 
 MAX_STATES = 100_000
 TRIES = 40  # of each action in each state

@@ -18,11 +18,12 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec, load_env_creator
 
-from odgr.core.errors import InputError, UnsupportedError
+from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array
 from odgr.domains.base import Goal
 from odgr.domains.env import silenced
 from odgr.runtime.fingerprint import fingerprint
+from odgr_llmplan.errors import InputError
 
 Env = gymnasium.Env[Any, Any]
 

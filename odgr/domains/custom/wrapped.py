@@ -13,13 +13,13 @@ from typing import Any, cast
 import numpy as np
 from gymnasium import spaces
 
-from odgr.core.errors import InputError, choose
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, Region, cases, coordinates, paired
 from odgr.domains.custom.finite import Experience, StateTable
 from odgr.domains.custom.source import Env, Source
 from odgr.domains.env import GoalEnv
 from odgr.runtime.store import Artifact, bundle
+from odgr_llmplan.errors import InputError, choose
 
 KEPT_ENVS = 64  # where each listed goal has an environment of its own
 STRIDE_QUANTILE = 0.8

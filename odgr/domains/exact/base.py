@@ -16,9 +16,10 @@ import numpy as np
 from gymnasium import spaces
 from scipy.sparse import csgraph, csr_array
 
-from odgr.core.errors import InputError, UnsupportedError
+from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, cases
+from odgr_llmplan.errors import InputError
 
 MAX_COSTS = 2**29  # nodes times goals in one table: 4 GiB
 KEPT_COSTS = 2**25  # and in the searches that a domain keeps for later goal sets: 256 MiB

@@ -17,9 +17,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from odgr.core.errors import InputError
-from odgr.core.text import decode
 from odgr.core.trace import Array
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.text import decode
 
 MAX_NODE = 2**53  # a state is a float, which holds whole numbers exactly up to here
 MAX_BYTES = 2**26  # of a file: some five million edges

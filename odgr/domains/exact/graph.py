@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import csgraph, csr_array
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.domains.base import Scene, coordinates
 from odgr.domains.exact.base import NetworkDomain
 from odgr.domains.exact.edges import Edges, read_edges
+from odgr_llmplan.errors import InputError
 
 PIVOTS = 20  # nodes from which a graph without positions is measured, to lay it out
 DRAWN_EDGES = 200_000

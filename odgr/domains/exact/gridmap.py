@@ -11,11 +11,11 @@ import hashlib
 import numpy as np
 from scipy.sparse import csr_array
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.domains.base import Scene, coordinates
 from odgr.domains.exact.base import NetworkDomain
 from odgr.domains.exact.terrain import MapSource, read_terrain
+from odgr_llmplan.errors import InputError
 
 STEPS = {
     4: [(0, -1), (-1, 0), (1, 0), (0, 1)],

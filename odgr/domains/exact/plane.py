@@ -9,10 +9,11 @@ __all__ = []
 import numpy as np
 
 from odgr.core.checks import positive, whole_number
-from odgr.core.errors import InputError, UnsupportedError
+from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array
 from odgr.domains.base import Goal, coordinates
 from odgr.domains.exact.base import ExactDomain
+from odgr_llmplan.errors import InputError
 
 MAX_DIMENSIONS = 10_000
 FARTHEST = 1e100  # squares of coordinates must not overflow

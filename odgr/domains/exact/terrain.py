@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 
-from odgr.core.errors import InputError
-from odgr.core.text import decode
 from odgr.core.trace import Array
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.text import decode
 
 MAX_SIDE = 4096
 MAX_BYTES = 5 * MAX_SIDE**2  # room for UTF-32, or for blanks after the rows

@@ -17,7 +17,7 @@ from odgr.agents.policy import NetworkPolicy, Policy, forward
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, SimulatedDomain, is_discrete, to_unit
 from odgr.recognizers.bayes.perceptron import Layers, layers_of, perceptron
-from odgr.runtime.kernels import kernel
+from odgr_llmplan.kernels import kernel
 
 MOVE_GAIN = 8  # on a move, in units of the state's spread, before it is compressed
 GAP_FLOOR = 0.5  # strides added to a gap that is divided by, since it may be 0

@@ -14,11 +14,12 @@ from typing import Any
 from odgr.agents.library import get_agent
 from odgr.agents.policy import NetworkPolicy
 from odgr.agents.settings import Training
-from odgr.core.errors import require
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, SimulatedDomain, is_discrete
 from odgr.recognizers.bayes.actors import simulate_crowd
-from odgr.runtime.store import Artifact, digest, seeded, stored
+from odgr.runtime.store import Artifact, stored
+from odgr_llmplan.errors import require
+from odgr_llmplan.hashes import digest, seeded
 
 PARTS = ("policy", "cost", "crowd")
 GOAL_POOL = 2000  # the most goals that the imagined actors pursue

@@ -11,7 +11,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from odgr.core.trace import Array
-from odgr.runtime.kernels import kernel
+from odgr_llmplan.kernels import kernel
 
 Layers = tuple[Array, ...]  # each has a row for each input, and then the bias
 BLOCK = 128  # rows that pass through together, and stay in the processor's cache

@@ -12,14 +12,15 @@ from functools import partial
 from odgr.agents.library import get_agent
 from odgr.agents.settings import Training, seeded_training
 from odgr.core.checks import whole_number
-from odgr.core.errors import choose
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal
-from odgr.recognizers.base import Recognizer, Tally
+from odgr.inference.base import Recognizer
+from odgr.inference.priors import unlisted_prior
+from odgr.inference.tally import Tally
 from odgr.recognizers.bayes.network import PARTS, get_network
 from odgr.recognizers.bayes.summary import Scorer, Summary
-from odgr.recognizers.priors import unlisted_prior
 from odgr.runtime.store import bundle
+from odgr_llmplan.errors import choose
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #b750a584

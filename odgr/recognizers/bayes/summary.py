@@ -15,10 +15,10 @@ from scipy.special import expit
 from odgr.agents.policy import NetworkPolicy
 from odgr.core.trace import Array
 from odgr.domains.base import from_unit, unit_width
+from odgr.inference.tally import Batch, Rows, Tally, need_states
 from odgr.recognizers.bayes.evidence import LONGEST, Steps, length_terms, recency_decay, step_features
 from odgr.recognizers.bayes.perceptron import layers_of, perceptron
-from odgr.recognizers.tally import Batch, Rows, Tally, need_states
-from odgr.runtime.kernels import kernel
+from odgr_llmplan.kernels import kernel
 
 CLIP = 8.0  # on a standardized feature, so that one wild state cannot decide the answer
 

@@ -21,7 +21,7 @@ from odgr.core.trace import Array
 from odgr.recognizers.bayes.actors import Crowd
 from odgr.recognizers.bayes.evidence import Steps, length_terms, recency_decay, step_features
 from odgr.recognizers.bayes.summary import CLIP
-from odgr.runtime.parallel import progress_bar
+from odgr_llmplan.parallel import progress_bar
 
 BATCH = 96  # views
 NEAR = 4  # rival goals from the true one's neighbourhood, for each view

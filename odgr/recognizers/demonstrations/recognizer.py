@@ -15,16 +15,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from odgr.core.checks import whole_number
-from odgr.core.errors import InputError
 from odgr.core.trace import Array, Trace
 from odgr.core.units import check_units, common_units
 from odgr.domains.base import Domain, Goal, goal_list
-from odgr.recognizers.base import Recognizer
+from odgr.inference.base import Recognizer
+from odgr.inference.tally import Tally
 from odgr.recognizers.demonstrations.extrapolation import Extrapolation
 from odgr.recognizers.demonstrations.model import Model, fit_model
 from odgr.recognizers.demonstrations.scoring import Scorer, Summary
-from odgr.recognizers.tally import Tally
-from odgr.runtime.store import seeded
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #a241e6fb

@@ -12,9 +12,9 @@ import numpy as np
 from scipy.special import softmax
 
 from odgr.core.trace import Array
+from odgr.inference.tally import Batch, Rows, Tally
 from odgr.recognizers.demonstrations.model import Model
 from odgr.recognizers.demonstrations.templates import Bank, log_sum, view_scores
-from odgr.recognizers.tally import Batch, Rows, Tally
 
 OUTLIERS = 0.1  # the probability that a trace is like no demonstration, before there is any
 

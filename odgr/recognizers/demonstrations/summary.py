@@ -11,9 +11,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
-from odgr.runtime.kernels import kernel
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.kernels import kernel
 
 MAX_AXES = 12  # wider states are reduced to their principal components
 TRAIL = 0.06  # how far the heading looks back, as a share of a typical path

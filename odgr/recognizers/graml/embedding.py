@@ -12,8 +12,8 @@ import numpy as np
 
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, to_unit, unit_width
-from odgr.runtime.kernels import kernel
 from odgr.runtime.store import Artifact
+from odgr_llmplan.kernels import kernel
 
 
 # %% ../../../nbs/odgr/recognizers/graml/embedding.ipynb #f448e68b

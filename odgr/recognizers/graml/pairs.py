@@ -15,7 +15,8 @@ from odgr.agents.rollout import Actor, run_episodes
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, is_discrete
 from odgr.recognizers.graml.embedding import block_means, step_inputs
-from odgr.runtime.store import Artifact, seeded
+from odgr.runtime.store import Artifact
+from odgr_llmplan.hashes import seeded
 
 NOISE = (0.5, 3.0)  # the range of an episode's noise level; the benchmark's is 1
 MOST_SPARE_GOALS = 256

@@ -20,10 +20,11 @@ from odgr.agents.policy import Policy
 from odgr.agents.rollout import Actor
 from odgr.agents.settings import Training, seeded_training
 from odgr.core.checks import positive, whole_number
-from odgr.core.errors import InputError, UnsupportedError, choose, require
+from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, SimulatedDomain, checked, parse_goals
-from odgr.recognizers.base import Recognizer, Tally, need_states
+from odgr.inference.base import Recognizer
+from odgr.inference.tally import Tally, need_states
 from odgr.recognizers.graml.embedding import Encoder, log_mean_similarity, step_inputs
 from odgr.recognizers.graml.mcts import TreeSearch
 from odgr.recognizers.graml.pairs import (
@@ -35,7 +36,9 @@ from odgr.recognizers.graml.pairs import (
     trace_inputs,
     views,
 )
-from odgr.runtime.store import Artifact, log, seeded, stored
+from odgr.runtime.store import Artifact, log, stored
+from odgr_llmplan.errors import InputError, choose, require
+from odgr_llmplan.hashes import seeded
 
 BASE_GOALS = 8  # of BG-GRAML, each with an agent of its own
 EXAMPLES = 32  # traces for each new goal

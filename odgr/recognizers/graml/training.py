@@ -11,8 +11,8 @@ import torch
 
 from odgr.agents.deep import borrowed_torch
 from odgr.core.trace import Array
-from odgr.runtime.parallel import progress_bar
 from odgr.runtime.store import Artifact
+from odgr_llmplan.parallel import progress_bar
 
 HIDDEN = 32  # units of the LSTM
 FREE = 6  # dimensions of the embedding beside the anchored ones

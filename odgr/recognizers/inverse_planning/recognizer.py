@@ -12,14 +12,14 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from odgr.core.errors import InputError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal
 from odgr.domains.exact.base import NetworkDomain
-from odgr.recognizers.base import Recognizer
+from odgr.inference.base import Recognizer
+from odgr.inference.priors import unlisted_prior
+from odgr.inference.tally import Batch, Rows, Tally, need_states
 from odgr.recognizers.inverse_planning.walker import RATIONALITIES, step_likelihoods
-from odgr.recognizers.priors import unlisted_prior
-from odgr.recognizers.tally import Batch, Rows, Tally, need_states
+from odgr_llmplan.errors import InputError
 
 NAME = "inverse-planning"
 TAIL = 3.0  # k above
