@@ -10,8 +10,11 @@ import contextlib
 import hashlib
 import os
 import re
+import shutil
+import stat
+import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -20,14 +23,6 @@ from odgr_llmplan.errors import InputError
 
 
 # %% ../nbs/odgr_llmplan/outputs.ipynb #6a0206f7
-def first_bytes(path: Path) -> bytes:
-    """The first megabyte of a file; nothing if there is no such file."""
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(2**20)
-
-
 @dataclass
 class Guard:
     """What one run of `command` may replace. Its receipts are kept below the folder `cache`."""
@@ -35,19 +30,17 @@ class Guard:
     command: str
     cache: Path
     force: bool = False
-    looks_ours: Callable[[Path], bool] = lambda path: False
     inputs: set[Path] = field(default_factory=set)
 
-    def receipts(self, path: Path, sha256: bytes) -> list[Path]:
-        facts = (self.command.encode() + sha256, bytes(path))
-        return [self.cache / "written" / hashlib.sha256(each).hexdigest()[:32] for each in facts]
+    def receipt(self, sha256: bytes) -> Path:
+        return self.cache / "written" / hashlib.sha256(self.command.encode() + sha256).hexdigest()[:32]
 
     def may_replace(self, path: Path, content: bytes) -> bool:
         with path.open("rb") as file:
             present = hashlib.file_digest(file, "sha256").digest()
-        wrote_these_bytes, wrote_here = map(os.path.exists, self.receipts(path, present))
         is_same = present == hashlib.sha256(content).digest()
-        return self.force or is_same or wrote_these_bytes or (self.looks_ours(path) and not wrote_here)
+        has_receipt = os.access(self.receipt(present), os.F_OK)  # False, too, if the cache is closed to us
+        return self.force or is_same or has_receipt
 
 
 running: ContextVar[Guard | None] = ContextVar("running", default=None)
@@ -60,31 +53,81 @@ def note_input(path: str | Path) -> None:
         guard.inputs.add(Path(path))
 
 
+@contextlib.contextmanager
+def _naming(path: str | Path) -> Iterator[None]:
+    """The system's own error names a temporary file, or none."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def _check_output(given: str | Path, content: bytes) -> None:
+    guard, path = running.get(), Path(os.path.realpath(given))
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise InputError(f"{given} is a {'folder' if path.is_dir() else 'device'}: name a file to write")
+    with path.open("rb") as file:
+        start = file.read(2**20)
+    if re.search(rb'{\s*"format": ?\d+,\s*"key":', start):  # how each reply begins
+        raise InputError(f"this would overwrite {given}, a record of paid replies: name another output")
+    if guard and any(each.exists() and each.samefile(path) for each in guard.inputs):
+        raise InputError(f"this would overwrite {given}, which the command reads: name another output")
+    # A rename ignores the file's own permissions, and the system lets root write anything.
+    if not (path.stat().st_mode & stat.S_IWUSR and os.access(path, os.W_OK)):
+        raise InputError(f"{given} is write-protected: name another output, or make it writable")
+    if guard and start and not guard.may_replace(path, content):
+        raise InputError(
+            f"this would overwrite {given}, which `{guard.command}` did not write, or which has changed "
+            "since: name another output, or add --force"
+        )
+
+
 def check_outputs(*paths: str | Path, content: bytes = b"") -> None:
     """Raise an `InputError` unless each path may be written. A file that is empty, or holds `content`, loses nothing."""
-    guard = running.get()
-    for given in paths:
-        if not (path := Path(os.path.realpath(given))).exists():
-            continue
-        if not path.is_file():
-            raise InputError(f"{given} is a {'folder' if path.is_dir() else 'device'}: name a file to write")
-        if re.search(rb'{\s*"format": ?\d+,\s*"key":', first_bytes(path)):  # how each reply begins
-            raise InputError(f"this would overwrite {given}, a record of paid replies: name another output")
-        if guard and any(each.exists() and each.samefile(path) for each in guard.inputs):
-            raise InputError(f"this would overwrite {given}, which the command reads: name another output")
-        if guard and path.stat().st_size and not guard.may_replace(path, content):
-            raise InputError(
-                f"this would overwrite {given}, which `{guard.command}` did not write, or which has changed "
-                "since: name another output, or add --force"
-            )
+    for path in paths:
+        with _naming(path):
+            _check_output(path, content)
+
+
+# %% ../nbs/odgr_llmplan/outputs.ipynb #59169a66
+def check_format(path: str | Path, what: str, holds: Callable[[Path], bool]) -> None:
+    """Outside a command, refuse a file that is not `what`. `holds` tells, and may fail on another format."""
+    if running.get():
+        return
+    check_outputs(path)
+    present = Path(os.path.realpath(path))
+    if not present.exists() or not present.stat().st_size:
+        return
+    with contextlib.suppress(ValueError, LookupError, TypeError, OSError, RecursionError):
+        if holds(present):
+            return
+    raise InputError(
+        f"this would overwrite {path}, which is not {what}: name another file, or delete it first"
+    )
 
 
 # %% ../nbs/odgr_llmplan/outputs.ipynb #d6b27d86
-def replace_file(path: Path, content: bytes) -> None:
+def _create_like(path: Path, model: Path) -> None:
+    """An empty file with the permissions of `model`, and with its group and owner where we may give them."""
+    path.touch(0o600)  # private from the start, in case the model is
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.chown(path, -1, model.stat().st_gid)
+            os.chown(path, model.stat().st_uid, -1)
+    with contextlib.suppress(OSError):  # some file systems have no permissions
+        shutil.copystat(model, path)
+
+
+def replace_file(path: Path, content: bytes, keep_permissions: bool = False) -> None:
     """The file appears whole or not at all. No rule is applied: this is for the cache's own files."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    if not path.parent.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
+        if keep_permissions and path.exists():
+            _create_like(partial, path)
         partial.write_bytes(content)
         partial.replace(path)
     finally:
@@ -96,8 +139,8 @@ def write_atomically(path: str | Path, content: bytes | str) -> None:
     if isinstance(content, str):
         content = content.encode(errors="backslashreplace")
     check_outputs(path, content=content)
-    replace_file(path := Path(os.path.realpath(path)), content)
+    with _naming(path):
+        replace_file(Path(os.path.realpath(path)), content, keep_permissions=True)
     if guard := running.get():
         with contextlib.suppress(OSError):  # the cache may be closed to us
-            for receipt in guard.receipts(path, hashlib.sha256(content).digest()):
-                replace_file(receipt, b"")
+            replace_file(guard.receipt(hashlib.sha256(content).digest()), b"")

@@ -32,14 +32,20 @@ def _best_reading(content: bytes) -> CharsetMatch | None:
     return min(readings, key=lambda each: ("\0" in str(each)[:4], each.encoding != "utf_8"), default=None)
 
 
-def decode(content: bytes, name: object = "the input", encoding: str | None = None) -> str:
-    """The text of `content`, with plain line ends. `name` is for messages; `encoding` is found unless it is given."""
+def decode(
+    content: bytes, name: object = "the input", encoding: str | None = None, prose: bool = False
+) -> str:
+    """The text of `content`, with plain line ends. `name` is for messages; `encoding` is found unless it is given.
+
+    In `prose`, such as a model's words, a stray NUL or byte order mark is kept. Among numbers a NUL is damage.
+    """
     try:
         found = content.decode(encoding) if encoding else _best_reading(content)
     except (LookupError, UnicodeError) as error:
         raise InputError(f"{name} cannot be read as {encoding}: {error}") from None
     text = str(found).rstrip("\0\x1a")  # some loggers pad the end
-    if found is None or text[:200].count("\0") > 1:  # a stray NUL may stand in a model's words
+    is_binary = text[:200].count("\0") > 1 if prose else "\0" in text
+    if found is None or is_binary:
         raise InputError(f"{name} is not text that we can read; save it as UTF-8, or name its encoding")
     if (
         isinstance(found, CharsetMatch)
@@ -50,7 +56,11 @@ def decode(content: bytes, name: object = "the input", encoding: str | None = No
             f"{name} is not UTF-8, and as Windows-1252 it has the word {word[0][:20]!r}; "
             "save it as UTF-8, or name its encoding, such as cp1251 (encoding, --encoding)"
         )
-    return (re.sub(r"\r+\n|\r", "\n", text) if "\r" in text else text).replace("\ufeff", "")
+    if "\r" in text:
+        text = re.sub(r"\r+\n|\r", "\n", text)
+    if prose:
+        return text.removeprefix("\ufeff")
+    return text.replace("\ufeff", "")  # files that were joined have a mark each
 
 
 # %% ../nbs/odgr_llmplan/text.ipynb #e4484d5a

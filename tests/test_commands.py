@@ -20,23 +20,15 @@ def run(package, *arguments):
     return stop.value.code
 
 
-@pytest.mark.parametrize(
-    ("command", "flag", "alias"),
-    [
-        ("odgr run", "--out", "--outputs"),
-        ("odgr plot", "--prefix", "--percentage"),
-        ("llmplan fetch", "--out", "--to"),
-        ("llmplan fit", "--simulated", "--simulate"),
-        ("llmplan prune", "--limit", "--turns"),
-    ],
-)
-def test_a_released_spelling_works_and_is_hidden(capsys, command, flag, alias):
-    package, name = command.split()
-    options = typer.main.get_command(app if package == "odgr" else build_app()).commands[name].params
-    assert [flag, alias] in [option.opts for option in options]
-    assert run(package, name, "--help") == 0
-    words = capsys.readouterr().out.replace(",", " ").split()
-    assert flag in words and alias not in words
+def test_a_flag_has_a_second_spelling_only_where_the_manual_shows_it():
+    second = {
+        f"{name} {flag}"
+        for program in (app, build_app())
+        for name, command in typer.main.get_command(program).commands.items()
+        for option in command.params
+        for flag in option.opts[1:]
+    }
+    assert second == {"compare --domain", "plot --domain", "plot --percentage", "benchmark --recognizer"}
 
 
 def test_a_map_goes_wherever_a_domain_does(tmp_path, monkeypatch, capsys):

@@ -2,26 +2,30 @@
 
 import importlib
 import inspect
-import re
+import os
 import shutil
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
+import safetensors.numpy
 import typer
 from matplotlib.figure import Figure
 
 import llmplan
+import odgr
 from llmplan.cli.app import build_app
 from odgr.cli.app import app
-from odgr.cli.guard import OUTPUTS
+from odgr.runtime.store import Artifact
+from odgr_llmplan.commands import OUTPUTS
 
 FIXTURES = Path(__file__).parent / "llmplan" / "fixtures"
 REPLIES = (FIXTURES / "replies-1.jsonl").read_bytes()
 THESIS = b"four years of work\n"
 GRID = "--domain grid --map room.txt"
-SCORE = f"{GRID} --recognizer nearest-goal --actor planner --traces 1 --jobs 1"
+SCORE = f"{GRID} --actor planner --traces 1 --jobs 1"
+RUN, COMPARE = f"run {SCORE} --recognizer nearest-goal", f"compare {SCORE} --recognizers nearest-goal"
 SLOW = [
     ("llmplan.models.compare", "compare_models"),
     ("llmplan.studies.pruning.simulated_readers", "prune_simulated"),
@@ -43,11 +47,11 @@ class Writer:
 
 
 WRITERS = {
-    "odgr run --out": Writer(f"odgr run {SCORE} --out new", "room.txt", f"new/{RESULTS}/res_0.txt"),
-    "odgr run --trials": Writer(f"odgr run {SCORE} --trials t.csv", "room.txt", "t.csv"),
-    "odgr compare --out": Writer(f"odgr compare {SCORE} --out new", "room.txt", f"new/{RESULTS}/res_0.json"),
-    "odgr compare --trials": Writer(f"odgr compare {SCORE} --trials t.csv", "room.txt", "t.csv"),
-    "odgr compare --latex": Writer(f"odgr compare {SCORE} --latex t.tex", "room.txt", "t.tex"),
+    "odgr run --out": Writer(f"odgr {RUN} --out new", "room.txt", f"new/{RESULTS}/res_0.txt"),
+    "odgr run --trials": Writer(f"odgr {RUN} --trials t.csv", "room.txt", "t.csv"),
+    "odgr compare --out": Writer(f"odgr {COMPARE} --out new", "room.txt", f"new/{RESULTS}/res_0.json"),
+    "odgr compare --trials": Writer(f"odgr {COMPARE} --trials t.csv", "room.txt", "t.csv"),
+    "odgr compare --latex": Writer(f"odgr {COMPARE} --latex t.tex", "room.txt", "t.tex"),
     "odgr recognize --save": Writer(
         f"odgr recognize walk.csv {GRID} --recognizer nearest-goal --goals marked --save r.odgr",
         "walk.csv",
@@ -108,7 +112,7 @@ def inputs(tmp_path_factory):
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        assert run(f"odgr run {SCORE}") == 0
+        assert run(f"odgr {RUN}") == 0
         assert run("llmplan play --simulated myopic --simulated deep --games 2 --out run") == 0
     return folder
 
@@ -155,14 +159,6 @@ def test_every_command_and_output_flag_is_known_here():
     assert found == {*WRITERS, *READ_ONLY}, "list each command in WRITERS or READ_ONLY"
 
 
-def test_both_packages_have_one_rule():
-    ours, theirs = (
-        re.sub(r"# %%.*|odgr|llmplan", "", inspect.getsource(importlib.import_module(f"{name}.core.outputs")))
-        for name in ("odgr", "llmplan")
-    )
-    assert ours == theirs
-
-
 @each_writer
 def test_the_users_bytes_survive(writer, computed_once, capsys):
     source = Path(writer.reads).resolve()
@@ -180,7 +176,11 @@ def test_the_users_bytes_survive(writer, computed_once, capsys):
     assert target.read_bytes() == THESIS
 
     assert writer("--force") == 0 and target.read_bytes() != THESIS
-    assert writer() == 0
+    target.chmod(0o640)
+    assert writer() == 0 and target.stat().st_mode & 0o777 == 0o640
+
+    target.chmod(0o444)
+    assert writer("--force") == 2 and f"{target.name} is write-protected" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("command", ["view", "extract"])
@@ -226,33 +226,91 @@ def test_a_library_call_spares_paid_replies():
     assert Path("replies.jsonl").read_bytes() == REPLIES
 
 
-def looks_ours(command, path):
-    package, name = command.split()
-    guard = importlib.import_module(f"{package}.cli.guard")
-    return guard._looks_ours(name, guard.first_bytes, path)
+def test_a_renamed_folder_changes_nothing():
+    assert run("llmplan view run --limit 1 --out study/kept.html") == 0
+    edited = place(
+        "study/edited.html", Path("study/kept.html").read_bytes() + b"<p>My notes</p>"
+    ).read_bytes()
+    Path("study").rename("moved")
+    assert run("llmplan view run --limit 2 --out moved/kept.html") == 0
+    assert run("llmplan view run --limit 2 --out moved/edited.html") == 2
+    assert Path("moved/edited.html").read_bytes() == edited
 
 
-def test_outputs_of_version_1_are_known_by_their_command_alone():
-    """The fixture has a folder for each command, with what version 0.1 wrote. Long files are cut short."""
-    with zipfile.ZipFile(Path(__file__).parent / "fixtures" / "outputs_v1.zip") as archive:
-        archive.extractall("old")
-    commands = [folder.name for folder in Path("old").iterdir()]
-    assert len(commands) == 9
-    for command in commands:
-        for path in filter(Path.is_file, Path("old", command).rglob("*")):
-            assert [each for each in commands if looks_ours(each, path)] == [command], path
-    shutil.copytree("old/llmplan play", "stored")
-    assert run("llmplan play --simulated myopic --simulated deep --games 1 --out stored") == 0
+def save_recognizer(path):
+    odgr.make_recognizer("nearest-goal", odgr.make_domain("lava-crossing")).save(path)
 
 
-@pytest.mark.parametrize("kind", ["png", "svg", "pdf"])
-def test_the_users_own_figure_is_not_ours(kind):
-    Figure().savefig(path := Path(f"figure.{kind}"), dpi=130)
-    assert not any(looks_ours(f"odgr {name}", path) for name in ("run", "plot", "recognize", "render"))
+def render(path):
+    odgr.render_trace(odgr.make_domain("lava-crossing"), odgr.Trace([[1, 1, 0], [2, 1, 0]]), path)
+
+
+CALLS = {
+    "recognizer.odgr": save_recognizer,
+    "turns.jsonl": lambda path: llmplan.write_turns([llmplan.Turn(llmplan.Board(), (1, 4))], path),
+    "traces.jsonl": lambda path: odgr.write_traces(path, [odgr.Trace([[0, 0], [1, 0]])]),
+    "trace.png": render,
+    "trace.gif": render,
+}
+OTHER_FORMATS = [
+    THESIS,
+    b"\xff\xfe\x00",
+    b"[1, 2]\n",
+    b'{"fen": "9/9/9/9", "move": "1,4", "my_notes": "keep"}\n',
+    b'{"format": 99, "fen": "9/9/9/9"}\n',
+    b'{"format": "odgr-traces", "version": 99}\n',
+    safetensors.numpy.save({"weights": np.ones(2)}),
+    Artifact({"weights": np.ones(2)}).to_bytes(),
+]
+STORED = {
+    "odgr/fixtures/bayes_v1.odgr": "recognizer.odgr",
+    "llmplan/fixtures/turns_v1.jsonl": "turns.jsonl",
+    "llmplan/fixtures/turns_v2.jsonl": "turns.jsonl",
+    "odgr/fixtures/traces-v1.jsonl": "traces.jsonl",
+}
+each_call = pytest.mark.parametrize(("name", "write"), CALLS.items(), ids=CALLS)
+
+
+@each_call
+def test_a_library_call_replaces_only_its_own_format(name, write):
+    for other, call in CALLS.items():
+        call(f"all/{other}")
+    theirs = [Path("all", other).read_bytes() for other in CALLS if other != name]
+    for content in [*OTHER_FORMATS, *theirs]:
+        with pytest.raises(odgr.InputError, match=f"overwrite {name}"):
+            write(place(name, content))
+        assert Path(name).read_bytes() == content
+    write(f"all/{name}")
+    write(place(name, b""))
+    assert Path(name).read_bytes() == Path("all", name).read_bytes()
+
+
+@pytest.mark.parametrize(("stored", "name"), STORED.items())
+def test_a_file_of_an_earlier_release_is_saved_over(stored, name):
+    before = (Path(__file__).parent / stored).read_bytes()
+    CALLS[name](place(name, before))
+    assert Path(name).read_bytes() != before
+
+
+@each_call
+def test_a_library_call_keeps_permissions_and_names_the_file(name, write):
+    write(path := Path(name))
+    path.chmod(0o600)
+    if os.getuid() == 0:
+        os.chown(path, 1234, 1234)
+    before = path.stat()
+    write(path)
+    after = path.stat()
+    assert (after.st_mode, after.st_uid, after.st_gid) == (before.st_mode, before.st_uid, before.st_gid)
+    path.chmod(0o400)
+    with pytest.raises(odgr.InputError, match=f"{name} is write-protected"):
+        write(path)
+    with pytest.raises(odgr.InputError, match=f"cannot write room.txt/{name}: Not a directory"):
+        write(f"room.txt/{name}")
 
 
 def test_results_of_gr_libs_are_not_ours():
     folder = Path("outputs", RESULTS)
     theirs = place(f"theirs/{RESULTS}/res_0.txt", before := (folder / "res_0.txt").read_bytes() + b"\n")
-    assert run(f"odgr run {SCORE} --out theirs") == 2
+    assert run(f"odgr {RUN} --out theirs") == 2
     assert theirs.read_bytes() == before and list(theirs.parent.iterdir()) == [theirs]

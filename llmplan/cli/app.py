@@ -6,58 +6,28 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/cli/app.ipynb #d1cd6db1
-import copy
 import importlib
-import io
 import sys
 from collections.abc import Sequence
-from typing import Any
 
 import typer
-from typer.core import TyperCommand
 
-from llmplan.cli.guard import guarded
-from odgr_llmplan.errors import LlmplanError
+from llmplan.core.files import cache_folder
+from odgr_llmplan.commands import guarded, make_app, run_app
 
 COMMANDS = ("play", "extract", "fit", "prune", "traps", "plant", "solve", "view", "score", "fetch")
 
 
 # %% ../../nbs/llmplan/cli/app.ipynb #f844848b
-class Command(TyperCommand):
-    """Its help shows the first spelling of each flag. The others are released spellings, which still work."""
-
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        shown = copy.copy(self)
-        shown.params = [copy.copy(parameter) for parameter in self.params]
-        for parameter in shown.params:
-            parameter.opts = parameter.opts[:1]
-        TyperCommand.format_help(shown, ctx, formatter)
-
-
 def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
-    app = typer.Typer(
-        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    commands = [getattr(importlib.import_module(f"llmplan.cli.{name}"), name) for name in names]
+    return make_app(
+        "Search trees in the reasoning of LLMs that play board games. Example: llmplan fit traces.jsonl",
+        [guarded(command, f"llmplan {command.__name__}", cache_folder) for command in commands],
     )
 
-    @app.callback()
-    def llmplan() -> None:
-        """Search trees in the reasoning of LLMs that play board games. Example: llmplan fit traces.jsonl"""
 
-    for name in names:
-        command = getattr(importlib.import_module(f"llmplan.cli.{name}"), name)
-        app.command(name, cls=Command)(guarded(command))
-    return app
-
-
-# %% ../../nbs/llmplan/cli/app.ipynb #b644ffc6
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a model's name may not fit the terminal's encoding
-        sys.stdout.reconfigure(errors="backslashreplace")
-    try:
-        build_app([name for name in COMMANDS if name in arguments[:1]] or COMMANDS)(
-            arguments, prog_name="llmplan"
-        )
-    except (LlmplanError, OSError) as error:
-        print(f"llmplan: {error}", file=sys.stderr)
-        sys.exit(2)
+    called = [name for name in COMMANDS if name in arguments[:1]]
+    run_app(build_app(called or COMMANDS), "llmplan", arguments)

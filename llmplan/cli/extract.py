@@ -16,6 +16,7 @@ from typer import Option
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.outputs import check_outputs
 
 if TYPE_CHECKING:
     from llmplan.trees.turn import Turn
@@ -94,6 +95,8 @@ def extract(
     written = _with_text(turns, file, reading.corrections)
     failures: list[str] = []
     if judge or asking.base_url:
+        if out and not sending.dry_run:  # before any reply is paid for
+            check_outputs(out)
         written, failures = options.ask_judge(written, asking.service(judge), record, sending, as_json)
         if sending.dry_run:
             return

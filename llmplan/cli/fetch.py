@@ -18,7 +18,7 @@ from llmplan.readers.downloads import GITHUB, fetch_data, fetch_logs
 
 # %% ../../nbs/llmplan/cli/fetch.ipynb #33bc446d
 def fetch(
-    to: Annotated[Path, Option("--out", "--to", help="The data folder.")] = Path("data/external"),
+    to: Annotated[Path, Option("--out", help="The data folder.")] = Path("data/external"),
     logs: Annotated[
         bool, Option("--logs", help="Also every game log of Chen et al., from the Hugging Face Hub.")
     ] = False,

@@ -116,7 +116,6 @@ Simulated = Annotated[
     str | None,
     Option(
         "--simulated",
-        "--simulate",
         help="In place of a file: myopic, deep, discounting, selective-myopic or selective-deep.",
     ),
 ]

@@ -17,6 +17,7 @@ import typer
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.outputs import check_outputs, write_atomically
 
 if TYPE_CHECKING:
     from llmplan.llm.service import Service
@@ -101,7 +102,6 @@ def _players(
 def _report(result: "Tournament", out: Path, as_json: bool, spent: dict[str, int]) -> None:
     from llmplan.tournament.ratings import rate_players
     from llmplan.trees.turn import write_turns
-    from odgr_llmplan.outputs import write_atomically
     from odgr_llmplan.text import csv_text
 
     ratings = rate_players(result.games).round(3)
@@ -163,6 +163,8 @@ def play(
     flags = _given(**asking.given() | {"extra": options.fields(asking.extra)})
     players = _players(plan, file, model or [], simulated or [], flags)
     rules = make_game(game) if game else known_game(plan.game)
+    if not sending.dry_run:  # before any reply is paid for
+        check_outputs(*(out / name for name in ("turns.jsonl", "games.csv", "ratings.csv")))
     with sending.client(out / "replies.jsonl") as client:
         result = play_tournament(players, client, game=rules, **plan.model_dump(include=set(numbers)))
     if sending.dry_run:

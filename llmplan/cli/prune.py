@@ -17,6 +17,7 @@ import typer
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.outputs import check_outputs, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -48,7 +49,6 @@ def _simulated(file: Path | None, limit: int | None, seed: int, game: str | None
 def _report(trials: "pd.DataFrame", out: Path, as_json: bool, spent: dict[str, int]) -> None:
     from llmplan.studies.pruning.changes import APART, LEAKS, change_rates, paired_tests
     from llmplan.studies.pruning.plots import plot_changes
-    from odgr_llmplan.outputs import write_atomically
     from odgr_llmplan.text import csv_text
 
     rates, tests = change_rates(trials).round(4), paired_tests(trials)
@@ -105,9 +105,7 @@ class JudgeFlags:
 # %% ../../nbs/llmplan/cli/prune.ipynb #e670199a
 Limit = Annotated[
     int | None,
-    typer.Option(
-        "--limit", "--turns", min=1, help="At most this many turns. Default: all, or 241 simulated."
-    ),
+    typer.Option("--limit", min=1, help="At most this many turns. Default: all, or 241 simulated."),
 ]
 
 
@@ -137,6 +135,8 @@ def prune(
     from llmplan.studies.pruning.run import prune_turns
 
     names_a_model = any([model, asking.base_url, asking.key_env, judging.judge, judging.judge_url])
+    if not sending.dry_run:  # before any reply is paid for
+        check_outputs(*(out / name for name in ("trials.csv", "rates.csv", "tests.csv", "pruning.png")))
     with sending.client(out / "replies.jsonl") as client:
         if names_a_model or editing.player or editing.continuation or editing.chat_template:
             service = editing.service(model, asking)

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Names = Annotated[list[str] | None, Option(help="A turn's key, or its number from 1. Repeat for more.")]
 Limit = Annotated[
     int | None,
-    Option("--limit", "--turns", min=1, help="The most turns on the page. Default: all with text."),
+    Option("--limit", min=1, help="The most turns on the page. Default: all with text."),
 ]
 Compare = Annotated[
     str | None, Option(help="A second set of trees: a file with some of the same turns, or the word offline.")

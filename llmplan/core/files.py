@@ -40,4 +40,4 @@ def read_text(path: str | Path, encoding: str | None = None) -> str:
             content = read_within_limit(file, path)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from None
-    return decode(content, path, encoding)
+    return decode(content, path, encoding, prose=True)

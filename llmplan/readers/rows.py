@@ -17,6 +17,7 @@ import clevercsv
 
 from llmplan.readers.records import NAMES, field_names, simple_name
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.text import unescape_formula
 
 Rows = Iterator[tuple[str, Any]]
 _BETWEEN = re.compile(
@@ -86,7 +87,7 @@ def _record(header: list[str], cells: list[str], delimiter: str) -> dict[str, st
         return InputError(
             f"it has {len(cells)} fields and the header {last + 1}; put quotes round a move or a trace that holds {delimiter!r}"
         )
-    return {name: re.sub(r"^'(?=[=+\-@])", "", cell) for name, cell in named.items()}
+    return {name: unescape_formula(cell) for name, cell in named.items()}
 
 
 def _holds_data(cells: list[str], header: list[str]) -> bool:

@@ -15,7 +15,7 @@ from pathlib import Path
 from llmplan.core.files import read_text
 from llmplan.games.mnk.board import COLUMNS, ROWS, Board
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.outputs import write_atomically
+from odgr_llmplan.outputs import check_format, write_atomically
 
 FORMAT = 1
 Position = tuple[int, int]  # the pieces of the side to move, and of the other
@@ -55,6 +55,7 @@ def openings(pieces: int) -> list[Board]:
 # %% ../../nbs/llmplan/solver/book.ipynb #0bf23b10
 def write_book(values: Mapping[Board, int], path: str | Path) -> None:
     record = {"format": FORMAT, "values": {board.fen: value for board, value in values.items()}}
+    check_format(path, "an opening book", lambda old: set(json.loads(old.read_bytes())) == set(record))
     write_atomically(path, json.dumps(record, indent=0) + "\n")
 
 

@@ -18,7 +18,7 @@ from llmplan.trees.correction import Correction
 from llmplan.trees.display import turn_html
 from llmplan.trees.tree import Tree
 from odgr_llmplan.errors import InputError, excerpt
-from odgr_llmplan.outputs import write_atomically
+from odgr_llmplan.outputs import check_format, write_atomically
 
 FORMAT = 2
 MAX_CHARACTERS = 2_000_000
@@ -150,15 +150,22 @@ class Turn:
 
 
 # %% ../../nbs/llmplan/trees/turn.ipynb #ff091e11
+def _holds_turns(path: Path) -> bool:
+    """Whether each line is a stored turn. A user's own log has no `format`, and more than we would write back."""
+    with path.open("rb") as file:
+        records = (json.loads(line) for line in file if line.strip())
+        return all(1 <= record["format"] <= FORMAT and "fen" in record for record in records)
+
+
 def write_turns(turns: Iterable[Turn], path: str | Path) -> None:
     """Write turns as JSON Lines, which `read_turns` reads. The file appears whole or not at all.
 
     Args:
         turns: the turns, of any games.
-        path: the file. Its folder is made if need be, and an earlier file is replaced.
+        path: the file. Its folder is made if need be, and an earlier file of turns is replaced.
 
     Raises:
-        InputError: `path` is a folder, or a record of paid replies.
+        InputError: `path` holds another format, is write-protected, or cannot be written.
 
     Example:
         >>> from llmplan import Board, Turn, read_turns, write_turns
@@ -166,4 +173,5 @@ def write_turns(turns: Iterable[Turn], path: str | Path) -> None:
         >>> read_turns("turns.jsonl")[0].move
         (1, 4)
     """
+    check_format(path, "a file that `write_turns` wrote", _holds_turns)
     write_atomically(path, "".join(f"{json.dumps(turn.to_record())}\n" for turn in turns))

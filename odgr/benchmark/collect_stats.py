@@ -42,8 +42,6 @@ def collect_stats(problem: Problem, recognizer: str, seed: int, folder: Path) ->
     wrong = trials[trials["credit"] < 1].sort_values("p_true", kind="stable").assign(picture="")
     stale = [folder / f"{kind}-{n}.png" for kind in ("goal", "wrong") for n in range(1, PICTURES + 1)]
     check_outputs(*stale, folder / "scores.csv", folder / "wrong.csv")
-    for picture in stale:
-        picture.unlink(missing_ok=True)
     longest = trials.sort_values("observability", ascending=False, kind="stable").drop_duplicates(
         ["env", "goal"]
     )
@@ -52,9 +50,12 @@ def collect_stats(problem: Problem, recognizer: str, seed: int, folder: Path) ->
         for number, (index, row) in enumerate(rows.head(PICTURES).iterrows(), 1):
             title = f"goal {row['goal']}, trace {row['trace']}: {row['observability']:.0%} seen, {row['trace_type']}"
             title += f"\n{recognizer} says {row['answer']} with probability {row['confidence']:.2f}"
-            _draw(folder / f"{kind}-{number}.png", sets[row["task"]], row["seen"], title)
+            stale.remove(picture := folder / f"{kind}-{number}.png")
+            _draw(picture, sets[row["task"]], row["seen"], title)
             if kind == "wrong":
                 wrong.loc[wrong.index == index, "picture"] = f"wrong-{number}.png"
+    for picture in stale:
+        picture.unlink(missing_ok=True)
     wrong = wrong[[*TRIAL, "credit", "p_true", "picture"]]
     for name, table in (("scores", scores.explode(["candidate", "probability"])), ("wrong", wrong)):
         write_atomically(folder / f"{name}.csv", csv_text(table).encode())

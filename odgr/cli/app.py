@@ -6,51 +6,28 @@
 __all__ = []
 
 # %% ../../nbs/odgr/cli/app.ipynb #8b012c1d
-import copy
-import sys
 from collections.abc import Sequence
-from typing import Any
-
-import typer
-from typer.core import TyperCommand
 
 from odgr.cli.benchmark import benchmark
 from odgr.cli.compare import compare
-from odgr.cli.guard import guarded
 from odgr.cli.plot import plot
 from odgr.cli.recognize import recognize
 from odgr.cli.render import render
 from odgr.cli.run import run
 from odgr.cli.train import train
-from odgr_llmplan.errors import OdgrError
-
+from odgr.runtime.store import cache_folder
+from odgr_llmplan.commands import guarded, make_app, run_app
 
 # %% ../../nbs/odgr/cli/app.ipynb #e9c414dc
-class Command(TyperCommand):
-    """Its help shows the first spelling of each flag. The others are released spellings, which still work."""
-
-    def format_help(self, ctx: Any, formatter: Any) -> None:
-        shown = copy.copy(self)
-        shown.params = [copy.copy(parameter) for parameter in self.params]
-        for parameter in shown.params:
-            parameter.opts = parameter.opts[:1]
-        TyperCommand.format_help(shown, ctx, formatter)
-
-
-app = typer.Typer(
-    help="Online Dynamic Goal Recognition. Example: odgr run --domain parking --recognizer gc-draco",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
+app = make_app(
+    "Online Dynamic Goal Recognition. Example: odgr run --domain parking --recognizer gc-draco",
+    [
+        # `compare` counts as `run`, since the two share their files.
+        guarded(command, f"odgr {command.__name__.replace('compare', 'run')}", cache_folder)
+        for command in (run, compare, plot, recognize, benchmark, train, render)
+    ],
 )
-for command in (run, compare, plot, recognize, benchmark, train, render):
-    app.command(cls=Command)(guarded(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    try:
-        app(arguments, prog_name="odgr")
-    except (OdgrError, OSError) as error:
-        print(f"odgr: {error}", file=sys.stderr)
-        sys.exit(2)
+    run_app(app, "odgr", arguments)

@@ -35,9 +35,7 @@ Folds = Annotated[int | None, typer.Option(min=2, help="Default: 5, or one for e
 HeldOut = Annotated[
     list[str] | None, typer.Option(help="Test only this group, in one split; repeat it for more.")
 ]
-Prefixes = Annotated[
-    list[str] | None, typer.Option("--prefix", "--prefixes", help="Shares seen. Default: 0.3,0.5,0.7,1.")
-]
+Prefixes = Annotated[list[str] | None, typer.Option("--prefix", help="Shares seen. Default: 0.3,0.5,0.7,1.")]
 Recognizers = Annotated[
     list[str] | None,
     typer.Option(

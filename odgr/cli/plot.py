@@ -87,14 +87,12 @@ def plot(
         float, typer.Option("--prefix", "--percentage", help="The share seen: 0.3, 0.5, 0.7 or 1.")
     ] = 0.5,
     cons_type: Annotated[
-        str, typer.Option("--cons_type", "--cons-type", help="consecutive or non_consecutive.")
+        str, typer.Option("--cons_type", help="consecutive or non_consecutive.")
     ] = "consecutive",
     n: Annotated[
         int | None, typer.Option("--n", min=1, help="Use the first N experiments. Default: all.")
     ] = None,
-    outputs: Annotated[
-        Path, typer.Option("--results", "--outputs", help="The folder of result files.")
-    ] = Path("outputs"),
+    outputs: Annotated[Path, typer.Option("--results", help="The folder of result files.")] = Path("outputs"),
     out: Annotated[Path, typer.Option(help="A .png, .pdf or .svg file.")] = Path("accuracy.png"),
     as_json: runs.Json = False,
     map_file: runs.Map = None,

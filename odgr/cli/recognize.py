@@ -253,7 +253,7 @@ def recognize(
     encoding: reading.Encoding = None,
     prefix: Annotated[
         float,
-        typer.Option("--prefix", "--percentage", help="Show the recognizer only this share of each episode."),
+        typer.Option("--prefix", help="Show the recognizer only this share of each episode."),
     ] = 1.0,
     top: Annotated[int, typer.Option(min=1, help="Goals to print for an episode; --json has all.")] = 5,
     plot: Annotated[

@@ -41,18 +41,11 @@ def run(
     domain: Annotated[str | None, typer.Option(help="A domain, or several with commas.")] = None,
     recognizer: Annotated[str | None, typer.Option(help="A recognizer, or several with commas.")] = None,
     task: Annotated[str | None, typer.Option(help="L1 to L5, or several with commas. Default: all.")] = None,
-    env_name: Annotated[
-        str | None, typer.Option("--env_name", "--env-name", help="An environment id of gr-envs.")
-    ] = None,
+    env_name: Annotated[str | None, typer.Option("--env_name", help="An environment id of gr-envs.")] = None,
     problem: Annotated[Path | None, typer.Option(help="A TOML file of goal sets and queries.")] = None,
     experiment_num: Annotated[
         int | None,
-        typer.Option(
-            "--experiment_num",
-            "--experiment-num",
-            min=0,
-            help="The traces' seed. 0, the default: the frozen ones.",
-        ),
+        typer.Option("--experiment_num", min=0, help="The traces' seed. 0, the default: the frozen ones."),
     ] = None,
     collect_stats: runs.Stats = False,
     actor: runs.Actor = None,

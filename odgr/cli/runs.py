@@ -30,7 +30,7 @@ Jobs = Annotated[int, typer.Option(help="Processes; -1 is one a core.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 ]
-Outputs = Annotated[Path, typer.Option("--out", "--outputs", help="The folder of result files.")]
+Outputs = Annotated[Path, typer.Option("--out", help="The folder of result files.")]
 Map = Annotated[
     Path | None, typer.Option("--map", help="A map for map, grid or maze, or a file of edges for graph.")
 ]
@@ -38,19 +38,11 @@ Moves = Annotated[int | None, typer.Option(help="On the domain map: 8 (the defau
 Directed = Annotated[bool, typer.Option("--directed", help="On the domain graph: each edge is one-way.")]
 Trials = Annotated[Path | None, typer.Option(help="Save a row for each trial in this CSV file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Stats = Annotated[
-    bool,
-    typer.Option("--collect_stats", "--collect-stats", help="Save scores, pictures and the wrong trials."),
-]
+Stats = Annotated[bool, typer.Option("--collect_stats", help="Save scores, pictures and the wrong trials.")]
 Domains = Annotated[list[str] | None, typer.Option("--domains", "--domain", help="Domains. Default: all.")]
-Envs = Annotated[
-    list[str] | None,
-    typer.Option("--envs", "--env_name", "--env-name", "--env", help="Environment ids of gr-envs."),
-]
-Tasks = Annotated[list[str] | None, typer.Option("--tasks", "--task", help="L1 to L5. Default: all.")]
-Recognizers = Annotated[
-    list[str] | None, typer.Option("--recognizers", "--recognizer", help="Recognizers. Default: all.")
-]
+Envs = Annotated[list[str] | None, typer.Option("--envs", help="Environment ids of gr-envs.")]
+Tasks = Annotated[list[str] | None, typer.Option("--tasks", help="L1 to L5. Default: all.")]
+Recognizers = Annotated[list[str] | None, typer.Option("--recognizers", help="Recognizers. Default: all.")]
 More = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
 
 

@@ -27,7 +27,7 @@ from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, checked
 from odgr_llmplan.errors import InputError, choose, require
-from odgr_llmplan.outputs import write_atomically
+from odgr_llmplan.outputs import check_format, write_atomically
 
 Goals = Sequence[object] | Mapping[Any, object]
 MAX_FRAMES = 100
@@ -148,9 +148,13 @@ def picture(domain: Domain, trace: Trace | ArrayLike, goals: Goals = ()) -> Arra
 
 
 # %% ../../nbs/odgr/domains/drawing.ipynb #9e291e4b
+SIGNATURES = {".png": b"\x89PNG", ".gif": b"GIF8", ".mp4": b"ftyp"}  # each stands in a file's first 8 bytes
+
+
 def save_frames(frames: Iterable[Array], path: Path, fps: int = 10) -> None:
     """Write a GIF or an MP4, or the first frame as a PNG, by the path's suffix."""
-    kind = choose("picture format", path.suffix.lower(), (".png", ".gif", ".mp4"))
+    kind = choose("picture format", path.suffix.lower(), SIGNATURES)
+    check_format(path, f"a {kind} file", lambda old: SIGNATURES[kind] in old.read_bytes()[:8])
     if kind == ".mp4":
         require("imageio_ffmpeg", "video", "Writing MP4")
         import imageio_ffmpeg

@@ -20,7 +20,7 @@ from odgr.inference.serialization import pack
 from odgr.runtime.store import Artifact, NewerFormatError, load_artifact
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.hashes import digest
-from odgr_llmplan.outputs import note_input
+from odgr_llmplan.outputs import check_format, note_input
 
 FORMAT = 1
 VERSION_KEY = "recognizer_format"
@@ -64,10 +64,8 @@ def write_recognizer(
     }
     named = {str(number): array for number, array in enumerate(arrays)}
     named["description"] = np.frombuffer(json.dumps(description).encode(), np.uint8)
-    try:
-        Artifact(named, {VERSION_KEY: FORMAT}).save(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+    check_format(path, "a saved recognizer", lambda old: load_artifact(old).info[VERSION_KEY] <= FORMAT)
+    Artifact(named, {VERSION_KEY: FORMAT}).save(path)
 
 
 # %% ../../nbs/odgr/inference/saved_file.ipynb #34f63dd6

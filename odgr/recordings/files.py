@@ -27,7 +27,7 @@ from odgr.recordings.reading import check_size, memory_limit, read_text
 from odgr.recordings.roles import Request
 from odgr.runtime.store import NewerFormatError
 from odgr_llmplan.errors import InputError, choose
-from odgr_llmplan.outputs import note_input, write_atomically
+from odgr_llmplan.outputs import check_format, note_input, write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -78,17 +78,24 @@ def _parse_own(text: str, name: str) -> list[Recording]:
 
 
 # %% ../../nbs/odgr/recordings/files.ipynb #0187f401
+def _holds_traces(path: Path) -> bool:
+    with path.open("rb") as file:
+        header = json.loads(file.readline())
+    return bool(header["format"] == FORMAT and header["version"] <= VERSION)
+
+
 def write_traces(
     path: str | os.PathLike[str], recordings: Iterable[Recording | Trace | tuple[Trace, Hashable]]
 ) -> None:
     """Save traces in a file that `read_traces` reads back exactly.
 
     Args:
-        path: the file to write; its name ends in `.jsonl`.
+        path: the file to write; its name ends in `.jsonl`. An earlier file of this format is replaced.
         recordings: Recordings, Traces or (trace, goal) pairs.
 
     Raises:
-        InputError: if there is nothing to save, or a label is not text, a number or a tuple of them.
+        InputError: if there is nothing to save, a label is not text, a number or a tuple of them, or
+            `path` holds another format or cannot be written.
 
     Example:
         >>> import odgr
@@ -117,7 +124,8 @@ def write_traces(
     header = {"format": FORMAT, "version": VERSION, "episodes": len(lines)}
     content = "".join(json.dumps(line) + "\n" for line in [header, *lines]).encode()
     check_size(Path(path), len(content))
-    write_atomically(Path(path), content)
+    check_format(path, "a file that `write_traces` wrote", _holds_traces)
+    write_atomically(path, content)
 
 
 # %% ../../nbs/odgr/recordings/files.ipynb #24bfb1be

@@ -57,7 +57,7 @@ def server(monkeypatch):
 
 def fetch(server, folder, *options):
     with pytest.raises(SystemExit) as stop:
-        main(["fetch", "--to", str(folder), "--mirror", server.url, *options])
+        main(["fetch", "--out", str(folder), "--mirror", server.url, *options])
     return stop.value.code
 
 
@@ -118,7 +118,7 @@ def test_the_game_logs(server, tmp_path):
             "HF_HUB_DISABLE_TELEMETRY": "1",
         }
         command = [sys.executable, "-c", "from llmplan.cli.app import main; main()", "fetch", "--logs"]
-        command += ["--to", str(tmp_path), "--mirror", server.url]
+        command += ["--out", str(tmp_path), "--mirror", server.url]
         return subprocess.run(command, env=environment, capture_output=True, text=True)
 
     for source in SOURCES:

@@ -43,7 +43,7 @@ def test_tables_and_figures(file, tmp_path, capsys):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [([], "name a file"), (["absent.csv"], "no such file"), (["--simulate", "depe"], "Did you mean 'deep'")],
+    [([], "name a file"), (["absent.csv"], "no such file"), (["--simulated", "depe"], "Did you mean 'deep'")],
 )
 def test_a_fault_is_one_line(capsys, arguments, message):
     code, printed, error = run(capsys, *arguments)

@@ -221,7 +221,7 @@ def test_the_command_with_a_judge_estimates_stops_and_resumes(turns, tmp_path, c
 
     llmplan.write_turns(turns, tmp_path / "turns.jsonl")
     with StandIn(answer) as server:
-        flags = f"--base-url {server.url} --model m --judge j --chat-template chatml --turns 2 --json"
+        flags = f"--base-url {server.url} --model m --judge j --chat-template chatml --limit 2 --json"
         flags = [tmp_path, *flags.split(), "--out", tmp_path / "p"]
         assert prune(*flags, "--dry-run") == 0 and not server.seen
         assert 7 <= json.loads(capsys.readouterr().out)["estimate"]["requests"] <= 1 + 2 * 13

@@ -132,7 +132,7 @@ def test_a_broken_record_is_named_with_its_line(read, caplog, content, message):
         ("fen,move\n", "holds no turn"),
         ("a,b\n1,2", "no header names a fen"),
         ("fen,move,Move\n9/9/9/9,m 1 4,m 0 0", "given twice"),
-        (b"PK\x03\x04\x14\0\0\0 a spreadsheet", "not a text file"),
+        (b"PK\x03\x04\x14\0\0\0 a spreadsheet", "is not text"),
         (f'{GOOD}\n{GOOD[:-1]}, "format": 3}}', "upgrade"),
     ],
 )
