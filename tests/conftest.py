@@ -11,6 +11,17 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """A test that reaches the real Panda skips without it, except in CI: pybullet has wheels for few systems."""
+    try:
+        return (yield)
+    except ImportError as error:
+        if "panda_gym" not in str(error) or os.environ.get("REQUIRE_DATA"):
+            raise
+        pytest.skip('needs the real Panda, and so pybullet: pip install ".[panda]"')
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["ODGR_CACHE"] = str(tmp_path_factory.mktemp("odgr-cache"))

@@ -56,6 +56,15 @@ def test_absent_data_fails_where_it_is_required(tmp_path, monkeypatch):
     assert result.returncode == 1 and "FAILED  odgr/reaching" in result.stdout
 
 
+def test_an_absent_module_skips_its_run_and_those_that_wait_for_it(tmp_path, monkeypatch):
+    monkeypatch.delenv("REQUIRE_DATA", raising=False)
+    plan = '[mine:odgr/prepare]\nneeds_module = "no_such_module"\nrun.first = True\n[mine:odgr/accuracy]'
+    result = reproduce(tmp_path, plan)
+    assert result.returncode == 0
+    assert "skipped odgr/prepare: no_such_module is not installed" in result.stdout
+    assert "skipped odgr/accuracy: it follows odgr/prepare" in result.stdout
+
+
 @pytest.mark.parametrize("path", EXPERIMENTS, ids=lambda path: path.stem)
 def test_an_experiment_checks_its_result(path):
     code = "\n".join(cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code")

@@ -28,6 +28,7 @@ class Run:
     first: bool = False
     record: str = ""
     takes_n_jobs: bool = False  # and the plan leaves it open
+    needs_module: str = ""
 
     @property
     def package(self) -> str:
@@ -66,6 +67,7 @@ def read_run(settings: configparser.ConfigParser, section: str, shared: dict[str
         raise PlanError(f"[{section}]: {notebook.name} has no cell tagged 'parameters'")
     parameters = literals(settings, section)
     needs = tuple(str(parameters.pop("needs", "")).split())
+    needs_module = str(parameters.pop("needs_module", ""))
     cost = parameters.pop("run.cost", USUAL_COST)
     first = bool(parameters.pop("run.first", False))
     record = str(parameters.pop("run.record", "_".join(name.rpartition("/")[2].split())))
@@ -74,9 +76,8 @@ def read_run(settings: configparser.ConfigParser, section: str, shared: dict[str
     if unknown := parameters.keys() - declared:
         raise PlanError(f"[{section}]: {notebook.name} has no parameter {', '.join(sorted(unknown))}")
     parameters = {key: value for key, value in shared.items() if key in declared} | parameters
-    return Run(
-        name, notebook, parameters, needs, cost, first, record, "n_jobs" in declared - parameters.keys()
-    )
+    takes_n_jobs = "n_jobs" in declared - parameters.keys()
+    return Run(name, notebook, parameters, needs, cost, first, record, takes_n_jobs, needs_module)
 
 
 def plan(settings: configparser.ConfigParser, profile: str, shared: dict[str, object]) -> list[Run]:

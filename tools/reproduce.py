@@ -7,6 +7,7 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import argparse
 import configparser
+import importlib.util
 import re
 import shutil
 import subprocess
@@ -60,13 +61,26 @@ def kept_at(run: Run, folder: Path, suffix: str) -> Path:
     return folder / f"{run.name.replace(' ', '-')}{suffix}"
 
 
-def with_data(runs: list[Run], data: Path) -> list[Run]:
-    """The runs whose data is there. Says so of each other."""
+def lack(run: Run, data: Path) -> str:
+    """What the run needs and this machine has not got, with the way to get it; or nothing."""
+    for name in run.needs:
+        if not (data / name).exists():
+            return f"{data / name} is absent (run `make data`, or set DATA)"
+    if run.needs_module and importlib.util.find_spec(run.needs_module) is None:
+        return f"{run.needs_module} is not installed (see Install in README.md)"
+    return ""
+
+
+def runnable(runs: list[Run], data: Path) -> list[Run]:
+    """The runs that lack nothing. Says of each other why it is left out."""
+    word = "FAILED " if os.environ.get("REQUIRE_DATA") else "skipped"
     found = []
+    held_up: dict[str, str] = {}  # by package: later runs read what a first one puts in the cache
     for run in runs:
-        if missing := [name for name in run.needs if not (data / name).exists()]:
-            word = "FAILED " if os.environ.get("REQUIRE_DATA") else "skipped"
-            print(f"{word} {run.name}: {data / missing[0]} is absent (run `make data`, or set DATA)")
+        if cause := held_up.get(run.package) or lack(run, data):
+            print(f"{word} {run.name}: {cause}")
+            if run.first:
+                held_up.setdefault(run.package, f"it follows {run.name}, for which {cause}")
         else:
             found.append(run)
     return found
@@ -118,7 +132,7 @@ def main() -> int:
         shutil.rmtree(folder, ignore_errors=True)
     os.environ.update({key: str(ROOT / str(value)) for key, value in options.items() if key.isupper()})
 
-    runs = with_data(planned, args.data)
+    runs = runnable(planned, args.data)
     failures = len(planned) - len(runs) if os.environ.get("REQUIRE_DATA") else 0
     stamps = {run: Stamp(run, kept_at(run, folder, ".stamp")) for run in runs if options.get("reuse")}
     if not args.again and (kept := [run for run, stamp in stamps.items() if stamp.holds()]):

@@ -214,10 +214,10 @@ def test_import_is_light_and_silent():
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
-def test_building_the_noisy_libraries_prints_nothing():
-    result = python(
-        "import odgr\nfor name in ('panda-reach', 'four-rooms'): odgr.make_domain(name).make_env().close()"
-    )
+@pytest.mark.parametrize("name", ["panda-reach", "four-rooms"])
+def test_building_the_noisy_libraries_prints_nothing(name):
+    DOMAINS[name].make_env().close()  # here first, so that a missing pybullet is a skip
+    result = python(f"import odgr; odgr.make_domain({name!r}).make_env().close()")
     assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
 
 
