@@ -6,7 +6,6 @@ dependencies:
   - pip
   - make
   - quarto  # for `make docs`
-  - pybullet  # PyPI's Linux wheel stops at Python 3.11
   - pip:
-      - torch==2.13.0
+      - -c constraints.txt
       - -e .[all,dev,lab]

@@ -45,6 +45,11 @@ def test_registered_environment_passes_check_env(name):
         check_env(env.unwrapped)
 
 
+def test_the_pinned_mujoco_builds_fetch():
+    with gymnasium.make("gymnasium_robotics:FetchReach-v4") as env:
+        assert env.reset(seed=0)[0]["desired_goal"].shape == (3,)
+
+
 def test_image_observations_pass_check_env():
     check_env(gymnasium.make("odgr/LavaCrossing-v0", observation="image").unwrapped, skip_render_check=True)
 
