@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/cli/options.ipynb #c802ea5c
-import io
 import json
 import sys
 from collections import Counter
@@ -135,13 +134,10 @@ class ClientFlags(CapFlags):
 
 # %% ../../nbs/llmplan/cli/options.ipynb #7a114b9b
 def write_figure(figure: "Figure", path: Path) -> None:
-    import matplotlib.pyplot as plt
-
     from odgr_llmplan.outputs import write_atomically
+    from odgr_llmplan.plotting import figure_bytes
 
-    figure.savefig(picture := io.BytesIO(), format="png", dpi=130)
-    plt.close(figure)
-    write_atomically(path, picture.getvalue())
+    write_atomically(path, figure_bytes(figure))
 
 
 def rows(table: "pd.DataFrame") -> Any:

@@ -12,9 +12,9 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Rectangle
 
-from llmplan.core.style import PALETTE
 from llmplan.games.base import Move, Position
 from llmplan.games.diagram import STONES
+from odgr_llmplan.plotting import PALETTE
 
 
 # %% ../../nbs/llmplan/games/drawing.ipynb #5fe6a2ec

@@ -33,11 +33,11 @@ from llmplan.models.inference import (
     held_out,
     held_out_from,
     interval,
-    resamples,
     units_of,
 )
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
+from odgr_llmplan.bootstrap import resamples
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.hashes import seeded
 from odgr_llmplan.parallel import run_jobs

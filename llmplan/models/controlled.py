@@ -15,10 +15,11 @@ from scipy.special import chdtrc, chdtri
 from llmplan.core.arrays import Array
 from llmplan.models.choices import Choices, nothing_to_fit, prepare, usable
 from llmplan.models.fit import curvature_units, optimise, starting_points
-from llmplan.models.inference import FEWEST_TO_RESAMPLE, PRIOR, RESAMPLES, resamples, units_of
+from llmplan.models.inference import FEWEST_TO_RESAMPLE, PRIOR, RESAMPLES, units_of
 from llmplan.models.likelihood import Likelihood
 from llmplan.models.weights import CONTROLS
 from llmplan.trees.turn import Turn
+from odgr_llmplan.bootstrap import resamples
 from odgr_llmplan.hashes import seeded
 
 MIN_TURNS = 20

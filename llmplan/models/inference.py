@@ -14,13 +14,13 @@ from llmplan.core.arrays import Array
 from llmplan.models.fit import optimise, starting_points
 from llmplan.models.likelihood import Likelihood
 from llmplan.trees.turn import Turn
+from odgr_llmplan.bootstrap import percentile_interval
 
 PRIOR = 5.0  # the SD of each weight
 FOLDS = 5
 FOLD_STARTS = 3  # of each fold's fit
 RESAMPLES = 2000
 FEWEST_TO_FOLD, FEWEST_TO_RESAMPLE = 2, 10  # units of a kind; with fewer, the next kind is taken
-ENDS = (0.025, 0.975)  # the quantiles of a 95% interval
 ENOUGH_AS_LARGE = 10  # simulated statistics that reach the observed one, after which the test of gamma stops
 Starts = dict[int, list[Array]]  # the starting points of each fold
 
@@ -34,17 +34,10 @@ def units_of(turns: Sequence[Turn], at_least: int) -> tuple[str, Array]:
     return "turn", np.arange(len(turns))
 
 
-def resamples(units: Array, draws: int, rng: np.random.Generator) -> Array:
-    """For each bootstrap draw, how many times each unit is in it."""
-    count = units.max() + 1
-    return rng.multinomial(count, np.full(count, 1 / count), size=draws).astype(float)
-
-
 def interval(values: Array, units: Array, draws: Array) -> tuple[float, float]:
     """A 95% percentile interval of the mean over turns. `values` may have a row for each draw of the folds."""
     totals = np.array([np.bincount(units, row) for row in np.atleast_2d(values)])
-    low, high = np.quantile(totals @ draws.T / (draws @ np.bincount(units)), ENDS)
-    return float(low), float(high)
+    return percentile_interval(totals @ draws.T / (draws @ np.bincount(units)))
 
 
 # %% ../../nbs/llmplan/models/inference.ipynb #374cba22
@@ -107,5 +100,4 @@ def gamma_test(
 def gamma_interval(discount: Likelihood, theta: Array, units: Array, draws: Array) -> tuple[float, float]:
     """A 95% percentile interval of gamma, refitted on each resample from the best fit and from the middle of its range."""
     points = [theta, np.append(theta[:-1] / 2, 0.5)]
-    low, high = np.quantile([optimise(discount, points, draw[units])[0][-1] for draw in draws], ENDS)
-    return float(low), float(high)
+    return percentile_interval([optimise(discount, points, draw[units])[0][-1] for draw in draws])

@@ -13,9 +13,9 @@ import pandas as pd
 
 from llmplan.core.arrays import Array
 from llmplan.extraction.agreement import UNITS
-from llmplan.models.inference import resamples
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
+from odgr_llmplan.bootstrap import percentile_interval, resamples
 from odgr_llmplan.errors import choose
 from odgr_llmplan.hashes import seeded
 
@@ -39,7 +39,7 @@ def _ratio(parts: Array, wholes: Array, draws: Array) -> tuple[float, float, flo
         return np.nan, np.nan, np.nan
     tops, bottoms = draws @ parts, draws @ wholes
     ratios = tops[bottoms > 0] / bottoms[bottoms > 0]
-    low, high = np.quantile(ratios, [0.025, 0.975]) if len(parts) > 1 else (np.nan, np.nan)
+    low, high = percentile_interval(ratios) if len(parts) > 1 else (np.nan, np.nan)
     return parts.sum() / wholes.sum(), low, high
 
 

@@ -16,9 +16,10 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from llmplan.core.style import GREY, PALETTE, panels, plain, style
+from llmplan.core.style import style
 from llmplan.models.compare import Comparison
 from llmplan.studies.effort import with_terms
+from odgr_llmplan.plotting import GREY, PALETTE, panels, plain
 
 MARKERS = "osD^vP*X"
 LABELS = {

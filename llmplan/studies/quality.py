@@ -19,6 +19,7 @@ from llmplan.models.likelihood import Likelihood
 from llmplan.solver.limits import BUDGET
 from llmplan.solver.solver import VERDICTS, Solver
 from llmplan.trees.turn import Turn
+from odgr_llmplan.bootstrap import percentile_interval, resamples
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.parallel import progress_bar
 
@@ -170,7 +171,7 @@ def matched_rates(
     reference: pd.DataFrame,
     strata: Sequence[str],
     rng: np.random.Generator,
-    resamples: int = 2000,
+    draws: int = 2000,
 ) -> dict[str, float]:
     """The blunder rate of `rows`, that of `reference` on the same mix of strata, and the difference."""
     tables = [
@@ -187,15 +188,14 @@ def matched_rates(
     for table in tables:
         sums, counts = (table.loc[shared, name].to_numpy() for name in ("sum", "count"))
         players = sums.shape[1]
-        weights = np.vstack(
-            [np.ones(players), rng.multinomial(players, np.full(players, 1 / players), resamples)]
-        )
+        weights = np.vstack([np.ones(players), resamples(np.arange(players), draws, rng)])
         totals += [weights @ sums.T, weights @ counts.T]  # the first row is the sample itself
     blunders, moves, their_blunders, their_moves = totals
     blunders, moves = blunders * (their_moves > 0), moves * (their_moves > 0)
     n = np.where(moves.any(1), moves.sum(1), np.nan)
     ours, theirs = blunders.sum(1) / n, (moves * their_blunders / np.maximum(their_moves, 1)).sum(1) / n
-    low, high = np.nanquantile((ours - theirs)[1:], [0.025, 0.975])
+    differences = (ours - theirs)[1:]
+    low, high = percentile_interval(differences[~np.isnan(differences)])  # NaN: no stratum is shared
     return {
         "n": int(n[0]),
         "rate": ours[0],

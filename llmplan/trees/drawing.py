@@ -9,10 +9,10 @@ __all__ = ["plot_tree"]
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from llmplan.core.style import GREY, PALETTE
 from llmplan.games.base import Move, Position, move_text
 from llmplan.trees.tree import Tree
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.plotting import GREY, PALETTE
 
 MAX_DRAWN = 500
 SUFFIXES = {"win": " wins", "draw": " draws", "loss": " loses", "illegal": " illegal"}

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/odgr/benchmark/collect_stats.ipynb #e013d84d
-import io
 from pathlib import Path
 
 import pandas as pd
@@ -17,6 +16,7 @@ from odgr.benchmark.problems import play
 from odgr.core.trace import Trace
 from odgr.domains.drawing import plot_trace
 from odgr_llmplan.outputs import check_outputs, write_atomically
+from odgr_llmplan.plotting import figure_bytes
 from odgr_llmplan.text import csv_text
 
 PICTURES = 10  # of each kind
@@ -25,10 +25,9 @@ TRIAL = ["task", "batch", "actor", "goal", "trace", "trace_type", "observability
 
 # %% ../../nbs/odgr/benchmark/collect_stats.ipynb #93cb92e6
 def _draw(path: Path, goal_set: GoalSet, trace: Trace, title: str) -> None:
-    figure, buffer = Figure(figsize=(5.6, 4.6), layout="constrained"), io.BytesIO()
+    figure = Figure(figsize=(5.6, 4.6), layout="constrained")
     plot_trace(goal_set.domain, trace, goal_set.goals[:50], figure.subplots()).set_title(title, fontsize=9)
-    figure.savefig(buffer, format="png", dpi=90, metadata={"Software": None})
-    write_atomically(path, buffer.getvalue())
+    write_atomically(path, figure_bytes(figure, dpi=90))
 
 
 def collect_stats(problem: Problem, recognizer: str, seed: int, folder: Path) -> pd.DataFrame:

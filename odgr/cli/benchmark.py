@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/odgr/cli/benchmark.ipynb #4bacc5a5
-import io
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -94,13 +93,13 @@ def _report(rows: "pd.DataFrame", trials: Path | None, plot: Path | None, as_jso
         write_atomically(trials, csv_text(rows).encode())
     if plot:
         from odgr.plots.accuracy import plot_lines
+        from odgr_llmplan.plotting import figure_bytes
 
         figure = plot_lines(
             table.assign(env="held-out recordings"), "observability", "share of the episode seen"
         )
         figure.set_size_inches(6.5, 3.4)
-        figure.savefig(buffer := io.BytesIO(), format=plot.suffix[1:].lower(), dpi=130)
-        write_atomically(plot, buffer.getvalue())
+        write_atomically(plot, figure_bytes(figure, plot.suffix))
 
 
 # %% ../../nbs/odgr/cli/benchmark.ipynb #603b3e1f

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/odgr/cli/plot.ipynb #eda7f637
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -113,18 +112,18 @@ def plot(
     table = saved.groupby(["env", "recognizer", "task"], as_index=False)[["correct", "n"]].sum()
     table["accuracy"] = table["correct"] / table["n"]
     table["ci_low"], table["ci_high"] = proportion_confint(table["correct"], table["n"], method="wilson")
-    write_atomically(out, _picture(table, f"{share:.0%} of each trace, {trace_type}", kind[1:]))
+    write_atomically(out, _picture(table, f"{share:.0%} of each trace, {trace_type}", kind))
     print(table.to_json(orient="records") if as_json else table.round(3).to_string(index=False))
     runs.note(f"wrote {out}")
 
 
 # %% ../../nbs/odgr/cli/plot.ipynb #2ec9147a
 def _picture(table: "pd.DataFrame", title: str, kind: str) -> bytes:
-    import matplotlib.pyplot as plt
     import numpy as np
 
     from odgr.compat.names import resolve_recognizer
-    from odgr.plots.accuracy import panels, shared_legend, style
+    from odgr.plots.accuracy import style
+    from odgr_llmplan.plotting import figure_bytes, panels, shared_legend
 
     figure, axes = panels(table["env"].nunique(), sharey=True)
     figure.set_figwidth(figure.get_figwidth() + 2)
@@ -143,6 +142,4 @@ def _picture(table: "pd.DataFrame", title: str, kind: str) -> bytes:
     figure.suptitle(title)
     figure.supylabel("accuracy (95% interval)", fontsize="medium")
     shared_legend(figure)
-    figure.savefig(buffer := io.BytesIO(), format=kind, dpi=130)
-    plt.close(figure)
-    return buffer.getvalue()
+    return figure_bytes(figure, kind)

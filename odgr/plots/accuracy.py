@@ -8,11 +8,11 @@ __all__ = []
 # %% ../../nbs/odgr/plots/accuracy.ipynb #20bc8fd5
 from typing import Any
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from odgr_llmplan.plotting import panels, shared_legend
 
 STYLES = {  # Paul Tol's muted scheme
     "graql": ("#999933", "v"),
@@ -34,35 +34,6 @@ STYLES = {  # Paul Tol's muted scheme
 def style(recognizer: str) -> dict[str, Any]:
     colour, marker = STYLES.get(recognizer.partition(" (")[0], ("#000000", "*"))
     return {"color": colour, "marker": marker, "label": recognizer}
-
-
-def panels(count: int, columns: int = 3, **options: Any) -> tuple[Figure, list[Axes]]:
-    """A figure with `count` axes."""
-    columns = min(count, columns)
-    rows = -(-count // columns)
-    figure, axes = plt.subplots(
-        rows,
-        columns,
-        figsize=(1.5 + 3.3 * columns, 3.1 * rows),
-        squeeze=False,
-        layout="constrained",
-        **options,
-    )
-    for ax in axes.flat[count:]:
-        ax.remove()
-    for ax in axes.flat[:count]:
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.grid(alpha=0.25)
-    return figure, list(axes.flat[:count])
-
-
-def shared_legend(figure: Figure) -> None:
-    entries = {
-        label: handle
-        for ax in figure.axes
-        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
-    }
-    figure.legend(entries.values(), entries.keys(), loc="outside right center", frameon=False)
 
 
 # %% ../../nbs/odgr/plots/accuracy.ipynb #1db5f950

@@ -124,8 +124,8 @@ def write_traces(
     header = {"format": FORMAT, "version": VERSION, "episodes": len(lines)}
     content = "".join(json.dumps(line) + "\n" for line in [header, *lines]).encode()
     check_size(Path(path), len(content))
-    check_format(path, "a file that `write_traces` wrote", _holds_traces)
-    write_atomically(path, content)
+    check_format(Path(path), "a file that `write_traces` wrote", _holds_traces)
+    write_atomically(Path(path), content)
 
 
 # %% ../../nbs/odgr/recordings/files.ipynb #24bfb1be

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from odgr.core.trace import Array
+from odgr_llmplan.bootstrap import percentile_interval, resampled_sums
 from odgr_llmplan.hashes import seeded
 
 CELL = ("env", "recognizer", "actor", "trace_type", "observability")
@@ -34,8 +35,7 @@ def _resampled_traces(parts: Array, strata: Array, resamples: int, rng: np.rando
     """Accuracies, from each trace's part of the accuracy and its stratum."""
     draws = np.zeros(resamples)
     for stratum in np.unique(strata):
-        own = parts[strata == stratum]
-        draws += own[rng.integers(len(own), size=(resamples, len(own)))].sum(axis=1)
+        draws += resampled_sums(parts[strata == stratum], resamples, rng)
     return draws
 
 
@@ -43,7 +43,7 @@ def _resampled_traces(parts: Array, strata: Array, resamples: int, rng: np.rando
 def _resampled_groups(units: pd.DataFrame, resamples: int, rng: np.random.Generator) -> Array:
     """Accuracies, from a row for each trace: its `group`, its `weight`, and its `part` of the accuracy."""
     groups = [own[["part", "weight"]].to_numpy() for _, own in units.groupby("group")]
-    sums = np.array([own[rng.integers(len(own), size=(resamples, len(own)))].sum(axis=1) for own in groups])
+    sums = np.array([resampled_sums(own, resamples, rng) for own in groups])
     shape = len(groups), resamples
     parts, weights = (
         sums[rng.integers(len(groups), size=shape), rng.integers(resamples, size=shape)].sum(axis=0).T
@@ -86,7 +86,7 @@ def accuracy_table(trials: pd.DataFrame, by: Sequence[str] = CELL, resamples: in
             draws = _resampled_groups(group, resamples, rng)
         else:
             draws = _resampled_traces(parts, group["stratum"].to_numpy(), resamples, rng)
-        estimates = np.round([parts.sum(), *np.quantile(draws, [0.025, 0.975])], 10)
+        estimates = np.round([parts.sum(), *percentile_interval(draws)], 10)
         table.append((*key, *estimates, group["size"].sum()))
     return pd.DataFrame(table, columns=[*by, "accuracy", "ci_low", "ci_high", "n"])
 

@@ -9,8 +9,9 @@ import llmplan
 from llmplan import InputError, SimulatedPlayer, compare_models, simulate_turns
 from llmplan.models.choices import prepare, usable
 from llmplan.models.controlled import GAMMAS, controlled_test, profile_interval
-from llmplan.models.inference import interval, resamples, units_of
+from llmplan.models.inference import interval, units_of
 from llmplan.models.likelihood import Likelihood
+from odgr_llmplan.bootstrap import resamples
 
 
 def controlled(turns, basis="patterns"):

@@ -11,7 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from llmplan.models.inference import RESAMPLES, resamples
+from llmplan.models.inference import RESAMPLES
+from odgr_llmplan.bootstrap import percentile_interval, resamples
 from odgr_llmplan.hashes import seeded
 
 FEWEST_GAMES = 5  # for an interval; one game would give an interval of no width
@@ -34,5 +35,5 @@ def estimate(name: str, rows: pd.DataFrame, y: str, on: Sequence[str] = ()) -> d
     draws = np.vstack([np.ones(len(products)), resamples(games, RESAMPLES, seeded("games"))])
     sums = np.tensordot(draws, products, 1)
     point, *resampled = (np.linalg.pinv(sums[..., :-1]) @ sums[..., -1:])[:, 0, 0]
-    low, high = np.quantile(resampled, [0.025, 0.975]) if len(products) >= FEWEST_GAMES else (np.nan, np.nan)
+    low, high = percentile_interval(resampled) if len(products) >= FEWEST_GAMES else (np.nan, np.nan)
     return dict(zip(names, map(float, (point, low, high)), strict=True))

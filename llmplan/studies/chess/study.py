@@ -26,7 +26,6 @@ from llmplan.models.inference import (
     draw_folds,
     held_out,
     interval,
-    resamples,
     units_of,
 )
 from llmplan.models.likelihood import Likelihood
@@ -38,6 +37,7 @@ from llmplan.studies.chess.material import node_table, refutation_test, soundnes
 from llmplan.studies.chess.positions import Positions
 from llmplan.studies.chess.trees import read_trees
 from llmplan.trees.turn import Turn
+from odgr_llmplan.bootstrap import resamples
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.hashes import seeded
 from odgr_llmplan.parallel import run_jobs

@@ -13,10 +13,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from llmplan.core.style import PALETTE, panels, plain
 from llmplan.stats.paired import ALPHA, contrast, power, rate_interval, smallest_effect
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.plotting import PALETTE, panels, plain
 
 APART = ("rethought", "illegal", "unreadable", "unfinished")
 MOST_TRIALS = 2000  # so many positions are shipped

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from llmplan.core.style import GREY, PALETTE, panels, plain
+from odgr_llmplan.plotting import GREY, PALETTE, panels, plain
 
 EDITS = {
     "unedited": "nothing (a rerun) *",
