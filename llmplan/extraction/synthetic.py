@@ -11,7 +11,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from llmplan.games.base import SIDES, Game, Move, Position, move_text
+from llmplan.games.base import SIDES, Game, Move, Position
+from llmplan.games.notation import move_text
 from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import Turn
 

@@ -10,28 +10,21 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from llmplan.games.diagram import Cell, Diagram
+from llmplan.games.notation import move_text
+from llmplan.games.spelling import Spelling
 from odgr_llmplan.errors import InputError, choose, excerpt
-
-if TYPE_CHECKING:
-    from llmplan.games.spelling import Spelling
-    from llmplan.games.wording import Wording
 
 Move: TypeAlias = Any  # a `str` or a `Cell`, as the game decides
 SIDES = {"W": "White", "B": "Black"}
 
 
 # %% ../../nbs/llmplan/games/base.ipynb #3a101b23
-def move_text(move: Move) -> str:
-    """The move as files hold it: `1,3` for a cell, and any other as it is."""
-    return move if isinstance(move, str) else f"{move[0]},{move[1]}"
-
-
 def side_of(name: object) -> str:
     """`"W"` or `"B"`, from a letter or a colour in any case."""
     word = str(name).strip().upper()
@@ -276,6 +269,10 @@ class Evaluation(Rules):
             raise InputError(f"{self.name} must define feature_names and features(board) to value a position")
         return tuple(self.feature_names)
 
+    def _typical_weights(self) -> dict[str, float]:
+        """The weights of those features for which people's are known. A fit starts from them."""
+        return {}
+
     def feature_table(self, boards: Sequence[Any], basis: str | None = None) -> NDArray[np.float64]:
         """Describe many positions at once. Override it for speed, or to offer several bases.
 
@@ -365,7 +362,7 @@ class Writing(Rules):
         """
         return move_text(move)
 
-    def spelling(self, board: Any) -> "Spelling":
+    def spelling(self, board: Any) -> Spelling:
         """Prepare to read a trace.
 
         Args:
@@ -374,8 +371,6 @@ class Writing(Rules):
         Returns:
             What finds its moves. By default they are written as `label` writes them.
         """
-        from llmplan.games.spelling import Spelling
-
         return Spelling(board)
 
     def diagram(self, board: Any) -> Diagram:
@@ -468,8 +463,6 @@ class Game(Evaluation, Writing):
     @property
     def wording(self) -> "Wording[Any]":
         """What prompts say of the game. By default it is built from `description` and `move_format`."""
-        from llmplan.games.wording import Wording
-
         return Wording(self)
 
     def _searched(
@@ -491,3 +484,58 @@ class Game(Evaluation, Writing):
 
     def __repr__(self) -> str:
         return f"make_game({self.spec!r})"
+
+
+# %% ../../nbs/llmplan/games/base.ipynb #9176549c
+AnyGame = TypeVar("AnyGame", bound=Game)
+
+
+class Wording(Generic[AnyGame]):
+    """The sentences of the prompts that depend on the game."""
+
+    form = "MOVE"  # stands for the move in the instructions
+    ending = "win"  # how a table of games says that one was won
+
+    def __init__(self, game: AnyGame) -> None:
+        self.game = game
+
+    def rules(self, side: str) -> str:
+        return (
+            f"You are {SIDES[side]} in a game of {self.game.name}. {self.game.description}\n\n"
+            f"For {self.form}, write {self.game.move_format}."
+        )
+
+    def write(self, move: Move) -> str:
+        """`move` in the form that the instructions ask for."""
+        return move_text(move)
+
+    def read(self, words: str, board: Position) -> Move | None:
+        """The move, legal or not, that an answer's `words` spell."""
+        return self.game.as_move(words.strip(" \n\t*`'\"."), board)
+
+    def is_placeholder(self, words: str) -> bool:
+        """Whether `words` only repeat the instructions."""
+        return words.strip(" \n\t*`'\".") in ("", self.form)
+
+    def illegal(self, move: Move, board: Position) -> str:
+        return f"{move_text(move)} is not legal here. Choose a legal move."
+
+    def missing(self) -> str:
+        return f"That named no legal move. End with <next_move>{self.form}</next_move>, and write {self.game.move_format}."
+
+    def for_judge(self) -> tuple[str, str]:
+        """The game in a few words, and which moves a judge is to list."""
+        counted = (
+            "Count only moves that the text gives as a move, and not words that merely describe the position."
+        )
+        return self.game.name, f"For a move, write {self.game.move_format}. {counted}"
+
+    def example(self) -> list[Move]:
+        """For a judge's example: a move, two replies, an answer to the first reply, and another move."""
+        board, choices = self.game.board(), []
+        for _ in range(3):
+            choices.append(board.legal_moves())
+            if not (after := board.play(choices[-1][0])).is_over:
+                board = after
+        first, replies, answers = choices
+        return [first[0], replies[0], replies[-1], answers[0], first[-1]]

@@ -18,10 +18,11 @@ from pathlib import Path
 from typing import Any
 
 from llmplan.games.base import Game, Position
-from llmplan.games.mnk.board import MNK, NAMED
+from llmplan.games.mnk.board import FOUR_IN_A_ROW, MNK, NAMED
 from odgr_llmplan.errors import InputError, choose, excerpt, require
 
-DEFAULT_GAME = "four-in-a-row"
+DEFAULT_RULES: Game = FOUR_IN_A_ROW  # the game of whatever names none
+DEFAULT_GAME = DEFAULT_RULES.name
 _CLASS_PATH = re.compile(r"(.+\.py|[\w.]+):([A-Za-z_]\w*)")
 
 
@@ -124,4 +125,4 @@ def one_game(boards: Iterable[Position], purpose: str = "one analysis") -> Game:
         raise InputError(
             f"{purpose} takes turns of one game, and these mix games: {listed}. Choose one with --game, or game= in read_turns"
         )
-    return next(iter(counts), None) or known_game(DEFAULT_GAME)
+    return next(iter(counts), None) or DEFAULT_RULES

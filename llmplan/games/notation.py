@@ -111,3 +111,9 @@ class Rewritten:
             self._old[left] + (0 if left % 2 else start - self._new[left]),
             self._old[right + 1] if right % 2 else self._old[right] + end - self._new[right],
         )
+
+
+# %% ../../nbs/llmplan/games/notation.ipynb #6fe09681
+def move_text(move: str | tuple[int, int]) -> str:
+    """The move as files hold it: `1,3` for a cell, and any other as it is."""
+    return move if isinstance(move, str) else f"{move[0]},{move[1]}"

@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from llmplan.games.base import Game, Move, Position, move_text
-from llmplan.games.notation import Edit
+from llmplan.games.notation import Edit, move_text
 from odgr_llmplan.errors import InputError
 
-Line = tuple[Move, ...]
+Line = tuple[Any, ...]  # moves, in the game's own form
 IN_WORDS = ("prose", "ability", "vague")  # the forms, below, that are no notation
 
 
@@ -34,7 +33,7 @@ class Written(NamedTuple):
 class Resolved(NamedTuple):
     """A legal move, and whether the words fit it exactly: "Bxh1" does not, if h1 is empty."""
 
-    move: Move
+    move: Any
     exact: bool = True
 
 
@@ -46,7 +45,7 @@ def _key(label: str) -> str:
     return label.lower().replace(", ", ",").strip("()")
 
 
-def _labels(board: Position) -> dict[str, Move]:
+def _labels(board: Any) -> dict[str, Any]:
     """The legal moves, by each way to write them."""
     moves = [] if board.is_over else board.legal_moves()
     return {
@@ -59,7 +58,7 @@ def _shape(key: str) -> str:
 
 
 @lru_cache(maxsize=8)
-def _shapes(game: Game, kind: type[Game]) -> frozenset[str]:
+def _shapes(game: Any, kind: type[Any]) -> frozenset[str]:
     """`kind` is in the cache's key because a user may define their class again."""
     rng, labels = np.random.default_rng(0), set[str]()
     for _ in range(PLAYOUTS):
@@ -80,12 +79,12 @@ class Spelling:
     cells: tuple[str, ...] = ()  # the notations of cells that may be declared
     move_number = 1  # the number that a game's record gives the next move
 
-    def __init__(self, board: Position) -> None:
+    def __init__(self, board: Any) -> None:
         self.board = board
-        self._boards: dict[Line, Position] = {(): board}
-        self._moves: dict[Line, dict[str, Move]] = {}
+        self._boards: dict[Line, Any] = {(): board}
+        self._moves: dict[Line, dict[str, Any]] = {}
 
-    def after(self, line: Line) -> Position:
+    def after(self, line: Line) -> Any:
         """The position at the end of the legal `line`."""
         if line not in self._boards:
             self._boards[line] = self.board.rules.play_legal(self.after(line[:-1]), line[-1])
@@ -108,7 +107,7 @@ class Spelling:
         move = self._moves[line].get(str(key))
         return None if move is None else Resolved(move)
 
-    def names(self, key: Hashable, move: Move) -> bool:
+    def names(self, key: Hashable, move: Any) -> bool:
         """Whether `key` may mean `move` on the board, be it legal there or not."""
         label = self.board.rules.label(self.board, move) if self.board.is_legal(move) else move_text(move)
         return key in (_key(move_text(move)), _key(label))
@@ -123,9 +122,9 @@ class Spelling:
 
     def wins(self, line: Line) -> bool:
         """Whether the last move of `line` wins for the side that makes it."""
-        return self.after(line).winner == self.after(line[:-1]).to_move
+        return bool(self.after(line).winner == self.after(line[:-1]).to_move)
 
-    def pressure(self, line: Line, move: Move) -> int:
+    def pressure(self, line: Line, move: Any) -> int:
         """How much the last move of `line` calls for `move`: 3 if it threatens to win there, 2 one step short of that."""
         return 0
 

@@ -14,8 +14,8 @@ from typing import Any
 import json_repair
 
 from llmplan.extraction.paragraphs import LABELS, Mention, Paragraph
-from llmplan.games.base import SIDES, Game, Move, Position, move_text
-from llmplan.games.notation import typewritten
+from llmplan.games.base import SIDES, Game, Move, Position
+from llmplan.games.notation import move_text, typewritten
 from llmplan.trees.tree import MAX_DEPTH, Node, Tree
 from odgr_llmplan.errors import InputError, choose, excerpt
 

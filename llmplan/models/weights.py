@@ -11,8 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from llmplan.games.base import Game
-from llmplan.games.mnk.features import HUMAN_WEIGHTS
-from llmplan.games.mnk.patterns import FEATURES
 from odgr_llmplan.errors import InputError
 
 CONTROLS = ("expanded", "log_size")
@@ -64,6 +62,5 @@ def weights_of(game: Game, basis: str) -> Weights:
         raise InputError(
             f"{game.name} must rename its feature {clashes[0]!r}: another parameter has that name"
         )
-    known = dict(zip(game.feature_names, game.weights, strict=False))
-    known |= dict(zip(FEATURES, HUMAN_WEIGHTS, strict=True))
+    known = dict(zip(game.feature_names, game.weights, strict=False)) | game._typical_weights()
     return Weights(names, tuple(known.get(name, 0.0) for name in names), tied)

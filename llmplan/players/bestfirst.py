@@ -15,7 +15,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from llmplan.core.arrays import Array
 from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, cell_of, cells_of, four_in_a_row, index_of
-from llmplan.games.mnk.features import CENTRE, HUMAN_WEIGHTS, PATTERN, WINDOW_INDICES
+from llmplan.games.mnk.features import CENTRE, PATTERN, WINDOW_INDICES
+from llmplan.games.mnk.patterns import HUMAN_WEIGHTS
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError

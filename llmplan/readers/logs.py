@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from llmplan.games.base import side_of
+from llmplan.games.cells import as_cell
 from llmplan.games.mnk.board import Board
-from llmplan.games.mnk.cells import as_cell
 from llmplan.readers.records import is_blank, outcome_of
 from llmplan.trees.tree import Tree
 from odgr_llmplan.errors import InputError, excerpt

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from llmplan.games.base import Move, Position
-from llmplan.games.mnk.board import Board
+from llmplan.games.catalog import DEFAULT_RULES
 from llmplan.readers.marks import Marks, split_thinking, unknown_mark
 from llmplan.trees.turn import MAX_CHARACTERS
 from odgr_llmplan.errors import InputError
@@ -219,7 +219,7 @@ def parse_reply(
     """
     if not isinstance(choice, Mapping) or not choice.keys() & {"message", "text", "finish_reason"}:
         raise InputError('a reply must be one of a completion\'s "choices": a dict with "message" or "text"')
-    board = board or Board()
+    board = board or DEFAULT_RULES.board()
     wording = board.rules.wording
     said = split_choice(choice, marks and (marks[0], marks[1]))
     tags = [words for words in answer_tags(said, choice) if not wording.is_placeholder(words)]

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from llmplan.games.base import Position, move_text
-from llmplan.games.notation import Span
+from llmplan.games.base import Position
+from llmplan.games.notation import Span, move_text
 from llmplan.trees.tree import Line, Tree
 from odgr_llmplan.errors import InputError, excerpt
 

@@ -10,6 +10,9 @@ import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
 from llmplan.games.base import Move, Position, move_text
+from llmplan.core.style import GREY, PALETTE
+from llmplan.games.base import Move, Position
+from llmplan.games.notation import move_text
 from llmplan.trees.tree import Tree
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.plotting import GREY, PALETTE

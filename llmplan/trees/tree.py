@@ -13,9 +13,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from llmplan.games.base import Game, Move, Position, move_text
-from llmplan.games.mnk.board import FOUR_IN_A_ROW
-from llmplan.games.mnk.cells import as_cell, whole_number
+from llmplan.games.base import Game, Move, Position
+from llmplan.games.catalog import DEFAULT_RULES
+from llmplan.games.cells import as_cell, whole_number
+from llmplan.games.notation import move_text
 from odgr_llmplan.errors import InputError, excerpt
 
 MAX_DEPTH, MAX_NODES = 36, 100_000
@@ -54,7 +55,7 @@ def _loads(text: str) -> object:
 
 # %% ../../nbs/llmplan/trees/tree.ipynb #619924a1
 @dataclass(frozen=True)
-class _Reader:
+class _Parser:
     """Reads the nodes of one tree. With a board, it also reads moves whose spelling depends on the position."""
 
     game: Game
@@ -150,12 +151,12 @@ class Tree:
             >>> Tree.from_nested('[["m 1 3", ["(1, 2)"]]]').to_nested()
             [['1,3', ['1,2']]]
         """
-        reader = (
-            _Reader(game.rules, game) if isinstance(game, Position) else _Reader(game or FOUR_IN_A_ROW, None)
+        parser = (
+            _Parser(game.rules, game) if isinstance(game, Position) else _Parser(game or DEFAULT_RULES, None)
         )
         try:
             if isinstance(nested, str):
-                is_move = as_cell(nested) or ("[" not in nested and reader.move(nested, ()))
+                is_move = as_cell(nested) or ("[" not in nested and parser.move(nested, ()))
                 nested = [nested] if is_move else _loads(nested)
             if isinstance(nested, Mapping):
                 nested = next((nested[key] for key in ("trees", "tree") if key in nested), nested)
@@ -164,8 +165,8 @@ class Tree:
                 raise InputError(f"a tree is a list of candidates, not {excerpt(nested)}")
             # ["1,3", ["1,2"]] is one candidate without the outer list; ["1,3", "1,5"] is two bare ones.
             lone = nested and isinstance(nested[0], str) and not any(isinstance(x, str) for x in nested[1:])
-            items = [nested] if lone or reader.move(nested, ()) else nested
-            return cls(tuple(node for item in items for node in reader.nodes(item, ())))
+            items = [nested] if lone or parser.move(nested, ()) else nested
+            return cls(tuple(node for item in items for node in parser.nodes(item, ())))
         except RecursionError:
             raise InputError(f"a tree may be at most {MAX_DEPTH} plies deep") from None
 

@@ -9,13 +9,14 @@ __all__ = ["Turn", "write_turns"]
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
+from html import escape
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from llmplan.games.base import Game, Move, Position, move_text
-from llmplan.games.notation import Notation
+from llmplan.games.base import Game, Move, Position
+from llmplan.games.notation import Notation, move_text
 from llmplan.trees.correction import Correction
-from llmplan.trees.display import turn_html
 from llmplan.trees.tree import Tree
 from odgr_llmplan.errors import InputError, excerpt
 from odgr_llmplan.outputs import check_format, write_atomically
@@ -175,3 +176,30 @@ def write_turns(turns: Iterable[Turn], path: str | Path) -> None:
     """
     check_format(path, "a file that `write_turns` wrote", _holds_turns)
     write_atomically(path, "".join(f"{json.dumps(turn.to_record())}\n" for turn in turns))
+
+
+# %% ../../nbs/llmplan/trees/turn.ipynb #3c9bc0a1
+MAX_SHOWN = 500  # nodes
+STONES = {"W": "○", "B": "●"}
+_PANE = "max-height:22em;overflow:auto;margin:0;font-size:90%"
+
+
+def outline(tree: Tree, board: Position, played: Move | None = None) -> str:
+    """The tree as indented text: each move with its side, as people write it, and with what is special about it."""
+    rows = []
+    for line, mark, before, _ in islice(tree.walk(board), MAX_SHOWN):
+        side = board.to_move if len(line) % 2 else "WB".replace(board.to_move, "")
+        label = board.rules.label(before, line[-1]) if before and mark != "illegal" else move_text(line[-1])
+        notes = ", ".join(["played"] * (line == (played,)) + [mark] * (mark != "legal"))
+        rows.append(f"{'  ' * (len(line) - 1)}{STONES[side]} {label}" + f" ({notes})" * bool(notes))
+    return "\n".join(rows + [f"and {tree.size - len(rows):,} more"] * (tree.size > len(rows)))
+
+
+def turn_html(title: str, board: Position, played: Move | None, tree: Tree | None, trace: str | None) -> str:
+    nodes = "No tree yet." if tree is None else outline(tree, board, played)
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'  # or Jupyter would set the text between two $ as a formula
+        f'<p><b>{escape(title)}</b></p><div style="display:flex;flex-wrap:wrap;gap:1.5em;align-items:flex-start">'
+        f'{board._repr_svg_()}<pre style="{_PANE}">{escape(nodes)}</pre>'
+        f'<pre style="{_PANE};flex:1 1 20em;white-space:pre-wrap">{escape(trace or "No trace.")}</pre></div></div>'
+    )

@@ -14,8 +14,8 @@ from dataclasses import replace
 from typing import Any
 
 from llmplan.extraction.extract import build_tree, find_moves, named_moves
-from llmplan.games.base import Position, move_text
-from llmplan.games.notation import Span
+from llmplan.games.base import Position
+from llmplan.games.notation import Span, move_text
 from llmplan.trees.correction import ties
 from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import Turn

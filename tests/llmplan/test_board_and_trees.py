@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 from llmplan import Board, InputError, Tree, agreement
 from llmplan.extraction.agreement import edit_distance, similarity
-from llmplan.games.mnk.board import WINDOW_CELLS
-from llmplan.games.mnk.features import WINDOW_KINDS, pattern_features, window_features
+from llmplan.games.mnk.board import FOUR_IN_A_ROW
+from llmplan.games.mnk.features import pattern_features
 from llmplan.trees.tree import Node
 
 cells = st.tuples(st.integers(0, 3), st.integers(0, 8))
@@ -43,7 +43,7 @@ def test_fen_round_trip(board):
 
 @given(boards())
 def test_features_match_a_count_by_letters(board):
-    windows = ["".join(board.at(cell) or "." for cell in window) for window in WINDOW_CELLS]
+    windows = ["".join(board.at(cell) or "." for cell in window) for window in FOUR_IN_A_ROW.window_cells]
     for piece, counted in zip("WB", pattern_features(board.white, board.black)[0], strict=True):
         shapes = [window.replace(piece, "X") for window in windows if set(window) <= {piece, "."}]
         own = [cell for cell in itertools.product(range(4), range(9)) if board.at(cell) == piece]
@@ -56,7 +56,9 @@ def test_features_match_a_count_by_letters(board):
         ]
         assert counted == pytest.approx(expected)
     kinds = [(window.count("W"), window.count("B")) for window in windows]
-    assert list(window_features(board.white, board.black)[0, 1:]) == [kinds.count(k) for k in WINDOW_KINDS]
+    assert list(FOUR_IN_A_ROW.count(board.white, board.black)[1][0, 1:]) == [
+        kinds.count(k) for k in FOUR_IN_A_ROW.window_kinds
+    ]
 
 
 @pytest.mark.parametrize(

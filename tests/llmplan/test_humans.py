@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 
 from llmplan.games.mnk.board import Board, index_of
-from llmplan.games.mnk.features import HUMAN_WEIGHTS, move_values
+from llmplan.games.mnk.features import move_values
+from llmplan.games.mnk.patterns import HUMAN_WEIGHTS
 from llmplan.models.fit import fit_model
 from llmplan.players.bestfirst import BestFirstPlayer
 from llmplan.players.sampling import best_first_nll, stopping_profile

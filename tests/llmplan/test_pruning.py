@@ -14,7 +14,7 @@ import llmplan
 from llmplan.cli.app import main
 from llmplan.extraction.paragraphs import LABELS, Mention, Paragraph
 from llmplan.extraction.prose import split_paragraphs
-from llmplan.games.mnk.cells import parse_cell
+from llmplan.games.cells import as_cell
 from llmplan.llm.continuation import Continuation
 from llmplan.llm.prompts import move_tag
 from llmplan.llm.standin import StandIn, completion
@@ -72,7 +72,7 @@ def test_the_authors_labelled_trace(data):
             span["start"],
             span["end"],
             label["type"],
-            label["branch_root"] and parse_cell(label["branch_root"]),
+            label["branch_root"] and as_cell(label["branch_root"]),
         )
         for span, label in zip(record["paragraphs"], record["labels"], strict=True)
     ]

@@ -14,8 +14,8 @@ import chess
 from llmplan.core.files import package_text
 from llmplan.games.base import Game, Position, Rules, side_of
 from llmplan.games.chess.features import ChessFeatures
+from llmplan.games.chess.notation import ChessSpelling
 from llmplan.games.diagram import Cell, Diagram
-from llmplan.games.spelling import Spelling
 from odgr_llmplan.errors import InputError, excerpt
 
 _UCI = re.compile(r"([a-h][1-8])[-x ]?([a-h][1-8])=?([qrbn]?)[+#!?]*", re.IGNORECASE)
@@ -139,9 +139,7 @@ class Chess(ChessRules, ChessFeatures, Game):
     def label(self, board: ChessBoard, move: str) -> str:
         return board.native.san(_from_uci(move)) if self.is_legal(board, move) else move
 
-    def spelling(self, board: ChessBoard) -> Spelling:
-        from llmplan.games.chess.notation import ChessSpelling
-
+    def spelling(self, board: ChessBoard) -> ChessSpelling:
         return ChessSpelling(board)
 
     def diagram(self, board: ChessBoard) -> Diagram:

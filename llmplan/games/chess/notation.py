@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 
 import chess
 
-from llmplan.games.chess.game import ChessBoard
+from llmplan.games.base import Position
 from llmplan.games.spelling import IN_WORDS, Line, Resolved, Spelling, Written
 
 
@@ -269,9 +269,9 @@ class ChessSpelling(Spelling):
 
     selective = True
 
-    def __init__(self, board: ChessBoard) -> None:
+    def __init__(self, board: Position) -> None:
         super().__init__(board)
-        self.move_number = board.native.fullmove_number
+        self.move_number = self.board.native.fullmove_number
 
     def find(self, text: str) -> Iterator[Written]:
         last = None
@@ -283,7 +283,7 @@ class ChessSpelling(Spelling):
                 yield last
 
     def resolve(self, line: Line, key: Hashable) -> Resolved | None:
-        native, pattern = cast(ChessBoard, self.after(line)).native, cast(Pattern, key)
+        native, pattern = self.after(line).native, cast(Pattern, key)
         target = pattern.target or _victims(native, pattern, _squares(line[-1][2:4]) if line else 0)
         moves = _fitting(native, pattern, target)
         if not moves or (len(moves) > 1 and not pattern.piece):
@@ -293,7 +293,7 @@ class ChessSpelling(Spelling):
         )
 
     def names(self, key: Hashable, move: str) -> bool:
-        native, pattern = cast(ChessBoard, self.board).native, cast(Pattern, key)
+        native, pattern = self.board.native, cast(Pattern, key)
         origin, target = _squares(move[:2]), _squares(move[2:4])
         if pattern.castles:
             return move in ("e1g1", "e1c1", "e8g8", "e8c8") and bool(

@@ -10,20 +10,16 @@ import json
 import re
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+
+from numpy.random import Generator
 
 from llmplan.core.files import package_text
-from llmplan.games.base import SIDES, Game, Move, Position, side_of
+from llmplan.games.base import SIDES, Game, Move, Position, Wording, side_of
+from llmplan.games.cells import as_cell
 from llmplan.games.diagram import Cell, Diagram
-from llmplan.games.mnk.cells import as_cell
+from llmplan.games.mnk.notation import CellSpelling
 from llmplan.games.mnk.patterns import Patterns
 from odgr_llmplan.errors import InputError, excerpt
-
-if TYPE_CHECKING:
-    from numpy.random import Generator
-
-    from llmplan.games.spelling import Spelling
-    from llmplan.games.wording import Wording
 
 MAX_SIDE = 50
 NAMED = {  # rows, columns, k, gravity
@@ -174,15 +170,11 @@ class MNK(MNKRules, Game):
     def as_move(self, value: object, board: "Board | None" = None) -> Cell | None:
         return as_cell(value)
 
-    def spelling(self, board: "Board") -> "Spelling":
-        from llmplan.games.mnk.notation import CellSpelling
-
+    def spelling(self, board: "Board") -> CellSpelling:
         return CellSpelling(board)
 
     @cached_property
-    def wording(self) -> "Wording[MNK]":
-        from llmplan.games.mnk.wording import GridWording
-
+    def wording(self) -> "GridWording":
         return GridWording(self)
 
     def diagram(self, board: "Board") -> Diagram:
@@ -195,11 +187,13 @@ class MNK(MNKRules, Game):
         weights: tuple[float, ...],
         widths: list[int],
         distraction: float,
-        rng: "Generator",
+        rng: Generator,
     ) -> list[tuple[Move, float, int]] | None:
-        from llmplan.games.mnk.search import searched
+        if type(self) is not MNK:  # a subclass may have other rules
+            return None
+        from llmplan.games.mnk.search import searched  # numba is slow to load
 
-        return searched(board, weights, widths, distraction, rng)
+        return searched(self, board.own, board.other, weights, widths, distraction, rng)
 
     def cells(self, move: Cell) -> tuple[Cell, ...]:
         return (move,)
@@ -213,7 +207,7 @@ class MNK(MNKRules, Game):
 # %% ../../../nbs/llmplan/games/mnk/board.ipynb #020c32d7
 FOUR_IN_A_ROW = MNK(4, 9, 4)
 ROWS, COLUMNS, CELLS, FULL = FOUR_IN_A_ROW.rows, FOUR_IN_A_ROW.columns, FOUR_IN_A_ROW.size, FOUR_IN_A_ROW.full
-WINDOW_CELLS, WINDOWS = FOUR_IN_A_ROW.window_cells, FOUR_IN_A_ROW.windows
+WINDOWS = FOUR_IN_A_ROW.windows
 on_board, has_four = FOUR_IN_A_ROW.on_board, FOUR_IN_A_ROW.has_line
 index_of, cell_of, cells_of = FOUR_IN_A_ROW.index_of, FOUR_IN_A_ROW.cell_of, FOUR_IN_A_ROW.cells_of
 
@@ -373,3 +367,52 @@ class Board(Position):
     def __repr__(self) -> str:
         reader = "Board.from_fen" if self.rules == FOUR_IN_A_ROW else f"{self.rules!r}.board"
         return f"{reader}({self.fen!r}, to_move={self.to_move!r})"
+
+
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #6619a685
+_CELL = re.compile(r"(?:m|move)? ?(?:row ?)?([0-9]{1,3}) (?:col(?:umn)? ?)?([0-9]{1,3})")
+_EXAMPLE = ((0, 1), (0, 2), (3, 3), (1, 1), (2, 7))
+
+
+class GridWording(Wording[MNK]):
+    """The wording of a game whose moves are cells."""
+
+    form = "m ROW COL"
+
+    def __init__(self, game: MNK) -> None:
+        super().__init__(game)
+        self.ending = in_words(game.k)
+        self._name = f"{self.ending}-in-a-row" if game.name == "mnk" else game.name
+
+    def rules(self, side: str) -> str:
+        grid = f"a grid of {self.game.rows} rows and {self.game.columns} columns"
+        return f"You are {SIDES[side]} in a game of {self._name} on {grid}. {self.game.description}"
+
+    def write(self, move: Cell) -> str:
+        return f"m {move[0]} {move[1]}"
+
+    def read(self, words: str, board: Position) -> Cell | None:
+        found = _CELL.fullmatch(re.sub(r"[\s,:<>()\[\]*`'\"]+", " ", words.lower()).strip(" ."))
+        return cell if found and self.game.on_board(cell := (int(found[1]), int(found[2]))) else None
+
+    def is_placeholder(self, words: str) -> bool:
+        return not re.search("[0-9]", words)
+
+    def illegal(self, move: Cell, board: Position) -> str:
+        if isinstance(board, Board) and board.is_empty(move):
+            return f"Row {move[0]}, column {move[1]} has an empty cell below it. Choose a column's lowest empty cell."
+        return f"Row {move[0]}, column {move[1]} is taken. Choose an empty cell."
+
+    def missing(self) -> str:
+        ranges = f"ROW is 0-{self.game.rows - 1}, COL 0-{self.game.columns - 1}"
+        return f"That named no cell of the grid. End with <next_move>{self.form}</next_move>: {ranges}."
+
+    def for_judge(self) -> tuple[str, str]:
+        gravity = "pieces fall" if self.game.gravity else "no gravity"
+        return f"{self._name} ({self.game.rows} rows, {self.game.columns} columns, {gravity})", (
+            'Write a cell as "row,column", counted from zero. Count only cells whose coordinates the text gives as a move, '
+            "even a mistaken one, and not cells that merely describe the board or a line."
+        )
+
+    def example(self) -> list[Move]:
+        return [(row % self.game.rows, column % self.game.columns) for row, column in _EXAMPLE]

@@ -13,10 +13,9 @@ from numpy.typing import ArrayLike
 
 from llmplan.core.arrays import Array
 from llmplan.games.mnk.board import FOUR_IN_A_ROW, Board, index_of
+from llmplan.games.mnk.patterns import HUMAN_WEIGHTS
 
-HUMAN_WEIGHTS = (0.609, 0.904, 0.451, 3.427, 6.173)  # typical of people, in van Opheusden et al.
 CENTRE, WINDOW_INDICES = FOUR_IN_A_ROW.centre, FOUR_IN_A_ROW.window_indices
-WINDOW_KINDS = FOUR_IN_A_ROW.window_kinds
 # A window's four cells as a number from 0 to 15, and the feature that this pattern is (0 for none).
 PATTERN = np.array([0, 0, 0, 1, 0, 2, 1, 3, 0, 2, 2, 3, 1, 3, 3, 4])
 
@@ -25,11 +24,6 @@ PATTERN = np.array([0, 0, 0, 1, 0, 2, 1, 3, 0, 2, 2, 3, 1, 3, 3, 4])
 def pattern_features(own: ArrayLike, other: ArrayLike) -> Array:
     """For n pairs of bitboards, an (n, 2, 5) array: the `FEATURES` of `own`, then of `other`."""
     return FOUR_IN_A_ROW.count(own, other)[0]
-
-
-def window_features(own: ArrayLike, other: ArrayLike) -> Array:
-    """For n pairs of bitboards, an (n, 15) array: the difference in centre, then the counts of `WINDOW_KINDS`."""
-    return FOUR_IN_A_ROW.count(own, other)[1]
 
 
 # %% ../../../nbs/llmplan/games/mnk/features.ipynb #1b901d39

@@ -19,6 +19,8 @@ DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 class Grid:
     """The cells and windows of a board."""
 
+    gravity = False  # whether pieces fall
+
     def __init__(self, rows: int, columns: int, k: int) -> None:
         self.rows, self.columns, self.k = rows, columns, k
         self.size = rows * columns

@@ -10,10 +10,10 @@ import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 from llmplan.games.diagram import Cell
-from llmplan.games.mnk.board import MNK, Board
+from llmplan.games.mnk.grid import Grid
 from llmplan.games.notation import CELLS, Edit
 from llmplan.games.spelling import Line, Resolved, Spelling, Written
 
@@ -83,7 +83,7 @@ def _from_one(text: str) -> Iterator[Edit]:
             yield match.start() + number.start(), match.start() + number.end(), str(int(number[0]) - 1)
 
 
-def _from_algebraic(text: str, game: MNK, from_top: bool) -> Iterator[Edit]:
+def _from_algebraic(text: str, game: Grid, from_top: bool) -> Iterator[Edit]:
     for match in _ALGEBRAIC.finditer(text):
         rank, column = int(match["rank"]), ord(match["file"].lower()) - ord("a")
         row = rank - 1 if from_top else game.rows - rank
@@ -93,7 +93,7 @@ def _from_algebraic(text: str, game: MNK, from_top: bool) -> Iterator[Edit]:
 
 # %% ../../../nbs/llmplan/games/mnk/notation.ipynb #a9abd31f
 @lru_cache(maxsize=8)
-def _windows_through(game: MNK) -> dict[Cell, list[int]]:
+def _windows_through(game: Grid) -> dict[Cell, list[int]]:
     through: dict[Cell, list[int]] = {cell: [] for cell in game.cells_of(game.full)}
     for window, cells in zip(game.windows, game.window_cells, strict=True):
         for cell in cells:
@@ -105,7 +105,6 @@ def _windows_through(game: MNK) -> dict[Cell, list[int]]:
 class CellSpelling(Spelling):
     """The cells of an m,n,k game. Lines may go on past a win, as they do in real traces."""
 
-    board: Board
     cells = CELLS
 
     def find(self, text: str) -> Iterator[Written]:
@@ -134,11 +133,11 @@ class CellSpelling(Spelling):
         return beyond > max(1, BEYOND_PER_ZERO * sum(0 in key for key in keys))
 
     def wins(self, line: Line) -> bool:
-        pieces = cast(Board, self.after(line)).other
+        pieces = self.after(line).other
         return any(pieces & window == window for window in _windows_through(self.board.rules)[line[-1]])
 
     def pressure(self, line: Line, move: Cell) -> int:
-        board, game = cast(Board, self.after(line)), self.board.rules
+        board, game = self.after(line), self.board.rules
         bit, mover, waiting = 1 << game.index_of(move), board.other, board.own
         windows = (each for each in _windows_through(game)[line[-1]] if each & bit and not each & waiting)
         return max((4 - game.k + (window & mover).bit_count() for window in windows), default=0)

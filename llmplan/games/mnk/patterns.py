@@ -18,6 +18,7 @@ from llmplan.games.mnk.grid import DIRECTIONS, Grid
 
 Table = NDArray[np.float64]
 FEATURES = ("centre", "connected", "unconnected", "three", "four")
+HUMAN_WEIGHTS = (0.609, 0.904, 0.451, 3.427, 6.173)  # typical of people, in van Opheusden et al.
 
 
 # %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #2f192cac
@@ -79,6 +80,9 @@ class Patterns(Windows, Evaluation):
     bases = ("patterns", "windows")
     feature_names = (*FEATURES, *(f"own_{name}" for name in FEATURES[1:]))
     weights = (0.6, 0.9, 0.45, 3.0, 15.0, 1.35, 0.675, 4.5, 22.5)
+
+    def _typical_weights(self) -> dict[str, float]:
+        return dict(zip(FEATURES, HUMAN_WEIGHTS, strict=True))
 
     def columns_of(self, basis: str | None = None) -> tuple[str, ...]:
         if self.basis(basis) == "patterns":

@@ -13,8 +13,8 @@ import numpy as np
 
 from llmplan.core.arrays import Array
 from llmplan.games.base import Move
-from llmplan.games.mnk.board import MNK, Board
 from llmplan.games.mnk.counting import _pattern
+from llmplan.games.mnk.patterns import Patterns
 from odgr_llmplan.kernels import kernel
 
 MOST_CELLS, LONGEST_LINE = 63, 8  # a bitboard is one word, and every pattern of a window is tabled
@@ -33,14 +33,8 @@ class Appraisal(NamedTuple):
     support: int  # with gravity, the distance to the cell below; else the board's size
 
 
-def can_compile(game: MNK, weights: tuple[float, ...]) -> bool:
-    """A subclass of `MNK` may have other rules, and so is left to the general search."""
-    is_small = type(game) is MNK and game.size <= MOST_CELLS and game.k <= LONGEST_LINE
-    return is_small and len(weights) == len(game.feature_names)
-
-
 @lru_cache(maxsize=64)
-def appraisal(game: MNK, weights: tuple[float, ...]) -> Appraisal:
+def appraisal(game: Patterns, weights: tuple[float, ...]) -> Appraisal:
     columns = [_pattern(bits, bits.bit_count(), game.k) for bits in range(2**game.k)]
     made, faced = np.append(0.0, weights[1:5])[columns], np.append(0.0, weights[5:])[columns]
     support = game.columns if game.gravity else game.size
@@ -124,13 +118,16 @@ def grow(
 
 
 def searched(
-    board: Board, weights: tuple[float, ...], widths: list[int], distraction: float, rng: np.random.Generator
+    game: Patterns,
+    own: int,
+    other: int,
+    weights: tuple[float, ...],
+    widths: list[int],
+    distraction: float,
+    rng: np.random.Generator,
 ) -> list[tuple[Move, float, int]] | None:
-    """What `grow` finds from `board`, with moves in place of cells; None if the game cannot be compiled."""
-    game = board.rules
-    if not can_compile(game, weights):
+    """What `grow` finds from two bitboards, with moves in place of cells; None if the game cannot be compiled."""
+    if game.size > MOST_CELLS or game.k > LONGEST_LINE or len(weights) != len(game.feature_names):
         return None
-    nodes = grow(
-        board.own, board.other, appraisal(game, weights), np.array(widths, np.int64), distraction, rng
-    )
+    nodes = grow(own, other, appraisal(game, weights), np.array(widths, np.int64), distraction, rng)
     return [(divmod(cell, game.columns), worth, replies) for cell, worth, replies in nodes]

@@ -15,11 +15,10 @@ import numpy as np
 import pandas as pd
 
 from llmplan.extraction.paragraphs import label_paragraphs
-from llmplan.games.base import move_text
 from llmplan.games.diagram import Cell
 from llmplan.games.mnk.board import Board, four_in_a_row
 from llmplan.games.mnk.features import move_values
-from llmplan.games.notation import STANDARD
+from llmplan.games.notation import STANDARD, move_text
 from llmplan.llm.budget import TYPICAL_REPLY
 from llmplan.llm.client import Client, allowance, in_threads
 from llmplan.llm.continuation import Continuation

@@ -21,7 +21,8 @@ from llmplan.core.arrays import Array
 from llmplan.core.files import package_text
 from llmplan.games.diagram import Cell
 from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, cells_of, index_of
-from llmplan.games.mnk.features import CENTRE, HUMAN_WEIGHTS, pattern_features
+from llmplan.games.mnk.features import CENTRE, pattern_features
+from llmplan.games.mnk.patterns import HUMAN_WEIGHTS
 from llmplan.solver.solver import Solver
 from llmplan.trees.tree import Line
 from odgr_llmplan.hashes import seeded

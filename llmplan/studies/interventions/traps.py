@@ -12,9 +12,9 @@ from dataclasses import replace
 import pandas as pd
 
 from llmplan.extraction.extract import extract_tree
-from llmplan.games.base import move_text
 from llmplan.games.diagram import Cell
 from llmplan.games.mnk.board import Board
+from llmplan.games.notation import move_text
 from llmplan.llm.client import Client, in_threads
 from llmplan.llm.prompts import ask_move, position, rules
 from llmplan.llm.service import Service, ServiceError

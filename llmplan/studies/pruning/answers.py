@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Iterable
 
 from llmplan.extraction.extract import named_moves
-from llmplan.games.base import move_text
+from llmplan.games.notation import move_text
 from llmplan.llm.client import NotRecordedError
 from llmplan.llm.service import Service, ServiceError
 from llmplan.readers.replies import Reply

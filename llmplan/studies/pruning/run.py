@@ -13,7 +13,7 @@ from functools import cache, partial
 import pandas as pd
 
 from llmplan.extraction.paragraphs import Paragraph, label_paragraphs
-from llmplan.games.base import move_text
+from llmplan.games.notation import move_text
 from llmplan.judge.judge import Judge
 from llmplan.llm.client import Client, NotRecordedError, in_threads
 from llmplan.llm.continuation import Continuation
