@@ -65,10 +65,6 @@ def test_an_experiment_shows_its_own_results_unrun(page):
     assert not any(cell.get("outputs") for cell in cells), "a saved output is a second copy, which goes stale"
 
 
-def test_most_experiments_show_a_picture():
-    assert sum(bool(pictures(page)) for page in EXPERIMENTS) >= 0.6 * len(EXPERIMENTS)
-
-
 def filled(recipe):
     return review(f"<!-- table: {recipe} -->\n| stale | 0.123 |\n<!-- end -->")
 

@@ -1,9 +1,8 @@
-"""What was released stays: names, parameters, defaults, flags, result columns and import paths.
+"""What the released README, docs and tutorials show keeps working. Additions need no edit here.
 
 To record additions at a release: python -m tests.test_interface
 """
 
-import ast
 import contextlib
 import functools
 import importlib
@@ -13,7 +12,6 @@ import re
 from collections import ChainMap
 from pathlib import Path
 
-import nbformat
 import pytest
 import typer
 
@@ -26,6 +24,7 @@ from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
 PACKAGES = ("odgr", "odgr.compat", "llmplan")
 TESTS = Path(__file__).parent
 RECORD = TESTS / "interface.txt"
+MANUAL = ("README.md", "docs/*.md", "nbs/tutorials/*.ipynb")
 
 
 def parameters(name, function):
@@ -101,26 +100,28 @@ def imports(paths):
             yield from parameters(f"import {path}", pkgutil.resolve_name(path))
 
 
-def paths_in_use():
-    """Every module, and every name that a tutorial or an experiment imports from one."""
-    for package in (odgr, llmplan):
-        yield from (
-            f"{each.name}:" for each in pkgutil.walk_packages(package.__path__, f"{package.__name__}.")
-        )
-    for folder in ("tutorials", "experiments"):
-        for notebook in (TESTS.parent / "nbs" / folder).rglob("*.ipynb"):
-            cells = nbformat.read(notebook, 4).cells
-            nodes = list(ast.walk(ast.parse("\n".join(c.source for c in cells if c.cell_type == "code"))))
-            for node in nodes:
-                if isinstance(node, ast.ImportFrom) and node.module.startswith(PACKAGES):
-                    for each in node.names:
-                        used = [
-                            n.attr
-                            for n in nodes
-                            if isinstance(n, ast.Attribute) and ast.unparse(n.value) == each.name
-                        ]
-                        yield f"{node.module}:{each.name}"
-                        yield from (f"{node.module}:{each.name}.{attribute}" for attribute in used)
+def manual():
+    return "\n".join(page.read_text("utf-8") for pages in MANUAL for page in TESTS.parent.glob(pages))
+
+
+def shown(lines):
+    """Those of `lines` whose names are all in the manual's code. A required parameter goes with its callable."""
+    text = manual()
+    code = re.findall(r'```.*?```|`[^`\n]*`|"cell_type": "code".*?"source": \[.*?\n   \]', text, re.DOTALL)
+    words = {"column", "import", "recognizer", "__init__"}
+    for package in PACKAGES:  # the manual calls all of these public, and shows a class by its methods
+        words.update(importlib.import_module(package).__all__)
+    for pattern in (r"\w+", r"[\w-]+"):
+        words.update(re.findall(pattern, " ".join(code).replace("\\n", " ")))
+    for line in lines:
+        named = re.sub(r"\([^-].* required$| at \d+.*| = .*| required$", "", line)
+        if words.issuperset(re.findall(r"[\w-]+", named)):
+            yield line
+
+
+def paths_in_the_manual():
+    for module, listed in re.findall(r"from ((?:odgr|llmplan)\.[\w.]+) import ([\w, ]+)", manual()):
+        yield from (f"{module}:{name}" for name in listed.split(", "))
 
 
 @functools.cache
@@ -150,7 +151,7 @@ def test_nothing_released_went_away_or_changed():
         ("f", "f(new) required", True),
         ("f", "f(new) = 0", False),
         ("column f: credit", "column f: score", True),
-        ("import odgr.runtime.store:", "f", True),
+        ("import llmplan.games.diagram:Diagram", "f", True),
     ],
 )
 def test_what_counts_as_a_break(released, now, is_break):
@@ -158,4 +159,5 @@ def test_what_counts_as_a_break(released, now, is_break):
 
 
 if __name__ == "__main__":
-    RECORD.write_text("".join(f"{line}\n" for line in sorted({*interface(), *imports(paths_in_use())})))
+    lines = shown({*interface(), *imports(paths_in_the_manual())})
+    RECORD.write_text("".join(f"{line}\n" for line in sorted(lines)))

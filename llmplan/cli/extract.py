@@ -88,7 +88,7 @@ def extract(
     Example: llmplan extract traces.jsonl --out trees.jsonl
     """
     from llmplan.extraction.complete import with_trees
-    from llmplan.extraction.diagnostics import warn_of_doubts
+    from llmplan.extraction.diagnostics import warn_of_problems
     from llmplan.trees.turn import write_turns
 
     turns = reading.load(file, fen, move)
@@ -104,7 +104,7 @@ def extract(
         raise InputError(options.NO_JUDGE)
     else:
         written = with_trees(written, again=True)
-        warn_of_doubts(written)
+        warn_of_problems(written)
     fresh = iter(written)
     turns = reading.corrected([next(fresh) if turn.trace else turn for turn in turns])
     if out is not None:

@@ -95,7 +95,7 @@ class _Gap(NamedTuple):
 # %% ../../nbs/llmplan/extraction/lines.ipynb #b7e8ea84
 @dataclass(slots=True)
 class _Mind:
-    """What a reader remembers: the line in mind, where it was last spoken of, and every line so far."""
+    """What an extractor remembers: the line in mind, where it was last spoken of, and every line so far."""
 
     spelling: Spelling
     line: Line = ()

@@ -273,6 +273,12 @@ class Evaluation(Rules):
         """The weights of those features for which people's are known. A fit starts from them."""
         return {}
 
+    def _threats(self, table: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The rows of a feature table, valued as a simulated player's `threats` evaluation does."""
+        raise InputError(
+            f"the threats evaluation needs the patterns of an m,n,k game, which {self.name} lacks"
+        )
+
     def feature_table(self, boards: Sequence[Any], basis: str | None = None) -> NDArray[np.float64]:
         """Describe many positions at once. Override it for speed, or to offer several bases.
 

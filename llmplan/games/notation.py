@@ -10,6 +10,7 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from odgr_llmplan.errors import InputError, choose, excerpt
 
@@ -114,6 +115,6 @@ class Rewritten:
 
 
 # %% ../../nbs/llmplan/games/notation.ipynb #6fe09681
-def move_text(move: str | tuple[int, int]) -> str:
+def move_text(move: Any) -> str:
     """The move as files hold it: `1,3` for a cell, and any other as it is."""
     return move if isinstance(move, str) else f"{move[0]},{move[1]}"

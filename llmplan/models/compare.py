@@ -18,7 +18,7 @@ from scipy.special import bdtr
 
 from llmplan.core.arrays import Array
 from llmplan.extraction.complete import with_trees
-from llmplan.extraction.diagnostics import warn_of_doubts
+from llmplan.extraction.diagnostics import warn_of_problems
 from llmplan.models.choices import MODELS, describe_skipped, nothing_to_fit, prepare_all, usable
 from llmplan.models.controlled import LEAST_USE, LEVEL, MIN_TURNS, MOST_TURNS, controlled_test
 from llmplan.models.fit import Fit, fit_likelihood
@@ -380,7 +380,7 @@ def compare_models(
         'deep'
     """
     unread, turns = getattr(turns, "skipped", {}), with_trees(turns)
-    doubts = [f"Warning: {doubt.partition('. ')[0]}." for doubt in warn_of_doubts(turns)]
+    problems = [f"Warning: {problem.partition('. ')[0]}." for problem in warn_of_problems(turns)]
     kept, skipped = usable(turns, conventions)
     skipped.update(unread)
     jobs = _jobs(kept, skipped, pool, basis, starts, draws, seed)
@@ -392,7 +392,7 @@ def compare_models(
         pd.DataFrame([row for rows in params for row in rows]),
         pd.concat(each, ignore_index=True),
         dict(skipped),
-        (*doubts, *(note for kind, note in NOTES.items() if kind in kinds)),
+        (*problems, *(note for kind, note in NOTES.items() if kind in kinds)),
     )
 
 
@@ -414,6 +414,6 @@ def brief_verdicts(
     scheduler: str | None = None,
 ) -> pd.DataFrame:
     """The columns of `compare_models(...).verdicts` that the two verdicts rest on."""
-    warn_of_doubts(turns := with_trees(turns))
+    warn_of_problems(turns := with_trees(turns))
     jobs = _jobs(*usable(turns, conventions), pool, basis, starts, draws, seed)
     return pd.DataFrame(run_jobs(_brief, jobs, "fitting", n_jobs, scheduler))

@@ -14,7 +14,6 @@ import numpy as np
 
 from llmplan.core.arrays import Array
 from llmplan.games.base import Game, Move, Position
-from llmplan.games.mnk.board import FOUR_IN_A_ROW
 from llmplan.trees.tree import MAX_DEPTH, Node
 from odgr_llmplan.errors import InputError, choose
 
@@ -22,26 +21,8 @@ EVALUATIONS = ("patterns", "threats")
 MAX_WIDTH = 36
 DECIMALS = 9  # of a value, so that mirror images tie on any machine
 
+
 # %% ../../nbs/llmplan/players/search.ipynb #eb55fcce
-LOST, WINS_NEXT, FORKED = -12, 9, -7  # the opponent has won; the side to move has a three; it faces two
-PAIRS_WORTH, PAIRS_SCALE = 3, 4  # the most that a lead in pairs is worth, and the lead at which it levels off
-
-
-def _threats(game: Game, table: Array) -> Array:
-    if game.feature_names != FOUR_IN_A_ROW.feature_names:
-        raise InputError(
-            f"the threats evaluation needs the patterns of an m,n,k game, which {game.name} lacks"
-        )
-    _, connected, unconnected, threes, fours, own_connected, own_unconnected, own_threes, _ = table.T
-    lead = (
-        own_connected + own_unconnected + connected + unconnected
-    )  # the opponent's patterns count as negative
-    quiet = PAIRS_WORTH * np.tanh(lead / PAIRS_SCALE) + threes
-    return np.where(
-        fours < 0, LOST, np.where(own_threes > 0, WINS_NEXT, np.where(threes < -1, FORKED, quiet))
-    )
-
-
 def _weighed(game: Game, table: Array, weights: tuple[float, ...]) -> Array:
     if len(weights) != table.shape[1]:
         raise InputError(
@@ -79,7 +60,7 @@ class Searcher:
     def _worth(self, game: Game, table: Array) -> Array:
         """What the positions in `table` are worth to the side that has just moved."""
         if self.evaluation == "threats":
-            return -_threats(game, table)
+            return -game._threats(table)
         return -_weighed(game, table, game.weights if self.weights is None else self.weights)
 
     def _backed_up(self, here: float, below: list[float]) -> float:

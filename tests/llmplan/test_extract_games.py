@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from llmplan import Game, Tree, agreement, extract_tree, label_paragraphs, make_game, read_turns
 from llmplan.extraction.extract import find_moves, spans_of
-from llmplan.extraction.synthetic import write_drill
+from llmplan.extraction.synthetic import synthetic_turn
 
 REFERENCES = Path(__file__).parents[2] / "data" / "references"
 CHESS = make_game("chess")
@@ -46,9 +46,9 @@ def test_chess_sentences(record):
 @pytest.mark.parametrize(
     "game", [CHESS, *map(make_game, ["connect-four", "gomoku", "tic-tac-toe"]), Counters()], ids=repr
 )
-def test_drills_are_read_in_every_game(game):
+def test_synthetic_traces_are_read_in_every_game(game):
     rng = np.random.default_rng(1)  # the chess weights were fitted with seed 0
-    turns = [write_drill(game, rng) for _ in range(12)]
+    turns = [synthetic_turn(game, rng) for _ in range(12)]
     trees = [extract_tree(turn.trace, turn.board, turn.move) for turn in turns]
     assert agreement(trees, [turn.tree for turn in turns], "lines")["f1"][:2].min() > 0.88
 

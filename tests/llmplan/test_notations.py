@@ -21,7 +21,7 @@ from llmplan import (
 )
 from llmplan.cli.app import main
 from llmplan.extraction.complete import with_trees
-from llmplan.extraction.diagnostics import doubts
+from llmplan.extraction.diagnostics import diagnose
 from llmplan.extraction.extract import find_moves
 from llmplan.games.notation import Rewritten
 
@@ -54,7 +54,7 @@ def test_a_declared_notation_gives_the_same_trees_and_points_at_the_original_wor
         replace(turn, notation=Notation(cells)) for turn in respelled(turns, SPELLINGS[cells])
     )
     assert [set(turn.tree.lines()) for turn in declared] == [set(turn.tree.lines()) for turn in turns]
-    assert doubts(declared) == []
+    assert diagnose(declared) == []
     turn = declared[-1]
     for each in find_moves(turn.trace, turn.board, turn.move, turn.notation):
         assert turn.trace[slice(*each.span)] == SPELLINGS[cells](*each.line[-1])
@@ -62,16 +62,16 @@ def test_a_declared_notation_gives_the_same_trees_and_points_at_the_original_wor
 
 @pytest.mark.parametrize("cells", list(SPELLINGS)[1:])
 def test_an_undeclared_notation_is_named(turns, cells):
-    (doubt,) = doubts(with_trees(respelled(turns, SPELLINGS[cells])))
+    (doubt,) = diagnose(with_trees(respelled(turns, SPELLINGS[cells])))
     assert doubt.endswith(f"--notation {cells}")
 
 
 def test_recorded_moves_that_count_from_one_too_are_noticed(turns):
     shifted = respelled(turns, SPELLINGS["one-based"])
     shifted = [replace(turn, move=(turn.move[0] + 1, turn.move[1] + 1)) for turn in shifted]
-    assert "count rows and columns from 1" in doubts(with_trees(shifted))[0]
+    assert "count rows and columns from 1" in diagnose(with_trees(shifted))[0]
     declared = [replace(turn, notation=Notation("one-based")) for turn in shifted]
-    assert "Recorded moves must count from 0" in doubts(with_trees(declared))[0]
+    assert "Recorded moves must count from 0" in diagnose(with_trees(declared))[0]
 
 
 @pytest.mark.parametrize("players", ["X,O", "Red,Yellow", "Player 1,Player 2", "Black,White"])
@@ -84,13 +84,13 @@ def test_other_names_for_the_players(players):
 
 def test_unknown_players_and_unread_text_are_warned_of(turns):
     named = [replace(turn.with_tree(None, None), trace=turn.trace + " O blocks at (0,0).") for turn in turns]
-    assert "call a player 'O'" in doubts(with_trees(named))[0]
+    assert "call a player 'O'" in diagnose(with_trees(named))[0]
     chinese = respelled(turns, lambda row, column: f"第{row}行第{column}列")
-    assert "14 of 14 traces yield nothing but the played move" in doubts(with_trees(chinese))[0]
+    assert "14 of 14 traces yield nothing but the played move" in diagnose(with_trees(chinese))[0]
 
 
 def test_real_traces_raise_no_doubt(data):
-    assert doubts(with_trees(read_turns(data("fiar/traces.jsonl")), again=True)) == []
+    assert diagnose(with_trees(read_turns(data("fiar/traces.jsonl")), again=True)) == []
 
 
 def test_the_warning_comes_with_the_verdict(turns, caplog):

@@ -365,8 +365,8 @@ class Board(Position):
         return "\n".join(" ".join(row) for row in self.row_texts())
 
     def __repr__(self) -> str:
-        reader = "Board.from_fen" if self.rules == FOUR_IN_A_ROW else f"{self.rules!r}.board"
-        return f"{reader}({self.fen!r}, to_move={self.to_move!r})"
+        maker = "Board.from_fen" if self.rules == FOUR_IN_A_ROW else f"{self.rules!r}.board"
+        return f"{maker}({self.fen!r}, to_move={self.to_move!r})"
 
 
 # %% ../../../nbs/llmplan/games/mnk/board.ipynb #6619a685

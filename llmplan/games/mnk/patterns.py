@@ -19,6 +19,8 @@ from llmplan.games.mnk.grid import DIRECTIONS, Grid
 Table = NDArray[np.float64]
 FEATURES = ("centre", "connected", "unconnected", "three", "four")
 HUMAN_WEIGHTS = (0.609, 0.904, 0.451, 3.427, 6.173)  # typical of people, in van Opheusden et al.
+LOST, WINS_NEXT, FORKED = -12, 9, -7  # the opponent has won; the side to move has a three; it faces two
+PAIRS_WORTH, PAIRS_SCALE = 3, 4  # the most that a lead in pairs is worth, and the lead at which it levels off
 
 
 # %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #2f192cac
@@ -83,6 +85,13 @@ class Patterns(Windows, Evaluation):
 
     def _typical_weights(self) -> dict[str, float]:
         return dict(zip(FEATURES, HUMAN_WEIGHTS, strict=True))
+
+    def _threats(self, table: Table) -> Table:
+        _, connected, unconnected, threes, fours, own_connected, own_unconnected, own_threes, _ = table.T
+        # The opponent's patterns count as negative.
+        lead = own_connected + own_unconnected + connected + unconnected
+        quiet = PAIRS_WORTH * np.tanh(lead / PAIRS_SCALE) + threes
+        return np.select([fours < 0, own_threes > 0, threes < -1], [LOST, WINS_NEXT, FORKED], quiet)
 
     def columns_of(self, basis: str | None = None) -> tuple[str, ...]:
         if self.basis(basis) == "patterns":
