@@ -93,7 +93,7 @@ class Spelling:
     def find(self, text: str) -> Iterator[Written]:
         """Every place where `text` may name a move, in order and without overlap."""
         game = self.board.rules
-        shapes = _shapes(game, type(game)) | set(map(_shape, _labels(self.board)))
+        shapes = _shapes(game, game.__class__) | set(map(_shape, _labels(self.board)))
         choices = "|".join(sorted(shapes, key=lambda shape: (-len(shape), shape))) or "(?!)"
         pattern = rf"\((?:{choices})\)|(?<![\w'])(?<!\d\.)(?!(?<=\n)\d+[.)] )(?:{choices})(?![\w']|\.\d)"
         for match in re.finditer(pattern, f"\n{text}", re.IGNORECASE):
