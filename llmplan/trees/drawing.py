@@ -9,8 +9,6 @@ __all__ = ["plot_tree"]
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
-from llmplan.games.base import Move, Position, move_text
-from llmplan.core.style import GREY, PALETTE
 from llmplan.games.base import Move, Position
 from llmplan.games.notation import move_text
 from llmplan.trees.tree import Tree
