@@ -20,7 +20,7 @@ from odgr.core.checks import listed, whole_number
 from odgr.core.errors import UnsupportedError
 from odgr.domains.base import Domain, parse_goals
 from odgr.domains.catalog import resolve_domains
-from odgr.inference.base import Recognizer, named_places
+from odgr.inference.on_domain import DomainRecognizer, named_places
 from odgr.recognizers.catalog import RECOGNIZERS
 from odgr.runtime.parallel import run_jobs
 from odgr_llmplan.errors import InputError, choose
@@ -83,7 +83,7 @@ def nested_tasks(domain: Domain, tasks: Iterable[str]) -> list[tuple[str, ...]]:
     return [tuple(group) for group in groups]
 
 
-def _is_separable(recognizer: str | type[Recognizer], options: Mapping[str, Any]) -> bool:
+def _is_separable(recognizer: str | type[DomainRecognizer], options: Mapping[str, Any]) -> bool:
     # An option by goal can tie goals together: if one goal's examples lack actions, GRAML reads none.
     by_goal = any(isinstance(value, Mapping) for value in options.values())
     return is_builtin(recognizer) and class_of(recognizer)._separable and not by_goal
@@ -173,7 +173,7 @@ def run_together(
 # %% ../../nbs/odgr/benchmark/engine.ipynb #0a112494
 def run_benchmark(
     domains: Sequence[str | Domain] | str | Domain | None = None,
-    recognizers: Sequence[str | type[Recognizer]] | str | type[Recognizer] | None = None,
+    recognizers: Sequence[str | type[DomainRecognizer]] | str | type[DomainRecognizer] | None = None,
     actors: Any = "independent",
     tasks: Sequence[str] | str | Mapping[str, Iterable[object]] | None = None,
     *,

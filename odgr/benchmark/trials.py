@@ -22,6 +22,7 @@ from odgr.core.belief import Belief, leading
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain
 from odgr.inference.base import Recognizer
+from odgr.inference.on_domain import DomainRecognizer
 from odgr.recognizers.catalog import make_recognizer, recognizer_class
 from odgr.runtime.fingerprint import fingerprint, trial_code_hash
 from odgr.runtime.store import Artifact, stored, uses_package_data
@@ -101,7 +102,7 @@ class Job:
     """One recognizer with one actor. The goals of all its `tasks` are among those of the first."""
 
     domain: Domain
-    recognizer: str | type[Recognizer] = field(repr=False)
+    recognizer: str | type[DomainRecognizer] = field(repr=False)
     tasks: tuple[str, ...]
     actor: str | OwnActor
     options: Mapping[str, Any] = field(default_factory=dict, repr=False)
@@ -120,11 +121,11 @@ class Job:
 
 
 # %% ../../nbs/odgr/benchmark/trials.ipynb #02d6642b
-def class_of(recognizer: Any) -> type[Recognizer]:
+def class_of(recognizer: Any) -> type[DomainRecognizer]:
     """The class behind a name, or the user's own class if it is a complete recognizer."""
     if isinstance(recognizer, str):
         return recognizer_class(recognizer)
-    if not (isinstance(recognizer, type) and issubclass(recognizer, Recognizer)):
+    if not (isinstance(recognizer, type) and issubclass(recognizer, DomainRecognizer)):
         raise InputError(
             f"a recognizer is a name, or a subclass of odgr.SimpleRecognizer (the class itself), not {recognizer!r}"
         )
@@ -135,19 +136,19 @@ def class_of(recognizer: Any) -> type[Recognizer]:
     return recognizer
 
 
-def name_of(recognizer: str | type[Recognizer]) -> str:
+def name_of(recognizer: str | type[DomainRecognizer]) -> str:
     """The label of its rows. A subclass does not go by the name of its parent."""
     if isinstance(recognizer, str):
         return recognizer
     return str(vars(class_of(recognizer)).get("name", recognizer.__name__))
 
 
-def is_builtin(recognizer: str | type[Recognizer]) -> bool:
+def is_builtin(recognizer: str | type[DomainRecognizer]) -> bool:
     """Whether it is one of ours, which always give one answer to one query."""
     return class_of(recognizer).__module__.startswith("odgr.")
 
 
-def _make(job: Job) -> Recognizer:
+def _make(job: Job) -> DomainRecognizer:
     if isinstance(job.recognizer, str):
         return make_recognizer(job.recognizer, job.domain, job.seed, **job.options)
     try:
@@ -191,7 +192,7 @@ def _queries(job: Job, traces: TraceSet) -> tuple[list[Trace], dict[str, Array]]
 
 
 # %% ../../nbs/odgr/benchmark/trials.ipynb #01d61a75
-Ready = tuple[Recognizer, dict[str, float]]  # adapted, with the seconds of its first two phases
+Ready = tuple[DomainRecognizer, dict[str, float]]  # adapted, with the seconds of its first two phases
 
 
 def _ready(job: Job) -> Ready:

@@ -11,7 +11,7 @@ import json
 import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,6 +21,7 @@ import typer
 import odgr
 from odgr.cli import reading, runs
 from odgr.domains.base import Domain
+from odgr.inference.on_domain import DomainRecognizer
 from odgr.recordings.cells import label
 from odgr.recordings.episodes import Recording
 from odgr.recordings.roles import Request
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 MAX_PANELS, MAX_EXPLAINED = 12, 3  # episodes in a picture
-FILMS = (".gif", ".mp4")
+PICTURES, FILMS = (".png", ".svg", ".pdf"), (".gif", ".mp4")
 STRONGEST = 3  # steps that --explain prints for a goal
 
 
@@ -58,7 +59,7 @@ def _candidates(
     return wanted, places
 
 
-def _adapt_in_domain(model: "odgr.Recognizer", goals: str | None, own: Sequence[Hashable] = ()) -> None:
+def _adapt_in_domain(model: DomainRecognizer, goals: str | None, own: Sequence[Hashable] = ()) -> None:
     """To a task, to goals as they were typed, or else to the file's `own`."""
     texts = _goal_texts(goals)
     if any("=" in text for text in texts):
@@ -75,24 +76,22 @@ def _adapt_in_domain(model: "odgr.Recognizer", goals: str | None, own: Sequence[
 # %% ../../nbs/odgr/cli/recognize.ipynb #8229a040
 def _from_saved(path: Path, goals: str | None) -> "odgr.Recognizer":
     model = odgr.load_recognizer(path)
-    if goals and hasattr(model, "domain") and not set(_goal_texts(goals)) <= set(_goals_of(model)):
+    if not goals:
+        return model
+    places, priors = {}, {}
+    if saved := model.current_goals():
+        for given, parsed, weight in zip(*saved, strict=True):
+            if isinstance(given, Hashable):
+                places[given], priors[given] = parsed, weight
+    if isinstance(model, DomainRecognizer) and not set(_goal_texts(goals)) <= set(places):
         _adapt_in_domain(model, goals)
-    elif goals:
-        wanted, places = _candidates(goals, _goals_of(model))
-        if places:
-            raise InputError(f"{path} has its goals' coordinates: give --goals without them")
-        adapted = model._plain()
-        saved = dict(zip(adapted.goals, adapted.listed, strict=True))
-        priors = dict(zip(adapted.goals, model._prior_weights, strict=True))
-        model.adapt(
-            {goal: saved[goal] for goal in wanted} if hasattr(model, "domain") else wanted,
-            priors if set(wanted) <= set(priors) else None,
-        )
-    return model
-
-
-def _goals_of(model: "odgr.Recognizer") -> Sequence[Hashable]:
-    return [goal for goal in model._adapted.goals if isinstance(goal, Hashable)] if model._adapted else []
+        return model
+    wanted, coordinates = _candidates(goals, places)
+    if coordinates:
+        raise InputError(f"{path} has its goals' coordinates: give --goals without them")
+    if set(wanted) <= set(places):
+        return model.adapt({goal: places[goal] for goal in wanted}, priors)
+    return model.adapt(wanted)
 
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #76ddec23
@@ -102,7 +101,7 @@ def _from_files(files: Sequence[Path], goals: str | None, request: Request, seed
     shown = [each for found in reading.read_labelled(files, request) for each in found]
     wanted, places = _candidates(goals, (each.goal for each in shown))
     recognizer = from_demonstrations([(each.trace, each.goal) for each in shown], places, seed=seed)  # type: ignore[arg-type]
-    recognizer._file_columns = tuple(shown[0].columns)
+    recognizer.state_columns = tuple(shown[0].columns)
     return recognizer.adapt(wanted) if wanted else recognizer
 
 
@@ -121,16 +120,26 @@ def _domain(
     return odgr.make_domain(name, dimensions=np.shape(states)[1])  # type: ignore[arg-type]
 
 
+def _true_goals(recordings: Sequence[Recording], file: Path | None) -> list[Hashable]:
+    """The candidates where none were typed."""
+    goals = list(dict.fromkeys(each.goal for each in recordings if each.goal is not None))
+    if len(goals) < 2:
+        raise InputError(
+            f'name the candidates with --goals, as in "4,4; 7,3": {file or "the input"} has fewer than two goals'
+        )
+    return goals
+
+
 def _episodes(model: "odgr.Recognizer", file: Path | None, request: Request) -> list[Recording]:
     """The episodes of a file, if one is named, as the `model` takes them."""
     if file is None:
         return []
-    if hasattr(model, "domain"):
+    if isinstance(model, DomainRecognizer):
         return reading.read_aligned(
             file, reading.for_domain(request, model.domain), model.domain.state_names, strict=False
         )
     request = replace(reading.for_domain(request), goal_is_optional=True)
-    return reading.read_aligned(file, request, model._file_columns)
+    return reading.read_aligned(file, request, model.state_columns)
 
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #6862ef4d
@@ -199,7 +208,7 @@ def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: 
     from odgr.stats.beliefs import history
 
     if path.suffix.lower() in FILMS:
-        if not hasattr(recognizer, "domain"):
+        if not isinstance(recognizer, DomainRecognizer):
             raise InputError(f"a film needs a domain to draw; give {path} the ending .png")
         odgr.animate_belief(recognizer, recordings[0].trace, path)
         runs.note(f"wrote {path}, with episode {recordings[0].episode}")
@@ -224,59 +233,118 @@ def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: 
     print(f"wrote {path}, with {len(some)} of {len(recordings)} episodes", file=sys.stderr)
 
 
+# %% ../../nbs/odgr/cli/recognize.ipynb #239b9698
+@dataclass(frozen=True)
+class _Output:
+    """The options that shape the answer."""
+
+    prefix: float
+    top: int
+    explain: bool
+    plot: Path | None
+    as_json: bool
+
+    def check(self, can_film: bool) -> None:
+        if not 0 < self.prefix <= 1:
+            raise InputError(f"--prefix must be above 0 and at most 1, not {self.prefix}")
+        if self.plot:
+            choose("picture format", self.plot.suffix.lower(), PICTURES + FILMS if can_film else PICTURES)
+
+    def show(self, model: "odgr.Recognizer", recordings: Sequence[Recording], file: Path) -> None:
+        from odgr.stats.beliefs import steps_seen
+        from odgr_llmplan.parallel import progress_bar
+
+        recordings = [
+            replace(each, trace=each.trace[: steps_seen(self.prefix, len(each.trace))]) for each in recordings
+        ]
+        results = []
+        with progress_bar(len(recordings), "recognizing", "episode") as bar:
+            for each in recordings:
+                with _naming(file, each):
+                    results.append(_answer(model, each, self.top, self.explain, self.as_json))
+                bar.update()
+        text = f"[{', '.join(results)}]" if self.as_json else "\n".join(results)
+        terminal = sys.stdout.encoding or "utf-8"
+        print(text.encode(terminal, "backslashreplace").decode(terminal))
+        if self.plot:
+            _plot(model, recordings, self.plot, self.explain)
+
+
+# %% ../../nbs/odgr/cli/recognize.ipynb #f3a3e58c
+Demonstrations = Annotated[
+    list[Path] | None, typer.Option(help="A file of whole episodes with their goals; repeat it for more.")
+]
+Load = Annotated[Path | None, typer.Option(help="A saved recognizer, in place of demonstrations.")]
+DomainName = Annotated[str | None, typer.Option(help="The domain's name, in place of demonstrations.")]
+Algorithm = Annotated[
+    str | None,
+    typer.Option(help="With --domain. Default: bayes, or inverse-planning on a map, graph or plane."),
+]
+Goals = Annotated[
+    str | None,
+    typer.Option(
+        help='The candidates, such as "4,4; 7,3", a task such as L1, or "door=4,0; desk=3,3" to give '
+        "coordinates to the demonstrations' labels and to new ones. Default: those in the files."
+    ),
+]
+Seed = Annotated[int, typer.Option(help="The recognizer's seed.")]
+Remember = Annotated[
+    Path | None, typer.Option(help="Learn the actor's habits from these finished episodes first.")
+]
+Save = Annotated[Path | None, typer.Option(help="Save the recognizer in this file.")]
+
+File = Annotated[
+    Path | None,
+    typer.Argument(help="A CSV, JSONL or NPZ file, or a local Minari data set. Optional with --save."),
+]
+Prefix = Annotated[
+    float,
+    typer.Option(help="Show the recognizer only this share of each episode."),
+]
+Top = Annotated[int, typer.Option(min=1, help="Goals to print for an episode; --json has all.")]
+Explain = Annotated[
+    bool, typer.Option("--explain", help="Show which steps spoke for which goal, in --plot too.")
+]
+Plot = Annotated[
+    Path | None,
+    typer.Option(
+        help="Draw the beliefs in a .png, .svg or .pdf, or film the first episode in a .gif or .mp4."
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
 # %% ../../nbs/odgr/cli/recognize.ipynb #92010920
 def recognize(
-    file: Annotated[
-        Path | None,
-        typer.Argument(help="A CSV, JSONL or NPZ file, or a local Minari data set. Optional with --save."),
-    ] = None,
-    demonstrations: Annotated[
-        list[Path] | None, typer.Option(help="A file of whole episodes with their goals; repeat it for more.")
-    ] = None,
-    domain: Annotated[str | None, typer.Option(help="The domain's name, in place of demonstrations.")] = None,
-    recognizer: Annotated[
-        str | None,
-        typer.Option(help="With --domain. Default: bayes, or inverse-planning on a map, graph or plane."),
-    ] = None,
-    goals: Annotated[
-        str | None,
-        typer.Option(
-            help='The candidates, such as "4,4; 7,3", a task such as L1, or "door=4,0; desk=3,3" to give '
-            "coordinates to the demonstrations' labels and to new ones. Default: those in the files."
-        ),
-    ] = None,
+    file: File = None,
+    # the recognizer
+    demonstrations: Demonstrations = None,
+    load: Load = None,
+    domain: DomainName = None,
+    recognizer: Algorithm = None,
+    goals: Goals = None,
+    seed: Seed = 0,
+    remember: Remember = None,
+    save: Save = None,
+    # its map or graph
+    map_file: runs.Map = None,
+    moves: runs.Moves = None,
+    directed: runs.Directed = False,
+    # how the files are read
     episode: reading.Episode = None,
     state: reading.State = None,
     action: reading.Action = None,
     goal: reading.Goal = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
-    prefix: Annotated[
-        float,
-        typer.Option("--prefix", help="Show the recognizer only this share of each episode."),
-    ] = 1.0,
-    top: Annotated[int, typer.Option(min=1, help="Goals to print for an episode; --json has all.")] = 5,
-    plot: Annotated[
-        Path | None,
-        typer.Option(
-            help="Draw the beliefs in a .png, .svg or .pdf, or film the first episode in a .gif or .mp4."
-        ),
-    ] = None,
-    seed: Annotated[int, typer.Option(help="The recognizer's seed.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-    map_file: runs.Map = None,
     time: reading.Time = None,
     layout: reading.Layout = None,
-    load: Annotated[Path | None, typer.Option(help="A saved recognizer, in place of demonstrations.")] = None,
-    save: Annotated[Path | None, typer.Option(help="Save the recognizer in this file.")] = None,
-    remember: Annotated[
-        Path | None, typer.Option(help="Learn the actor's habits from these finished episodes first.")
-    ] = None,
-    explain: Annotated[
-        bool, typer.Option("--explain", help="Show which steps spoke for which goal, in --plot too.")
-    ] = False,
-    moves: runs.Moves = None,
-    directed: runs.Directed = False,
+    decimal: reading.Decimal = None,
+    encoding: reading.Encoding = None,
+    # the answer
+    prefix: Prefix = 1.0,
+    top: Top = 5,
+    explain: Explain = False,
+    plot: Plot = None,
+    as_json: AsJson = False,
 ) -> None:
     """Print the goals' probabilities for each episode of a file.
 
@@ -290,61 +358,32 @@ def recognize(
 
     Example: odgr recognize walks.csv --domain map --map Aftershock.map --goals "205,258; 295,240" --plot walk.gif
     """
-    from odgr.stats.beliefs import steps_seen
-    from odgr_llmplan.parallel import progress_bar
-
-    if sum(map(bool, (demonstrations, domain, load))) != 1 or (
-        (recognizer or map_file or moves or directed) and not domain
-    ):
+    on_map = (map_file, moves, directed)
+    if sum(map(bool, (demonstrations, domain, load))) != 1 or (any((recognizer, *on_map)) and not domain):
         raise InputError(
             "give either --demonstrations FILE, or --domain with --recognizer and --goals, or --load FILE"
         )
     if not file and (not save or plot or explain):
         raise InputError("name the FILE of episodes to recognize")
-    if not 0 < prefix <= 1:
-        raise InputError(f"--prefix must be above 0 and at most 1, not {prefix}")
-    if plot:
-        choose(
-            "picture format",
-            plot.suffix.lower(),
-            (".png", ".svg", ".pdf", *(() if demonstrations else FILMS)),
-        )
+    output = _Output(prefix, top, explain, plot, as_json)
+    output.check(can_film=not demonstrations)
     request = Request(episode, state, action, goal, decimal, encoding=encoding, time=time, layout=layout)
     if demonstrations:
         model = _from_files(demonstrations, goals, request, seed)
     elif load:
         model = _from_saved(load, goals)
     else:
-        world = _domain(domain or "", (map_file, moves, directed), goals, file, request)
+        world = _domain(domain or "", on_map, goals, file, request)
         usual = "bayes" if world.has_environment else "inverse-planning"
         model = odgr.make_recognizer(recognizer or usual, world, seed=seed)
     recordings, earlier = (_episodes(model, path, request) for path in (file, remember))
-    if domain:
-        own = list(dict.fromkeys(each.goal for each in [*recordings, *earlier] if each.goal is not None))
-        if not goals and len(own) < 2:
-            raise InputError(
-                f'name the candidates with --goals, as in "4,4; 7,3": {file or "the input"} has fewer than two goals'
-            )
-        _adapt_in_domain(model, goals, own)
+    if domain and isinstance(model, DomainRecognizer):
+        _adapt_in_domain(model, goals, () if goals else _true_goals([*recordings, *earlier], file))
     for each in earlier:
         with _naming(remember, each):
             model.remember(each.trace, each.goal)
     if save:
         model.save(save)
         runs.note(f"wrote {save}")
-    if not file:
-        return
-    recordings = [
-        replace(each, trace=each.trace[: steps_seen(prefix, len(each.trace))]) for each in recordings
-    ]
-    results = []
-    with progress_bar(len(recordings), "recognizing", "episode") as bar:
-        for each in recordings:
-            with _naming(file, each):
-                results.append(_answer(model, each, top, explain, as_json))
-            bar.update()
-    text = f"[{', '.join(results)}]" if as_json else "\n".join(results)
-    terminal = sys.stdout.encoding or "utf-8"
-    print(text.encode(terminal, "backslashreplace").decode(terminal))
-    if plot:
-        _plot(model, recordings, plot, explain)
+    if file:
+        output.show(model, recordings, file)

@@ -90,7 +90,7 @@ def lengths(offsets: Array) -> Array:
     return np.asarray(np.sqrt(np.add.reduce(offsets * offsets, axis=-1)))
 
 
-def _rows(what: str, values: Array, width: int, domain: Domain) -> Array:
+def _rows(what: str, values: Array, width: int, domain: StateSpace) -> Array:
     rows = np.asarray(values)
     if width == 1 and rows.ndim < 2:
         return rows.reshape(-1, 1)
@@ -99,7 +99,7 @@ def _rows(what: str, values: Array, width: int, domain: Domain) -> Array:
     return rows
 
 
-def cases(domain: Domain, states: Array, vectors: Array) -> tuple[Array, Array]:
+def cases(domain: Geometry, states: Array, vectors: Array) -> tuple[Array, Array]:
     """States and goal vectors as arrays, if they have the domain's widths and their rows pair up."""
     states = _rows("state", states, len(domain.state_names), domain)
     width = domain.achieved(states.reshape(-1, states.shape[-1])[:1]).shape[-1]
@@ -122,72 +122,12 @@ def paired(first: Array, second: Array) -> tuple[Array, Array]:
     return np.resize(first, (count, first.shape[1])), np.resize(second, (count, second.shape[1]))
 
 
-# %% ../../nbs/odgr/domains/base.ipynb #35adcf36
-class Domain(ABC):
-    """An environment with controllable goals. Get one from `make_domain` or `domain_from_env`.
+# %% ../../nbs/odgr/domains/base.ipynb #76b10f7e
+class GoalSpace(ABC):
+    """Which goals there are, and how they are written."""
 
-    Array methods take a row a case, and a single row serves for all.
-
-    Attributes:
-        name: what tables and messages call it.
-        state_names: what each number of a state means.
-        tasks: the benchmark's goal sets, by name.
-        all_goals: every goal, or None where goals are continuous.
-        start: the usual first state, if there is one.
-
-    Example:
-        >>> import odgr
-        >>> domain = odgr.make_domain("lava-crossing")
-        >>> domain.state_names, domain.tasks["L1"]
-        (('x', 'y', 'direction'), ((1, 3), (6, 5), (4, 7)))
-    """
-
-    name: str
-    state_names: tuple[str, ...]
-    state_scale: Array  # the typical spread of each dimension of the state
-    action_space: spaces.Discrete[np.int64] | spaces.Box
-    max_steps: int  # an episode is cut off here
-    horizon: int  # and a training episode here
-    stride: float  # the cost that a good actor gains in a step
-    action_repeat: int = 1  # steps for which a learner holds an action
-    training_steps: tuple[int, int]  # default budgets: an agent for one goal, a goal-conditioned agent
-    min_success: float = 0.95  # at which an agent is accepted, unless its settings name another rate
-    start: Array | None = None  # the usual first state
     all_goals: tuple[Goal, ...] | None = None  # None where goals are continuous
-    all_states: Array | None = None  # None where states are continuous
     tasks: Mapping[str, tuple[Goal, ...]] = MappingProxyType({})  # the benchmark's goal sets
-    facts: Mapping[str, str] = MappingProxyType({})  # a description, for tables
-    has_environment: bool = True  # in which agents can be trained and episodes run
-    made_from: tuple[str, dict[str, Any]] | None = None  # the arguments of `make_domain` that make it again
-
-    @abstractmethod
-    def recipe(self) -> dict[str, object]:
-        """All that changes an agent trained here, as JSON. It is part of every cache key."""
-
-    def variant(self) -> dict[str, object]:
-        """What changes episodes but not agents, as JSON."""
-        return {}
-
-    @abstractmethod
-    def make_env(self, **options: Any) -> gymnasium.Env[Any, Any]:
-        """The real environment. `reset(seed=..., options={"goal": goal})` sets its goal.
-
-        Args:
-            **options: `goals` to sample from, `reward` ("dense" or "sparse"), `render_mode`, and on grids `observation`.
-
-        Returns:
-            A Gymnasium environment whose observations hold `observation`, `achieved_goal` and `desired_goal`.
-
-        Raises:
-            MissingExtraError: if its simulator is not installed.
-            UnsupportedError: on a map, a graph or a plane, which have none.
-
-        Example:
-            >>> import odgr
-            >>> env = odgr.make_domain("lava-crossing").make_env()
-            >>> env.reset(seed=0, options={"goal": (6, 5)})[0]["desired_goal"]
-            array([6., 5.])
-        """
 
     @abstractmethod
     def parse_goal(self, goal: object) -> Goal:
@@ -207,6 +147,67 @@ class Domain(ABC):
             >>> odgr.make_domain("lava-crossing").parse_goal("4, 7")
             (4, 7)
         """
+
+    def draw_goals(self, rng: np.random.Generator, n: int) -> list[Goal]:
+        """Sample the whole goal space. A domain with continuous goals overrides this.
+
+        Args:
+            rng: the source of randomness.
+            n: how many to draw.
+
+        Returns:
+            Canonical goals, with repeats.
+        """
+        assert self.all_goals is not None
+        return [self.all_goals[i] for i in rng.integers(len(self.all_goals), size=n)]
+
+
+# %% ../../nbs/odgr/domains/base.ipynb #89aaa8e3
+class StateSpace:
+    """Which states there are."""
+
+    name: str
+    state_names: tuple[str, ...]
+    state_scale: Array  # the typical spread of each dimension of the state
+    start: Array | None = None  # the usual first state
+    all_states: Array | None = None  # None where states are continuous
+
+    def check_states(self, states: Array) -> None:
+        """Refuse states that cannot come from this domain.
+
+        Args:
+            states: of shape (steps, numbers).
+
+        Raises:
+            InputError: with the first such step.
+        """
+        if states.shape[1] != len(self.state_names):
+            raise InputError(
+                f"a state of {self.name} has {len(self.state_names)} numbers "
+                f"({', '.join(self.state_names)}), but the trace's shape is {states.shape}"
+            )
+        if np.count_nonzero(wild := np.abs(states) > FAR_OUTSIDE * self.state_scale):
+            step = np.argwhere(wild)[0, 0]
+            raise InputError(f"states[{step}] = {states[step]} is far outside {self.name}")
+
+    def state_index(self, states: Array) -> Array:
+        """Number the states of a finite domain.
+
+        Args:
+            states: a row each.
+
+        Returns:
+            Their rows in `all_states`.
+
+        Raises:
+            UnsupportedError: if the domain does not list its states.
+        """
+        raise UnsupportedError(f"{self.name} has continuous states")
+
+
+# %% ../../nbs/odgr/domains/base.ipynb #ac345600
+class Geometry(StateSpace, ABC):
+    """Goals as vectors, and the test of arrival."""
 
     @abstractmethod
     def goal_vectors(self, goals: Sequence[Goal]) -> Array:
@@ -242,18 +243,6 @@ class Domain(ABC):
             Whether each is close enough.
         """
 
-    @abstractmethod
-    def features(self, states: Array, vectors: Array) -> Array:
-        """A policy's input.
-
-        Args:
-            states: a row each.
-            vectors: their goals.
-
-        Returns:
-            A row of numbers for each pair.
-        """
-
     def place(self, vectors: Array) -> Array:
         """Where goals lie in space.
 
@@ -264,6 +253,17 @@ class Domain(ABC):
             A point for each. Its first two coordinates are drawn.
         """
         return vectors
+
+    def scene(self) -> Scene | None:
+        """The map, if there is one."""
+        return None
+
+
+# %% ../../nbs/odgr/domains/base.ipynb #c4988a81
+class Costs(Geometry):
+    """How far a state is from a goal."""
+
+    stride: float  # the cost that a good actor gains in a step
 
     def distance(self, states: Array, vectors: Array) -> Array:
         """The straight line to the goal.
@@ -322,6 +322,71 @@ class Domain(ABC):
         """
         return self.distance(before, self.achieved(after))
 
+    def check_reachable(self, states: Array, vectors: Array, costs: Array) -> None:
+        """Refuse goals that are cut off from these states.
+
+        Args:
+            states: a row each.
+            vectors: the goals.
+            costs: of shape (states, goals), and infinite where there is no way.
+
+        Raises:
+            InputError: with the goal and the state.
+        """
+
+
+def _every_cost(domain: Costs, vectors: Array, states: Array) -> Array:
+    costs = domain.cost(np.repeat(states, len(vectors), axis=0), np.tile(vectors, (len(states), 1)))
+    return costs.reshape(len(states), len(vectors))
+
+
+# %% ../../nbs/odgr/domains/base.ipynb #dfec84d9
+class Environment(StateSpace, ABC):
+    """Where actors act and agents train."""
+
+    has_environment: bool = True  # in which agents can be trained and episodes run
+    action_space: spaces.Discrete[np.int64] | spaces.Box
+    max_steps: int  # an episode is cut off here
+    horizon: int  # and a training episode here
+    action_repeat: int = 1  # steps for which a learner holds an action
+    training_steps: tuple[int, int]  # default budgets: an agent for one goal, a goal-conditioned agent
+    min_success: float = 0.95  # at which an agent is accepted, unless its settings name another rate
+
+    def make_env(self, **options: Any) -> gymnasium.Env[Any, Any]:
+        """The real environment. `reset(seed=..., options={"goal": goal})` sets its goal.
+
+        Args:
+            **options: `goals` to sample from, `reward` ("dense" or "sparse"), `render_mode`, and on grids `observation`.
+
+        Returns:
+            A Gymnasium environment whose observations hold `observation`, `achieved_goal` and `desired_goal`.
+
+        Raises:
+            MissingExtraError: if its simulator is not installed.
+            UnsupportedError: on a map, a graph or a plane, which have none.
+
+        Example:
+            >>> import odgr
+            >>> env = odgr.make_domain("lava-crossing").make_env()
+            >>> env.reset(seed=0, options={"goal": (6, 5)})[0]["desired_goal"]
+            array([6., 5.])
+        """
+        raise UnsupportedError(
+            f"{self.name} has no environment to train or run agents in; recognize recorded traces with inverse-planning"
+        )
+
+    def features(self, states: Array, vectors: Array) -> Array:
+        """A policy's input.
+
+        Args:
+            states: a row each.
+            vectors: their goals.
+
+        Returns:
+            A row of numbers for each pair. By default, the state and the goal side by side.
+        """
+        return np.hstack([states, vectors])
+
     def plan(self, states: Array, vectors: Array, rng: np.random.Generator) -> Array:
         """Ask a scripted actor that has learned nothing.
 
@@ -338,66 +403,20 @@ class Domain(ABC):
         """
         raise UnsupportedError(f"{self.name} has no scripted planner")
 
-    def scene(self) -> Scene | None:
-        """The map, if there is one."""
-        return None
 
-    def state_index(self, states: Array) -> Array:
-        """Number the states of a finite domain.
+# %% ../../nbs/odgr/domains/base.ipynb #46c3e6a0
+class Identity(ABC):
+    """What the cache and a saved recognizer know a domain by."""
 
-        Args:
-            states: a row each.
+    made_from: tuple[str, dict[str, Any]] | None = None  # the arguments of `make_domain` that make it again
 
-        Returns:
-            Their rows in `all_states`.
+    @abstractmethod
+    def recipe(self) -> dict[str, object]:
+        """All that changes an agent trained here, as JSON. It is part of every cache key."""
 
-        Raises:
-            UnsupportedError: if the domain does not list its states.
-        """
-        raise UnsupportedError(f"{self.name} has continuous states")
-
-    def check_states(self, states: Array) -> None:
-        """Refuse states that cannot come from this domain.
-
-        Args:
-            states: of shape (steps, numbers).
-
-        Raises:
-            InputError: with the first such step.
-        """
-        if states.shape[1] != len(self.state_names):
-            raise InputError(
-                f"a state of {self.name} has {len(self.state_names)} numbers "
-                f"({', '.join(self.state_names)}), but the trace's shape is {states.shape}"
-            )
-        if np.count_nonzero(wild := np.abs(states) > FAR_OUTSIDE * self.state_scale):
-            step = np.argwhere(wild)[0, 0]
-            raise InputError(f"states[{step}] = {states[step]} is far outside {self.name}")
-
-    def check_reachable(self, states: Array, vectors: Array, costs: Array) -> None:  # noqa: B027
-        """Refuse goals that are cut off from these states.
-
-        Args:
-            states: a row each.
-            vectors: the goals.
-            costs: of shape (states, goals), and infinite where there is no way.
-
-        Raises:
-            InputError: with the goal and the state.
-        """
-
-    def draw_goals(self, rng: np.random.Generator, n: int) -> list[Goal]:
-        """Sample the whole goal space. A domain with continuous goals overrides this.
-
-        Args:
-            rng: the source of randomness.
-            n: how many to draw.
-
-        Returns:
-            Canonical goals, with repeats.
-        """
-        assert self.all_goals is not None
-        return [self.all_goals[i] for i in rng.integers(len(self.all_goals), size=n)]
+    def variant(self) -> dict[str, object]:
+        """What changes episodes but not agents, as JSON."""
+        return {}
 
     def stored_entries(self) -> dict[str, Artifact]:
         """What the domain itself takes from the store, and a saved recognizer takes along."""
@@ -410,13 +429,31 @@ class Domain(ABC):
             entries: those of a saved recognizer.
         """
 
+
+# %% ../../nbs/odgr/domains/base.ipynb #35adcf36
+class Domain(GoalSpace, Costs, Environment, Identity):
+    """An environment with controllable goals. Get one from `make_domain` or `domain_from_env`.
+
+    Array methods take a row a case, and a single row serves for all.
+
+    Attributes:
+        name: what tables and messages call it.
+        state_names: what each number of a state means.
+        tasks: the benchmark's goal sets, by name.
+        all_goals: every goal, or None where goals are continuous.
+        start: the usual first state, if there is one.
+
+    Example:
+        >>> import odgr
+        >>> domain = odgr.make_domain("lava-crossing")
+        >>> domain.state_names, domain.tasks["L1"]
+        (('x', 'y', 'direction'), ((1, 3), (6, 5), (4, 7)))
+    """
+
+    facts: Mapping[str, str] = MappingProxyType({})  # a description, for tables
+
     def __repr__(self) -> str:
         return f"<odgr domain {self.name}>"
-
-
-def _every_cost(domain: Domain, vectors: Array, states: Array) -> Array:
-    costs = domain.cost(np.repeat(states, len(vectors), axis=0), np.tile(vectors, (len(states), 1)))
-    return costs.reshape(len(states), len(vectors))
 
 
 # %% ../../nbs/odgr/domains/base.ipynb #f85f4656

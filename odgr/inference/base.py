@@ -10,16 +10,15 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from odgr.core.belief import Belief
-from odgr.core.checks import whole_number
 from odgr.core.errors import PhaseError, UnsupportedError
 from odgr.core.trace import Array, Trace
-from odgr.domains.base import Domain, Goal, checked, goal_list, is_discrete, parse_goals
+from odgr.domains.base import Domain, Goal, goal_list
 from odgr.inference.memory import Episode, with_episode
 from odgr.inference.priors import Priors, log_normalized, prior_weights
 from odgr.inference.saved_file import write_recognizer
@@ -89,112 +88,14 @@ class Stream:
         return Belief(self._adapted.goals, probabilities, self._tally.none_of_these(self._adapted.log_priors))
 
 
-# %% ../../nbs/odgr/inference/base.ipynb #ad91ced0
-class _Recorded:
-    """Knows how it was made."""
-
-    _kept: ClassVar[tuple[str, ...]] = ()  # attributes that are saved, and set again before learning
-    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
-    _entries: dict[str, Artifact]  # taken from the store
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        _, *parameters = inspect.signature(cls.__init__).parameters.values()
-        cls.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-
-    def __new__(cls, *arguments: Any, **options: Any) -> Self:
-        made = super().__new__(cls)
-        made._arguments, made._entries = (arguments, options), {}
-        return made
-
-    def _settings(self) -> dict[str, Any]:
-        """What `_rebuild` needs beside the domain."""
-        arguments, options = self._arguments
-        names = list(inspect.signature(type(self)).parameters)
-        given = dict(zip(names, arguments, strict=False)) | options
-        return {name: value for name, value in given.items() if not isinstance(value, Domain)}
-
-    @classmethod
-    def _rebuild(cls, domain: Domain | None, settings: dict[str, Any]) -> Self:
-        return cls(domain, **settings)
-
-
-# %% ../../nbs/odgr/inference/base.ipynb #9bc4f6fd
-def _are_goals(values: Iterable[object], domain: Domain) -> bool:
-    try:
-        for value in values:
-            domain.parse_goal(value)
-    except InputError:
-        return False
-    return True
-
-
-def named_places(goals: Iterable[object], domain: Domain) -> list[object] | None:
-    """The values of a mapping from names to goals, even where a name such as "101" spells another goal."""
-    if not isinstance(goals, Mapping) or any(place is None for place in goals.values()):
-        return None
-    places = list(goals.values())
-    if all(isinstance(name, str) for name in goals):
-        return places if _are_goals(places, domain) or not _are_goals(goals, domain) else None
-    if not domain.has_environment and _are_goals(places, domain):
-        raise InputError(f"a goal's name must be text, not as in {goals!r:.80}; or give a list of goals")
-    return None
-
-
-# %% ../../nbs/odgr/inference/base.ipynb #4d4be7f6
-class Recognizer(_Recorded, ABC):
-    """A goal recognizer for one domain. Get one from `make_recognizer` or `load_recognizer`.
-
-    Call `adapt` with a goal set, and then `infer`, `stream` or `tracker` any number of times.
-    To write your own, subclass `SimpleRecognizer`.
-
-    Args:
-        domain: From `make_domain` or `domain_from_env`.
-        seed: Seeds all that the algorithm trains or draws.
-
-    Raises:
-        UnsupportedError: If the algorithm cannot serve the domain; `refusal` says so beforehand.
-
-    Example:
-        >>> import odgr
-        >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
-        >>> recognizer.adapt([(6, 1), (1, 5)]).infer(odgr.Trace([(3, 1, 0), (4, 1, 0)]))
-        Belief((6, 1): 0.731, (1, 5): 0.269)
-    """
+# %% ../../nbs/odgr/inference/base.ipynb #8c509cbd
+class _Learning:
+    """Phase 1."""
 
     name: ClassVar[str]
-    _discrete_only: ClassVar[bool] = False
-    _trains_per_goal: ClassVar[bool] = False  # so that new goals are costly
-    _goal_conditioned: ClassVar[bool] = False  # trains one policy over many goals
-    _separable: ClassVar[bool] = False  # a goal's score does not depend on which other goals are listed
-    _remembered: tuple[Episode, ...] = ()  # oldest first
-    _habitual: Adapted | None = None  # `_adapted` joined with them
-    _file_columns: tuple[str, ...] = ()  # the state's columns in the files that a command fitted it to
-
-    def __init__(self, domain: Domain, *, seed: int = 0) -> None:
-        if not isinstance(domain, Domain):
-            raise InputError(f"{self.name} needs a domain from odgr.make_domain, not {domain!r}")
-        if reason := self.refusal(domain):
-            raise UnsupportedError(f"{self.name} cannot serve {domain.name}: {reason}")
-        self.domain, self.seed = domain, whole_number("seed", seed, 0)
-        self._learned = False
-        self._adapted: Adapted | None = None
-
-    @classmethod
-    def refusal(cls, domain: Domain) -> str | None:
-        """Whether this algorithm can serve a domain. A benchmark leaves it out where it cannot.
-
-        Args:
-            domain: The domain in question.
-
-        Returns:
-            The reason why not, or None if it can.
-        """
-        if (cls._trains_per_goal or cls._goal_conditioned) and not domain.has_environment:
-            return "it trains agents, and this domain has no environment. Try inverse-planning."
-        if cls._discrete_only and (domain.all_states is None or not is_discrete(domain)):
-            return "it keeps a table, which needs discrete states and actions. Try draco, gc-draco or bayes."
-        return None
+    seed: int
+    _learned = False
+    _entries: dict[str, Artifact]  # taken from the store
 
     def learn(self) -> Self:
         """Phase 1: learn the domain. Shipped and cached agents are used where they fit.
@@ -209,6 +110,53 @@ class Recognizer(_Recorded, ABC):
             self._learn()
         self._learned = True
         return self
+
+    def _learn(self) -> None:
+        """Most of the work of a goal-conditioned algorithm; nothing for the others."""
+
+
+# %% ../../nbs/odgr/inference/base.ipynb #d3a4575a
+class GoalList(NamedTuple):
+    """The goals of one `adapt`, in the caller's order."""
+
+    given: tuple[object, ...]  # the goals or their names, as beliefs show them
+    parsed: list[Goal]  # their canonical forms
+    weights: Array  # their priors, which need not sum to 1
+
+
+class _ReadingGoals(_Learning, ABC):
+    """Reads the goals that a caller gives."""
+
+    @abstractmethod
+    def _parse_goals(self, goals: Sequence[object]) -> list[Goal]:
+        """The canonical forms of `goals`, if they are valid and distinct."""
+
+    def _named_goals(self, goals: Iterable[object]) -> list[object] | None:
+        """The goals behind the names, if `goals` maps names to goals."""
+        return None
+
+    def _reader(self, given: Sequence[object], parsed: Sequence[Goal]) -> Callable[[object], Goal]:
+        """Reads a goal, or the name that it has in this goal set."""
+        names = {name: goal for name, goal in zip(given, parsed, strict=True) if isinstance(name, str)}
+
+        def read(goal: object) -> Goal:
+            if isinstance(goal, str) and goal in names:
+                return names[goal]
+            return self._parse_goals([goal])[0]
+
+        return read
+
+    def _usual_priors(self, goals: Sequence[Goal]) -> Array | None:
+        """The weights of the goals when the caller gives none; None is even."""
+        return None
+
+
+# %% ../../nbs/odgr/inference/base.ipynb #49c452fa
+class _Adapting(_ReadingGoals):
+    """Phase 2."""
+
+    _goal_list: GoalList | None = None
+    _adapted: Adapted | None = None
 
     def adapt(self, goals: Iterable[object], priors: Priors | None = None) -> Self:
         """Phase 2: take a new goal set. Learns first if that has not happened.
@@ -232,11 +180,40 @@ class Recognizer(_Recorded, ABC):
             Belief('down': 0.768, 'right': 0.232)
         """
         given = goal_list(goals)
-        places = named_places(goals, self.domain) if hasattr(self, "domain") else None
-        parsed = self._parse_goals(places or given)
+        parsed = self._parse_goals(self._named_goals(goals) or given)
         priors = self._usual_priors(parsed) if priors is None else priors
-        self._set_goals(given, parsed, prior_weights(priors, given, parsed, self._reader(given, parsed)))
+        weights = prior_weights(priors, given, parsed, self._reader(given, parsed))
+        self._set_goals(GoalList(tuple(given), parsed, weights))
         return self
+
+    def current_goals(self) -> GoalList | None:
+        """The goals of the last `adapt`.
+
+        Returns:
+            The goals as they were `given`, their `parsed` forms and their prior `weights`; None before `adapt`.
+        """
+        return self._goal_list
+
+    def _set_goals(self, goals: GoalList) -> None:
+        # The algorithm sees one canonical order, so that the caller's order cannot change an answer.
+        order = sorted(range(len(goals.parsed)), key=lambda i: repr(goals.parsed[i]))
+        canonical = [goals.parsed[i] for i in order]
+        if not self._learned:
+            self.learn()
+        with bundle(self._entries):
+            begin = self._adapt(list(canonical))
+        log_priors = log_normalized(goals.weights)[order]
+        self._adapted = Adapted(goals.given, tuple(canonical), np.argsort(order), log_priors, begin)
+        self._goal_list = goals
+
+    @abstractmethod
+    def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
+        """A maker of empty tallies for these goals. Later calls must not change what it does."""
+
+
+# %% ../../nbs/odgr/inference/base.ipynb #93925e41
+class _Inferring(_Adapting):
+    """Phase 3."""
 
     def infer(self, trace: Trace) -> Belief:
         """Phase 3: say which goal is behind a trace.
@@ -282,6 +259,27 @@ class Recognizer(_Recorded, ABC):
             PhaseError: Before `adapt`.
         """
         return Tracker(self._check, self._ready())
+
+    def _plain(self) -> Adapted:
+        if self._adapted is None:
+            raise PhaseError(f"{self.name} has no goals yet: call adapt(goals) first")
+        return self._adapted
+
+    def _ready(self) -> Adapted:
+        """What queries are answered with."""
+        return self._plain()
+
+    @abstractmethod
+    def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
+        """The valid states and actions. Judges each row by itself: a tracker's rows are of different actors."""
+
+
+# %% ../../nbs/odgr/inference/base.ipynb #7cd768fe
+class _Remembering(_Inferring):
+    """The memory of one actor."""
+
+    _remembered: tuple[Episode, ...] = ()  # oldest first
+    _habitual: Adapted | None = None  # `_adapted` joined with them
 
     def remember(self, trace: Trace, goal: object = None) -> Self:
         """Learn this actor's habits from a finished episode.
@@ -329,6 +327,87 @@ class Recognizer(_Recorded, ABC):
         }
         return self
 
+    def _set_goals(self, goals: GoalList) -> None:
+        super()._set_goals(goals)
+        self._habitual, self._remembered_scores = None, {}
+
+    def _ready(self) -> Adapted:
+        if self._remembered and self._habitual is None:
+            from odgr.inference.habits import with_habits  # SciPy's optimizers are slow to import
+
+            self._habitual = with_habits(self._plain(), self._remembered, self._remembered_scores)
+        return self._habitual or self._plain()
+
+
+# %% ../../nbs/odgr/inference/base.ipynb #42e33ea4
+class _Saving(_Remembering):
+    """Knows how it was made, and what it has learned since."""
+
+    state_columns: tuple[str, ...] = ()  # the state's columns in the files that it was fitted to
+    _kept: ClassVar[tuple[str, ...]] = ()  # attributes that are saved, and set again before learning
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _, *parameters = inspect.signature(cls.__init__).parameters.values()
+        cls.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        made = super().__new__(cls)
+        made._arguments, made._entries = (arguments, options), {}
+        return made
+
+    def _settings(self) -> dict[str, Any]:
+        """What `_rebuild` needs beside the domain."""
+        arguments, options = self._arguments
+        names = list(inspect.signature(type(self)).parameters)
+        given = dict(zip(names, arguments, strict=False)) | options
+        return {name: value for name, value in given.items() if not isinstance(value, Domain)}
+
+    @classmethod
+    @abstractmethod
+    def _rebuild(cls, domain: Domain | None, settings: dict[str, Any]) -> Self:
+        """A new one, from what a saved file holds."""
+
+    def _write(self, path: Path, domain: Domain | None = None) -> None:
+        write_recognizer(path, type(self), domain, self._settings(), self._state())
+
+    def _state(self) -> dict[str, Any]:
+        return {
+            "learned": self._learned,
+            "entries": self._entries,
+            "goal_set": self._goal_list and self._goal_list._asdict(),
+            "columns": self.state_columns,
+            "kept": {name: getattr(self, name) for name in self._kept if hasattr(self, name)},
+            "episodes": [vars(episode) for episode in self._remembered],
+        }
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        self._entries |= state["entries"]
+        self.state_columns = state.get("columns", ())
+        vars(self).update({name: state["kept"][name] for name in self._kept if name in state["kept"]})
+        if state["learned"] and not self._learned:
+            self.learn()
+        if state["goal_set"]:
+            self._set_goals(GoalList(**state["goal_set"]))
+        self._remembered = tuple(Episode(**fields) for fields in state["episodes"])
+        return self
+
+
+# %% ../../nbs/odgr/inference/base.ipynb #4d4be7f6
+class Recognizer(_Saving):
+    """A goal recognizer. Get one from `make_recognizer`, `from_demonstrations` or `load_recognizer`.
+
+    Call `adapt` with a goal set, and then `infer`, `stream` or `tracker` any number of times.
+    To write your own, subclass `SimpleRecognizer`.
+
+    Example:
+        >>> import odgr
+        >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
+        >>> recognizer.adapt([(6, 1), (1, 5)]).infer(odgr.Trace([(3, 1, 0), (4, 1, 0)]))
+        Belief((6, 1): 0.731, (1, 5): 0.269)
+    """
+
     def explain(self, trace: Trace) -> "pd.DataFrame":
         """Say which steps spoke for which goal.
 
@@ -373,86 +452,4 @@ class Recognizer(_Recorded, ABC):
             >>> recognizer = recognizer.adapt({"right": (6, 1), "down": (1, 5)})
             >>> recognizer.save("crossing.odgr")
         """
-        write_recognizer(
-            Path(path), type(self), getattr(self, "domain", None), self._settings(), self._state()
-        )
-
-    def _state(self) -> dict[str, Any]:
-        of_domain = self.domain.stored_entries() if hasattr(self, "domain") else {}
-        state: dict[str, Any] = {
-            "learned": self._learned,
-            "entries": self._entries | of_domain,
-            "goal_set": None,
-            "columns": self._file_columns,
-        }
-        state["kept"] = {name: getattr(self, name) for name in self._kept if hasattr(self, name)}
-        if adapted := self._adapted:
-            state["goal_set"] = {
-                "given": adapted.goals,
-                "parsed": adapted.listed,
-                "weights": self._prior_weights,
-            }
-        state["episodes"] = [vars(episode) for episode in self._remembered]
-        return state
-
-    def _restore(self, state: Mapping[str, Any]) -> Self:
-        self._entries |= state["entries"]
-        self._file_columns = state.get("columns", ())
-        if hasattr(self, "domain"):
-            self.domain.take_entries(state["entries"])
-        vars(self).update({name: state["kept"][name] for name in self._kept if name in state["kept"]})
-        if state["learned"] and not self._learned:
-            self.learn()
-        if state["goal_set"]:
-            self._set_goals(**state["goal_set"])
-        self._remembered = tuple(Episode(**fields) for fields in state["episodes"])
-        return self
-
-    def _set_goals(self, given: Sequence[object], parsed: Sequence[Goal], weights: Array) -> None:
-        order = sorted(range(len(parsed)), key=lambda i: repr(parsed[i]))
-        canonical = [parsed[i] for i in order]
-        if not self._learned:
-            self.learn()
-        with bundle(self._entries):
-            begin = self._adapt(list(canonical))
-        log_priors = log_normalized(weights)[order]
-        self._adapted = Adapted(tuple(given), tuple(canonical), np.argsort(order), log_priors, begin)
-        self._prior_weights, self._habitual, self._remembered_scores = weights, None, {}
-
-    def _plain(self) -> Adapted:
-        if self._adapted is None:
-            raise PhaseError(f"{self.name} has no goals yet: call adapt(goals) first")
-        return self._adapted
-
-    def _ready(self) -> Adapted:
-        if self._remembered and self._habitual is None:
-            from odgr.inference.habits import with_habits  # SciPy's optimizers are slow to import
-
-            self._habitual = with_habits(self._plain(), self._remembered, self._remembered_scores)
-        return self._habitual or self._plain()
-
-    def _reader(self, given: Sequence[object], parsed: Sequence[Goal]) -> Callable[[object], Goal]:
-        """Reads a goal, or the name that it has in this goal set."""
-        names = {name: goal for name, goal in zip(given, parsed, strict=True) if isinstance(name, str)}
-        return lambda goal: names[goal] if isinstance(goal, str) and goal in names else self._parse_goal(goal)
-
-    def _parse_goal(self, goal: object) -> Goal:
-        return self._parse_goals([goal])[0]
-
-    def _parse_goals(self, goals: Sequence[object]) -> list[Goal]:
-        return parse_goals(self.domain, goals)
-
-    def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
-        """Judges each row by itself: a tracker's rows are steps of different actors."""
-        return checked(self.domain, trace)
-
-    def _usual_priors(self, goals: Sequence[Goal]) -> Array | None:
-        """The weights of the goals when the caller gives none; None is even."""
-        return None
-
-    def _learn(self) -> None:
-        """Most of the work of a goal-conditioned algorithm; nothing for the others."""
-
-    @abstractmethod
-    def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
-        """A maker of empty tallies for these goals. Later calls must not change what it does."""
+        self._write(Path(path))

@@ -17,7 +17,7 @@ from matplotlib.figure import Figure
 from odgr.benchmark.online import follow
 from odgr.core.trace import Array, Trace
 from odgr.domains.drawing import draw_map, draw_path, frame_ends, pixels, save_frames
-from odgr.inference.base import Recognizer
+from odgr.inference.on_domain import DomainRecognizer
 
 
 # %% ../../nbs/odgr/plots/animation.ipynb #40b71c0b
@@ -38,13 +38,14 @@ def _redrawing(figure: Figure, moving: list[Artist]) -> Callable[[], Array]:
     return redraw
 
 
-def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Array]:
+def _frames(recognizer: DomainRecognizer, trace: Trace, growing: bool) -> Iterator[Array]:
     goals, history = recognizer.infer(trace[:1]).goals, follow(recognizer, trace)
     shown = np.sort(np.argsort(-history.max(axis=0), kind="stable")[:10])
     figure = Figure(figsize=(8.4, 3.8), dpi=90, layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(5, 3))
-    adapted = recognizer._ready()
-    draw_map(left, recognizer.domain, {str(goals[i]): adapted.parsed[adapted.places[i]] for i in shown})
+    listed = recognizer.current_goals()
+    assert listed is not None  # or `infer` would have refused
+    draw_map(left, recognizer.domain, {str(goals[i]): listed.parsed[i] for i in shown})
     dots = draw_path(left, recognizer.domain, trace)
     bars = right.barh(range(len(shown)), history[0, shown], color="#332288")
     right.set_yticks(range(len(shown)), [str(goals[i]) for i in shown], parse_math=False)
@@ -64,7 +65,7 @@ def _frames(recognizer: Recognizer, trace: Trace, growing: bool) -> Iterator[Arr
 
 
 # %% ../../nbs/odgr/plots/animation.ipynb #d429edfc
-def animate_belief(recognizer: Recognizer, trace: Trace, path: str | Path) -> None:
+def animate_belief(recognizer: DomainRecognizer, trace: Trace, path: str | Path) -> None:
     """Film a recognizer's belief beside the moving actor. Of many goals, the ten most probable are shown.
 
     Args:

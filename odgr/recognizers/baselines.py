@@ -14,7 +14,7 @@ import numpy as np
 from odgr.core.checks import positive
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal
-from odgr.inference.base import Recognizer
+from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.tally import Tally, need_states, pairs
 from odgr_llmplan.errors import InputError, choose
 
@@ -41,7 +41,7 @@ class _Ends(Tally):
 
 
 # %% ../../nbs/odgr/recognizers/baselines.ipynb #12f9cf8b
-class NearestGoal(Recognizer):
+class NearestGoal(DomainRecognizer):
     """A baseline that prefers the goal nearest to the last state, in a straight line.
 
     Args:
@@ -73,7 +73,7 @@ class NearestGoal(Recognizer):
 
 
 # %% ../../nbs/odgr/recognizers/baselines.ipynb #700c4944
-class CostDifference(Recognizer):
+class CostDifference(DomainRecognizer):
     """A baseline that prefers the goal whose remaining cost has fallen most since the start.
 
     Args:

@@ -11,7 +11,7 @@ import pkgutil
 from typing import Any
 
 from odgr.domains.base import Domain
-from odgr.inference.base import Recognizer
+from odgr.inference.on_domain import DomainRecognizer
 from odgr_llmplan.errors import InputError, choose
 
 RECOGNIZERS = {
@@ -30,8 +30,8 @@ RECOGNIZERS = {
 
 
 # %% ../../nbs/odgr/recognizers/catalog.ipynb #cb94c8ca
-def recognizer_class(name: str) -> type[Recognizer]:
-    found: type[Recognizer] = pkgutil.resolve_name(
+def recognizer_class(name: str) -> type[DomainRecognizer]:
+    found: type[DomainRecognizer] = pkgutil.resolve_name(
         f"odgr.recognizers.{RECOGNIZERS[choose('recognizer', name, RECOGNIZERS)]}"
     )
     return found
@@ -43,7 +43,7 @@ def serving(domain: Domain) -> list[str]:
 
 
 # %% ../../nbs/odgr/recognizers/catalog.ipynb #dfe23f8e
-def make_recognizer(name: str, domain: Domain, seed: int = 0, **options: Any) -> Recognizer:
+def make_recognizer(name: str, domain: Domain, seed: int = 0, **options: Any) -> DomainRecognizer:
     """Make a recognizer for a domain, by name. Nothing is trained until `learn` or `adapt`.
 
     Args:

@@ -19,7 +19,7 @@ from odgr.core.checks import positive
 from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain, from_unit, is_discrete, to_unit, unit_width
-from odgr.inference.base import Recognizer
+from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.tally import Tally, need_states, pairs
 from odgr_llmplan.errors import choose
 
@@ -88,7 +88,7 @@ class _Distance(Tally):
 
 
 # %% ../../nbs/odgr/recognizers/draco.ipynb #19b7ab86
-class Draco(Recognizer):
+class Draco(DomainRecognizer):
     """Compares the observed actions with those of a deep policy for each goal, which `adapt` trains.
 
     Args:

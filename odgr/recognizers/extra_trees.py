@@ -17,7 +17,7 @@ from odgr.agents.settings import Training, seeded_training
 from odgr.core.checks import whole_number
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain
-from odgr.inference.base import Recognizer
+from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.tally import Tally, need_states
 from odgr.recognizers.forest import Forest, fit_forest
 from odgr.recognizers.graml.embedding import step_inputs
@@ -59,7 +59,7 @@ class _Votes(Tally):
 
 
 # %% ../../nbs/odgr/recognizers/extra_trees.ipynb #e9352fe7
-class ExtraTrees(Recognizer):
+class ExtraTrees(DomainRecognizer):
     """A supervised baseline: a forest on summaries of simulated traces, fitted anew for each goal set.
 
     `adapt` raises `InputError` for more than 100 goals.

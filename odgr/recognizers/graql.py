@@ -17,7 +17,7 @@ from odgr.core.checks import positive, whole_number
 from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, SimulatedDomain
-from odgr.inference.base import Recognizer
+from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.tally import Tally
 from odgr.recognizers.dead_reckoning import HiddenStates
 from odgr_llmplan.errors import InputError, choose
@@ -90,7 +90,7 @@ class _Fit(Tally):
 
 
 # %% ../../nbs/odgr/recognizers/graql.ipynb #fb9e53e3
-class Graql(Recognizer):
+class Graql(DomainRecognizer):
     """Measures how well a trace fits a Q-table for each goal, which `adapt` learns. Also reads actions alone.
 
     Args:

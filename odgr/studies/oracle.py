@@ -18,9 +18,9 @@ from odgr.agents.rollout import SLIP, run_episodes
 from odgr.agents.settings import Training
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, unit_width
-from odgr.inference.base import Recognizer
+from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.tally import Tally, need_states, pairs
-from odgr.recognizers.bayes.actors import Crowd
+from odgr.recognizers.bayes.actors import Population
 from odgr.recognizers.bayes.network import PARTS
 from odgr.recognizers.bayes.summary import Scorer, Summary
 from odgr.runtime.store import Artifact, stored
@@ -46,7 +46,7 @@ class _Product(Tally):
         return self._total
 
 
-class ExactOracle(Recognizer):
+class ExactOracle(DomainRecognizer):
     name = "oracle-exact"
     _discrete_only = _separable = True
 
@@ -64,7 +64,7 @@ class ExactOracle(Recognizer):
 
 
 # %% ../../nbs/odgr/studies/oracle.ipynb #5de3c7d5
-def _own_episodes(domain: Domain, actor: str, count: int, rng: np.random.Generator) -> Crowd:
+def _own_episodes(domain: Domain, actor: str, count: int, rng: np.random.Generator) -> Population:
     """Those that arrive, of `count` episodes of the `actor` toward each of the tasks' goals."""
     goals = task_goals(domain)
     episodes = run_episodes(domain, get_actor(domain, actor), goals * count, rng, noise=1.0)
@@ -73,11 +73,13 @@ def _own_episodes(domain: Domain, actor: str, count: int, rng: np.random.Generat
         np.concatenate([getattr(e.trace, part) for e in kept]) for part in ("states", "actions")
     )
     lengths, labels = np.array([(len(e.trace), goals.index(e.goal)) for e in kept]).T
-    return Crowd(states, actions.astype(domain.action_space.dtype), lengths, labels, np.zeros_like(lengths))
+    return Population(
+        states, actions.astype(domain.action_space.dtype), lengths, labels, np.zeros_like(lengths)
+    )
 
 
 # %% ../../nbs/odgr/studies/oracle.ipynb #b1ec8ca5
-class LearnedOracle(Recognizer):
+class LearnedOracle(DomainRecognizer):
     """Trains for so many `batches` on `episodes` of the `actor` toward each goal."""
 
     name = "oracle-learned"
@@ -100,9 +102,9 @@ class LearnedOracle(Recognizer):
         from odgr.recognizers.bayes.training import fit_ratio
 
         domain, rng, began = self.domain, seeded("oracle", self.seed), time.process_time()
-        crowd = _own_episodes(domain, self._actor, self._episodes, rng)
+        population = _own_episodes(domain, self._actor, self._episodes, rng)
         vectors = domain.goal_vectors(task_goals(domain))
-        weights = fit_ratio(crowd, self._policy, vectors, PARTS, self._batches, rng)
+        weights = fit_ratio(population, self._policy, vectors, PARTS, self._batches, rng)
         facts = {"label": f"{domain.name} oracle for {self._actor}", "steps": self._batches}
         return Artifact(weights, facts | {"seconds": round(time.process_time() - began, 1)})
 

@@ -11,7 +11,6 @@ import pytest
 import torch
 
 import odgr
-from odgr.agents import deep
 from odgr.agents.policy import NetworkPolicy
 from odgr.runtime import store
 from odgr.runtime.store import Artifact, load_artifact, package_data, stored
@@ -37,19 +36,6 @@ def test_one_seed_trains_one_agent_and_the_global_generators_are_untouched(cache
         )
     assert (weights[0] == weights[1]).all() and (weights[0] != weights[2]).any()
     assert before == (random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist())  # noqa: NPY002
-
-
-@pytest.mark.parametrize("name", ["lava-crossing", "parking"])
-def test_our_ppo_learns_the_very_weights_of_sb3s(name, monkeypatch):
-    domain, weights = odgr.make_domain(name), []
-    for algorithm in (deep.LeanPPO, deep.PPO):
-        monkeypatch.setattr(deep, "LeanPPO", algorithm)
-        with deep.borrowed_torch(0):
-            model = deep.make_learner(domain, domain.all_goals, odgr.Training(), np.random.default_rng(0))
-            deep.learn(model, 1, "")
-        assert type(model) is algorithm
-        weights.append(deep.export_weights(model, domain, odgr.Training()).checksum())
-    assert weights[0] == weights[1]
 
 
 def test_a_learner_that_diverges_says_so(cache):

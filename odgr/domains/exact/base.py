@@ -10,13 +10,12 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from scipy.sparse import csgraph, csr_array
 
-from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal, cases
 from odgr_llmplan.errors import InputError
@@ -33,14 +32,6 @@ class ExactDomain(Domain):
     action_space = spaces.Discrete(1)  # actions are not read
     stride = 1.0
     starts: tuple[Goal, ...] = ()  # the places that a text map marks with S
-
-    def make_env(self, **options: Any) -> NoReturn:
-        raise UnsupportedError(
-            f"{self.name} has no environment to train or run agents in; recognize recorded traces with inverse-planning"
-        )
-
-    def features(self, states: Array, vectors: Array) -> Array:
-        return np.hstack([states, vectors])
 
     def goal_vectors(self, goals: Sequence[Goal]) -> Array:
         return np.array(goals, dtype=float).reshape(len(goals), len(self.state_names))

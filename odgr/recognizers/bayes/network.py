@@ -16,12 +16,12 @@ from odgr.agents.policy import NetworkPolicy
 from odgr.agents.settings import Training
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, SimulatedDomain, is_discrete
-from odgr.recognizers.bayes.actors import simulate_crowd
+from odgr.recognizers.bayes.actors import simulate_population
 from odgr.runtime.store import Artifact, stored
 from odgr_llmplan.errors import require
 from odgr_llmplan.hashes import digest, seeded
 
-PARTS = ("policy", "cost", "crowd")
+PARTS = ("policy", "cost", "crowd")  # "crowd" is the population's variety; stored recipes have this key
 GOAL_POOL = 2000  # the most goals that the imagined actors pursue
 SIMULATED_EPISODES = 10  # for each batch of training; in the real environment, one
 
@@ -56,9 +56,9 @@ def get_network(
         few = domain.all_goals and len(domain.all_goals) <= GOAL_POOL
         goals = domain.all_goals if domain.all_goals and few else domain.draw_goals(rng, GOAL_POOL)
         episodes = batches * SIMULATED_EPISODES if simulated else batches
-        crowd = simulate_crowd(policies, goals, episodes, rng, varied)
+        population = simulate_population(policies, goals, episodes, rng, varied)
         views = ANY_TEMPO if simulated else ONE_TEMPO
-        weights = fit_ratio(crowd, policy, domain.goal_vectors(goals), parts, batches, rng, views)
+        weights = fit_ratio(population, policy, domain.goal_vectors(goals), parts, batches, rng, views)
         label = f"{domain.name} bayes" + "".join(f" without {part}" for part in PARTS if part not in parts)
         seconds = round(time.process_time() - began, 1)
         return Artifact(weights, {"label": label, "steps": batches, "seconds": seconds})

@@ -14,7 +14,7 @@ from odgr.agents.settings import Training, seeded_training
 from odgr.core.checks import whole_number
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, Goal
-from odgr.inference.base import Recognizer
+from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.priors import unlisted_prior
 from odgr.inference.tally import Tally
 from odgr.recognizers.bayes.network import PARTS, get_network
@@ -24,7 +24,7 @@ from odgr_llmplan.errors import choose
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #b750a584
-class Bayes(Recognizer):
+class Bayes(DomainRecognizer):
     """A posterior over any goals, and `none_of_these`, from a likelihood that is learned from simulated actors.
 
     Args:

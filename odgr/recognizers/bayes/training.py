@@ -18,7 +18,7 @@ from torch.nn import functional
 from odgr.agents.deep import borrowed_torch, named_layers
 from odgr.agents.policy import NetworkPolicy, Policy
 from odgr.core.trace import Array
-from odgr.recognizers.bayes.actors import Crowd
+from odgr.recognizers.bayes.actors import Population
 from odgr.recognizers.bayes.evidence import Steps, length_terms, recency_decay, step_features
 from odgr.recognizers.bayes.summary import CLIP
 from odgr_llmplan.parallel import progress_bar
@@ -80,21 +80,28 @@ def _sample_steps(count: int, rng: np.random.Generator) -> tuple[Array, Array]:
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a7ba1e44
-SENSOR_NOISE = 0.02  # in standard deviations of the crowd's states
+SENSOR_NOISE = 0.02  # in standard deviations of the population's states
 SENSOR_LEVELS = (0, 1, 1, 1, 2, 4)  # equally likely factors on it
 WITH_ACTIONS = 0.67  # the share of views
 
 
 def _observe(
-    crowd: Crowd, rows: Array, before: Array, view_of: Array, spread: Array, rng: np.random.Generator
+    population: Population,
+    rows: Array,
+    before: Array,
+    view_of: Array,
+    spread: Array,
+    rng: np.random.Generator,
 ) -> Steps:
-    """The crowd's `rows`, each seen after its row of `before`, through the sensor of its view."""
+    """The population's `rows`, each seen after its row of `before`, through the sensor of its view."""
     noise = (SENSOR_NOISE * rng.choice(SENSOR_LEVELS, BATCH))[view_of, None] * spread
-    states = crowd.states[rows] + noise * rng.standard_normal(noise.shape)
-    previous = crowd.states[before] + noise * rng.standard_normal(noise.shape)
+    states = population.states[rows] + noise * rng.standard_normal(noise.shape)
+    previous = population.states[before] + noise * rng.standard_normal(noise.shape)
     follows = rows != before
     acted = (rng.random(BATCH) < WITH_ACTIONS)[view_of]
-    return Steps(states, np.where(follows[:, None], previous, states), follows, crowd.actions[rows], acted)
+    return Steps(
+        states, np.where(follows[:, None], previous, states), follows, population.actions[rows], acted
+    )
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #dfa8e2a6
@@ -108,19 +115,19 @@ class _Batch:
 
 
 def _draw_views(
-    crowd: Crowd, policy: Policy, spread: Array, views: Views, rng: np.random.Generator
+    population: Population, policy: Policy, spread: Array, views: Views, rng: np.random.Generator
 ) -> _Batch:
-    episodes, firsts = rng.integers(len(crowd.lengths), size=BATCH), crowd.firsts
+    episodes, firsts = rng.integers(len(population.lengths), size=BATCH), population.firsts
     pieces, counts = [], np.zeros(BATCH)
     for view, episode in enumerate(episodes):
-        seen = firsts[episode] + _view(crowd.lengths[episode], crowd.settled[episode], views, rng)
+        seen = firsts[episode] + _view(population.lengths[episode], population.settled[episode], views, rng)
         counts[view] = len(seen)
         positions, weights = _sample_steps(len(seen), rng)
         before = seen[np.maximum(positions - 1, 0)]
         ages = len(seen) - 1 - positions
         pieces.append((np.full(len(positions), view), seen[positions], before, weights, ages))
     view_of, rows, before, weights, ages = map(np.concatenate, zip(*pieces, strict=True))
-    steps = _observe(crowd, rows, before, view_of, spread, rng)
+    steps = _observe(population, rows, before, view_of, spread, rng)
 
     pooling = np.zeros((3, BATCH, len(rows)), np.float32)
     pooling[:, view_of, np.arange(len(rows))] = weights, weights * recency_decay(policy) ** ages, ages == 0
@@ -129,7 +136,7 @@ def _draw_views(
         counts *= views.overcount ** rng.uniform(-1, 1, BATCH).clip(min=0)  # half keep theirs
     factor, lengths = length_terms(counts)
     pooling[0] *= factor[:, None]
-    return _Batch(steps, view_of, pooling.reshape(3 * BATCH, -1), lengths, crowd.goals[episodes])
+    return _Batch(steps, view_of, pooling.reshape(3 * BATCH, -1), lengths, population.goals[episodes])
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #4e7b03f2
@@ -200,7 +207,7 @@ MAX_GRADIENT_NORM = 1.0
 
 
 def fit_ratio(
-    crowd: Crowd,
+    population: Population,
     policy: NetworkPolicy,
     pool: Array,
     parts: Collection[str],
@@ -208,14 +215,14 @@ def fit_ratio(
     rng: np.random.Generator,
     views: Views = ONE_TEMPO,
 ) -> dict[str, Array]:
-    """The evidence network's weights. `pool` holds the vectors of the goals that `crowd.goals` indexes."""
+    """The evidence network's weights. `pool` holds the vectors of the goals that `population.goals` indexes."""
     domain = policy.domain
     places = domain.place(pool)
     neighbours = KDTree(places).query(places, range(1, len(pool) + 1))[1]
-    spread = crowd.states.std(axis=0) * (domain.all_states is None)  # finite states get no noise
+    spread = population.states.std(axis=0) * (domain.all_states is None)  # finite states get no noise
 
     def draw() -> tuple[_Batch, Array]:
-        batch = _draw_views(crowd, policy, spread, views, rng)
+        batch = _draw_views(population, policy, spread, views, rng)
         vectors = pool[_candidates(batch.goals, neighbours, rng)][batch.view_of]
         return batch, step_features(policy, batch.steps, vectors, parts, training=True)
 

@@ -23,7 +23,7 @@ from odgr.core.checks import positive, whole_number
 from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, SimulatedDomain, checked, parse_goals
-from odgr.inference.base import Recognizer
+from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.tally import Tally, need_states
 from odgr.recognizers.graml.embedding import Encoder, log_mean_similarity, step_inputs
 from odgr.recognizers.graml.mcts import TreeSearch
@@ -74,7 +74,7 @@ class _Similarity(Tally):
 
 
 # %% ../../../nbs/odgr/recognizers/graml/recognizer.ipynb #90a5859a
-class Graml(Recognizer):
+class Graml(DomainRecognizer):
     """What both variants share. They supply the base goals' agents and the examples."""
 
     base_goals: list[Goal]
