@@ -102,8 +102,9 @@ def learn(model: BaseAlgorithm, steps: int, description: str) -> None:
 
         try:
             model.learn(steps, callback=advance, reset_num_timesteps=False)
-        finally:  # torch reports such weights only as an invalid distribution, and after the last update not at all
-            if not all(weights.isfinite().all() for weights in model.policy.parameters()):
+        finally:  # also in place of torch's error, which speaks only of an invalid distribution
+            loss = model.logger.name_to_value.get("train/loss", 0.0)  # it can overflow while the weights hold
+            if not (np.isfinite(loss) and all(part.isfinite().all() for part in model.policy.parameters())):
                 raise TrainingError("the agent's network has diverged: lower Training(learning_rate=...)")
 
 

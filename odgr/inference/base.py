@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from odgr.core.belief import Belief
+from odgr.core.checks import whole_number
 from odgr.core.errors import PhaseError, UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, goal_list
@@ -401,12 +402,18 @@ class Recognizer(_Saving):
     Call `adapt` with a goal set, and then `infer`, `stream` or `tracker` any number of times.
     To write your own, subclass `SimpleRecognizer`.
 
+    Args:
+        seed: Seeds all that the algorithm trains or draws.
+
     Example:
         >>> import odgr
         >>> recognizer = odgr.make_recognizer("nearest-goal", odgr.make_domain("simple-crossing"))
         >>> recognizer.adapt([(6, 1), (1, 5)]).infer(odgr.Trace([(3, 1, 0), (4, 1, 0)]))
         Belief((6, 1): 0.731, (1, 5): 0.269)
     """
+
+    def __init__(self, *, seed: int = 0) -> None:
+        self.seed = whole_number("seed", seed, 0)
 
     def explain(self, trace: Trace) -> "pd.DataFrame":
         """Say which steps spoke for which goal.

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from odgr.core.checks import whole_number
 from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, checked, is_discrete, parse_goals
@@ -62,7 +61,8 @@ class DomainRecognizer(Recognizer):
             raise InputError(f"{self.name} needs a domain from odgr.make_domain, not {domain!r}")
         if reason := self.refusal(domain):
             raise UnsupportedError(f"{self.name} cannot serve {domain.name}: {reason}")
-        self.domain, self.seed = domain, whole_number("seed", seed, 0)
+        super().__init__(seed=seed)
+        self.domain = domain
 
     @classmethod
     def refusal(cls, domain: Domain) -> str | None:

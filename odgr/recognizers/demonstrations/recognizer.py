@@ -128,8 +128,8 @@ class FromDemonstrations(Recognizer):
         seed: int,
         units: Sequence[str] = (),
     ) -> None:
-        self.seed, self._units = seed, units
-        self._learned = True
+        super().__init__(seed=seed)
+        self._units, self._learned = units, True
         self._model, self._points = model, points
         self._index = {goal: i for i, goal in enumerate(goals)}
 
