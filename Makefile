@@ -7,9 +7,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 
-.PHONY: reproduce test lint export refresh lab data ship install wheel lowest docs numbers fuzz
+.PHONY: reproduce test lint export refresh lab data ship mark install wheel lowest docs numbers fuzz
 
-reproduce: $(READY)
+reproduce: export
 	$(BIN)/python tools/reproduce.py $(PROFILE) --data "$(DATA)" $(if $(ONLY),--only "$(ONLY)") $(if $(AGAIN),--again) $(if $(CORES),--cores $(CORES))
 
 test: lint
@@ -68,6 +68,10 @@ data: $(READY)
 # After PROFILE=scratch: ship its agents, networks and traces in the package.
 ship: $(READY)
 	$(BIN)/python tools/ship.py
+
+# After a refactoring: check a sample, and keep the shipped files.
+mark: export
+	$(BIN)/python tools/ship.py --mark
 
 $(READY): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)

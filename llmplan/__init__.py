@@ -10,6 +10,10 @@ from importlib import resources
 
 import lazy_loader
 
+from odgr_llmplan.provenance import note_sources
+
+note_sources("llmplan")
+
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(
     "llmplan", str(resources.files("llmplan") / "__init__.pyi")

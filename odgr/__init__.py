@@ -11,7 +11,9 @@ from importlib import resources
 import lazy_loader
 
 from odgr.domains.catalog import register_environments
+from odgr_llmplan.provenance import note_sources
 
 __version__ = "0.1.0"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub("odgr", str(resources.files("odgr") / "__init__.pyi"))
+note_sources("odgr")
 register_environments()

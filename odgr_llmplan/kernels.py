@@ -6,10 +6,13 @@
 __all__ = []
 
 # %% ../nbs/odgr_llmplan/kernels.ipynb #58061b9d
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+
+from odgr_llmplan.provenance import code_of, is_ours
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,9 +22,10 @@ def kernel(signature: str | None = None, **options: Any) -> Callable[[Function],
     """`numba.njit` with this `signature` and these `options`, cached on disk if any folder is writable."""
 
     def decorate(function: Function) -> Function:
-        try:
-            return cast(Function, numba.njit(signature, cache=True, **options)(function))
-        except RuntimeError:  # numba found no folder for its cache
-            return cast(Function, numba.njit(signature, **options)(function))
+        if is_ours(function) and (code := code_of(function)).settled:
+            function.__qualname__ += f"_{code.key}"  # numba names its files after this
+            with contextlib.suppress(RuntimeError):  # it found no folder for its cache
+                return cast(Function, numba.njit(signature, cache=True, **options)(function))
+        return cast(Function, numba.njit(signature, **options)(function))
 
     return decorate

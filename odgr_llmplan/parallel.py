@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from odgr_llmplan.errors import InputError, require
+from odgr_llmplan.provenance import edited
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -76,7 +77,7 @@ def run_jobs(
     if scheduler:
         require("distributed", "cluster", "Running on a cluster")
         results = on_cluster([partial(_on_one_thread, work, job) for job in jobs], scheduler)
-    elif n_jobs == 1 or len(jobs) < 2:
+    elif n_jobs == 1 or len(jobs) < 2 or edited():  # a worker would run other code than this process
         results = (work(job) for job in jobs)
     else:
         pool = joblib.Parallel(n_jobs, return_as="generator", batch_size=1)

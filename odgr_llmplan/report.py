@@ -18,8 +18,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.hashes import file_hash, package_hash
+from odgr_llmplan.hashes import file_hash
 from odgr_llmplan.outputs import write_atomically
+from odgr_llmplan.provenance import package_hash
 from odgr_llmplan.text import csv_text, markdown_text
 
 LIBRARIES = {
@@ -40,7 +41,7 @@ class Report:
             with contextlib.suppress(metadata.PackageNotFoundError):
                 versions[library] = metadata.version(library)
         self._record: dict[str, Any] = {"format": 1, "parameters": parameters, "versions": versions}
-        self._record |= {"package_sha256": package_hash(package), "inputs": {}, "files": []}
+        self._record |= {"package_sha256": None, "inputs": {}, "files": []}
 
     def input(self, path: str | Path) -> Path:
         """Record the name and hash of a file or folder that the experiment reads."""
@@ -50,6 +51,9 @@ class Report:
     def write(self, name: str, content: bytes | str) -> None:
         write_atomically(self.folder / name, content)
         self._record["files"] = sorted({*self._record["files"], name})
+        self._record["package_sha256"] = package_hash(
+            self.folder.name
+        )  # now, since it may be edited during the run
         record = json.dumps(self._record, indent=1)
         write_atomically(self.folder / "runs" / f"{self._name}.json", f"{record}\n")
 

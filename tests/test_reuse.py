@@ -31,7 +31,7 @@ class Project:
 
     def __init__(self, root):
         self.root = root
-        for folder in ("odgr", "llmplan", "tools", "data/published"):
+        for folder in ("odgr", "llmplan", "odgr_llmplan", "tools", "data/published"):
             shutil.copytree(ROOT / folder, root / folder)
         (root / "public").mkdir()
         (root / "settings.ini").write_text(

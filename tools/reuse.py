@@ -13,7 +13,8 @@ from pathlib import Path
 
 from plan import ROOT, Run
 
-from odgr_llmplan.hashes import digest, file_hash, package_hash
+from odgr_llmplan.hashes import digest, file_hash
+from odgr_llmplan.provenance import package_hash
 
 NO_EFFECT = ("n_jobs", "scheduler")  # the same seed gives the same bytes wherever it runs
 WRITTEN_DATA = ROOT / "data" / "trials"

@@ -7,7 +7,7 @@ __all__ = ["benchmark_traces"]
 
 # %% ../../nbs/odgr/actors/traces.ipynb #c64605e8
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -126,12 +126,31 @@ def _actor_recipe(domain: Domain, actor: str | OwnActor) -> object:
     return dataclasses.asdict(POLICIES[actor]) | budget
 
 
-def get_actor(domain: Domain, name: str | OwnActor) -> Actor | Script:
+def _trained(domain: Domain, name: str) -> Actor:
+    return get_agent(domain, None, POLICIES[name]).act
+
+
+def _planner(domain: Domain) -> Actor:
+    return domain.plan
+
+
+def _own(actor: OwnActor) -> Actor:
+    return actor.act
+
+
+def _maker(domain: Domain, name: str | OwnActor) -> partial[Any]:
+    """What makes the actor. Each kind has its own function, so that an edit to one leaves the others' traces."""
     if isinstance(name, OwnActor):
-        return name.act
+        return partial(_own, name)
     if choose("actor", name, ACTORS) in POLICIES:
-        return get_agent(domain, None, POLICIES[name]).act
-    return domain.plan if name == "planner" else Hesitant(domain)
+        return partial(_trained, domain, name)
+    return partial(_planner if name == "planner" else Hesitant, domain)
+
+
+def get_actor(domain: Domain, name: str | OwnActor) -> Actor | Script:
+    """The actor of that `name`, or the user's own, ready to act in the `domain`."""
+    actor: Actor | Script = _maker(domain, name)()
+    return actor
 
 
 def memoryless_actor(domain: Domain, name: str) -> Actor:
@@ -203,6 +222,30 @@ class TraceSet:
 
 
 # %% ../../nbs/odgr/actors/traces.ipynb #1bb6723f
+def _record(
+    domain: Domain,
+    maker: Callable[[], Any],
+    goals: Sequence[Goal],
+    count: int,
+    noise: float,
+    rng: np.random.Generator,
+) -> Artifact:
+    traces, failures = draw_traces(domain, maker(), goals, count, noise, rng)
+    arrays = {
+        part: np.concatenate([getattr(t, part) for t in traces], dtype=np.float32)
+        for part in ("states", "actions")
+    }
+    arrays["ends"] = np.cumsum([len(trace) for trace in traces])
+    return Artifact(arrays, {"failure_rate": failures / (failures + len(traces))})
+
+
+def _first_steps(domain: Domain, actor: OwnActor, goals: Sequence[Goal]) -> str:
+    """A hash of one seeded episode toward each of the `goals`."""
+    episodes = run_episodes(domain, actor.act, list(goals), seeded("replay"), noise=1.0, real=True)
+    return fingerprint([episode.trace.actions for episode in episodes])
+
+
+# %% ../../nbs/odgr/actors/traces.ipynb #27ea65a7
 def get_traces(
     domain: Domain,
     actor: str | OwnActor = "independent",
@@ -234,16 +277,13 @@ def get_traces(
         "seed": seed,
     }
 
-    def build() -> Artifact:
-        traces, failures = draw_traces(domain, get_actor(domain, actor), drawn, each, noise, seeded(recipe))
-        arrays = {
-            part: np.concatenate([getattr(t, part) for t in traces], dtype=np.float32)
-            for part in ("states", "actions")
-        }
-        arrays["ends"] = np.cumsum([len(trace) for trace in traces])
-        return Artifact(arrays, {"failure_rate": failures / (failures + len(traces))})
-
-    found = stored("traces", f"{domain.name} {actor} noise {noise:g}", recipe, build)
+    maker, label = _maker(domain, actor), f"{domain.name} {actor} noise {noise:g}"
+    uses: list[object] = [domain, maker.func]
+    if isinstance(actor, OwnActor):  # it may read its weights from a file, which only its steps show
+        uses += [_first_steps(domain, actor, drawn)]
+    found = stored(
+        "traces", label, recipe, partial(_record, domain, maker, drawn, each, noise, seeded(recipe)), uses
+    )
     firsts = {goal: each * i for i, goal in enumerate(drawn)}
     return TraceSet(found, {goal: range(firsts[goal], firsts[goal] + count) for goal in wanted})
 

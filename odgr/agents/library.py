@@ -133,7 +133,8 @@ def get_agent(
     }
     label = f"{domain.name} {aim}"
     return NetworkPolicy(
-        domain, stored("agents", label, recipe, lambda: _train(domain, goals, training, parent, label))
+        domain,
+        stored("agents", label, recipe, lambda: _train(domain, goals, training, parent, label), [domain]),
     )
 
 

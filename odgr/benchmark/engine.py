@@ -105,6 +105,7 @@ class Benchmark:
     observe: str = "both"
     seed: int = 0
     trace_seed: int = 0
+    cache_own: bool = False
 
     def _served(self) -> list[tuple[Domain, Any]]:
         domains, recognizers = resolve_domains(self.domains), listed(self.recognizers, RECOGNIZERS)
@@ -125,6 +126,7 @@ class Benchmark:
             "observe": choose("value of observe", self.observe, ("both", "states", "actions")),
             "seed": whole_number("seed", self.seed, 0),
             "trace_seed": whole_number("trace_seed", self.trace_seed, 0),
+            "cache_own": self.cache_own,
         }
         lanes = []
         for given, recognizer in self._served():
@@ -185,6 +187,7 @@ def run_benchmark(
     trace_seed: int = 0,
     n_jobs: int = -1,
     scheduler: str | None = None,
+    cache_own: bool = False,
 ) -> pd.DataFrame:
     """Test recognizers on traces of actors that they have not seen. A run that was stopped resumes.
 
@@ -203,6 +206,8 @@ def run_benchmark(
         trace_seed: of the traces; 0 selects the frozen ones.
         n_jobs: local processes; -1 is one a core.
         scheduler: the address of a Dask scheduler, whose workers then run the jobs.
+        cache_own: also keep and reuse the trials of your own recognizers. They are found by their code, and
+            not by any file that it reads.
 
     Returns:
         A row for each trial. The case is in `env`, `recognizer`, `actor`, `task`, `goal`, `trace`, `trace_type`,
@@ -232,5 +237,6 @@ def run_benchmark(
         observe=observe,
         seed=seed,
         trace_seed=trace_seed,
+        cache_own=cache_own,
     )
     return run_together({"trials": benchmark}, n_jobs, scheduler)["trials"]

@@ -26,9 +26,9 @@ from odgr.core.trace import Trace
 from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.saved_file import domain_hash
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer, recognizer_class
-from odgr.runtime.fingerprint import fingerprint, trial_code_hash
+from odgr.runtime.fingerprint import fingerprint
 from odgr.runtime.parallel import run_jobs
-from odgr.runtime.store import Artifact, stored, uses_package_data
+from odgr.runtime.store import Artifact, shipped_hash, stored
 from odgr.stats.beliefs import steps_seen
 from odgr_llmplan.hashes import digest, seeded
 
@@ -144,9 +144,19 @@ def _rows(problem: Problem, seed: int, name: str) -> pd.DataFrame:
             recipe = {
                 "history": history,
                 "batch": [number, repr(batch)],
-                "package": [trial_code_hash(), uses_package_data()],
+                "shipped": shipped_hash(),
             }
-            batches.append(_unpacked(stored("trials", f"{domain.name} {name} problem", recipe, answer)))
+            batches.append(
+                _unpacked(
+                    stored(
+                        "trials",
+                        f"{domain.name} {name} problem",
+                        recipe,
+                        answer,
+                        [domain, recognizer_class(name)],
+                    )
+                )
+            )
     return pd.concat(batches)
 
 

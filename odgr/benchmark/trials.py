@@ -18,16 +18,18 @@ import numpy as np
 import pandas as pd
 
 from odgr.actors.traces import TRACE_TYPES, TRACES_PER_GOAL, OwnActor, TraceSet, get_traces, observed_steps
+from odgr.agents.policy import Policy
 from odgr.core.belief import Belief, leading
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain
 from odgr.inference.base import Recognizer
 from odgr.inference.on_domain import DomainRecognizer
 from odgr.recognizers.catalog import make_recognizer, recognizer_class
-from odgr.runtime.fingerprint import fingerprint, trial_code_hash
-from odgr.runtime.store import Artifact, stored, uses_package_data
+from odgr.runtime.fingerprint import fingerprint
+from odgr.runtime.store import Artifact, shipped_hash, stored
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.hashes import seeded
+from odgr_llmplan.provenance import is_ours
 
 TIE = 1e-9  # the relative difference up to which two probabilities count as equal
 LEAST_MASS = 1e-200  # that some goals must hold between them, or their ratios may have underflowed
@@ -111,6 +113,7 @@ class Job:
     observe: str = "both"
     seed: int = 0
     trace_seed: int = 0
+    cache_own: bool = field(default=False, repr=False)
     goal_names: Mapping[str, tuple[str, ...]] = field(
         default_factory=dict, repr=False
     )  # for every task asked for, in order
@@ -245,6 +248,17 @@ def _as_rows(job: Job, task: str, columns: Mapping[str, Array]) -> pd.DataFrame:
 
 
 # %% ../../nbs/odgr/benchmark/trials.ipynb #a78b9f4d
+def _has_own_code(job: Job) -> bool:
+    """Whether the user's code helps to answer. It may read a file, such as its weights, that no key can see."""
+    values = [
+        part
+        for value in job.options.values()
+        for part in (value.values() if isinstance(value, Mapping) else [value])
+    ]
+    is_own = (callable(value) or (isinstance(value, Policy) and not is_ours(type(value))) for value in values)
+    return not is_builtin(job.recognizer) or any(is_own)
+
+
 def _run_job(job: Job, ready: Callable[[], Ready]) -> dict[str, pd.DataFrame]:
     domain = job.domain
     traces = get_traces(domain, job.actor, count=job.traces, noise=job.noise, seed=job.trace_seed)
@@ -253,7 +267,7 @@ def _run_job(job: Job, ready: Callable[[], Ready]) -> dict[str, pd.DataFrame]:
         "domain": [domain.recipe(), domain.training_steps, domain.min_success],
         "goals": repr([domain.tasks[task] for task in job.tasks]),
         "traces": traces.checksum,
-        "package": [trial_code_hash(), uses_package_data()],
+        "shipped": shipped_hash(),
     }
 
     def build() -> Artifact:
@@ -266,7 +280,13 @@ def _run_job(job: Job, ready: Callable[[], Ready]) -> dict[str, pd.DataFrame]:
             }
         )
 
-    arrays = stored("trials", f"{domain.name} {name_of(job.recognizer)} {job.tasks[0]}", recipe, build).arrays
+    if job.cache_own or not _has_own_code(job):
+        uses = [domain, class_of(job.recognizer), _ready, *filter(is_ours, map(type, job.options.values()))]
+        arrays = stored(
+            "trials", f"{domain.name} {name_of(job.recognizer)} {job.tasks[0]}", recipe, build, uses
+        ).arrays
+    else:
+        arrays = build().arrays
     names = {key.partition(".")[2] for key in arrays}
     return {
         task: _as_rows(job, task, {name: arrays[f"{i}.{name}"] for name in names})

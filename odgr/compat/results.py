@@ -17,8 +17,8 @@ from typing import Any
 import pandas as pd
 
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.hashes import package_hash
 from odgr_llmplan.outputs import check_outputs, write_atomically
+from odgr_llmplan.provenance import package_hash
 
 FORMAT = 1
 

@@ -414,6 +414,10 @@ class Identity(ABC):
     def recipe(self) -> dict[str, object]:
         """All that changes an agent trained here, as JSON. It is part of every cache key."""
 
+    def provenance(self) -> list[object]:
+        """The classes whose code, and the facts that, decide what is built here, beyond `recipe`."""
+        return [type(self)]
+
     def variant(self) -> dict[str, object]:
         """What changes episodes but not agents, as JSON."""
         return {}

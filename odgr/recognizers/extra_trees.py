@@ -22,6 +22,7 @@ from odgr.inference.tally import Tally, need_states
 from odgr.recognizers.forest import Forest, fit_forest
 from odgr.recognizers.graml.embedding import step_inputs
 from odgr.recognizers.graml.pairs import demonstrate, views
+from odgr.runtime.fingerprint import fingerprint
 from odgr.runtime.store import Artifact, stored
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.hashes import digest, seeded
@@ -122,5 +123,7 @@ class ExtraTrees(DomainRecognizer):
             "trees": self._trees,
             "seed": self.seed,
         }
-        found = stored("forests", self.domain.name, recipe, partial(self._fit, goals))
+        # The weights count too: a loaded recognizer brings its own.
+        uses = [self.domain, type(self), get_agent, fingerprint(self._policy.arrays)]
+        found = stored("forests", self.domain.name, recipe, partial(self._fit, goals), uses)
         return partial(_Votes, self.domain, Forest(**found.arrays))

@@ -61,11 +61,11 @@ class _NoTraining:
     """The store behind a file that is being loaded: it has nothing, and builds nothing."""
 
     path: Path
-    uses_package_data: bool = False
+    shipped_hash: str = ""
 
-    def get(self, name: Path, build: Callable[[Path], None]) -> Artifact:
+    def get(self, name: Path, shipped: Path, build: Callable[[Path], None]) -> Artifact:
         raise InputError(
-            f"{self.path} does not hold {name.stem}, which the recognizer asks for: "
+            f"{self.path} does not hold {name.stem.rpartition('-')[0]}, which the recognizer asks for: "
             "it was saved with other settings or another training budget"
         )
 

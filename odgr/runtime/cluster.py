@@ -14,7 +14,6 @@ import threading
 import time
 import uuid
 from collections.abc import Callable, Generator, Iterator, Sequence
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +28,13 @@ from odgr.runtime.store import (
     log,
     remote_store,
     shipped_folder,
-    uses_package_data,
+    shipped_hash,
 )
 from odgr_llmplan.errors import InputError, OdgrError
+from odgr_llmplan.hashes import digest
 from odgr_llmplan.outputs import replace_file
 from odgr_llmplan.parallel import CONNECT_SECONDS, connect
+from odgr_llmplan.provenance import all_hashes
 
 
 # %% ../../nbs/odgr/runtime/cluster.ipynb #ea529edb
@@ -45,16 +46,17 @@ class _Keeper:
         self.requests = distributed.Queue(f"odgr-{uuid.uuid4().hex}", client)
 
     def _answer(self, verb: str, name: str, worker: str, content: bytes) -> tuple[str, bytes]:
-        if not re.fullmatch(r"[\w-]+/[\w.-]+\.safetensors", name):
+        shipped = content.decode() if verb == "want" else name
+        if not all(re.fullmatch(r"[\w-]+/[\w.-]+\.safetensors", each) for each in (name, shipped)):
             raise InputError(f"{name!r} is not the name of a stored entry")
         if verb == "give":  # without content, the build has failed
             self._builders.pop(name, None)
             if content:
                 replace_file(cache_folder() / name, content)
             return "done", b""
-        for folder in (shipped_folder(), cache_folder()):
-            if find(folder / name):
-                return "file", (folder / name).read_bytes()
+        for path in (shipped_folder() / shipped, cache_folder() / name):
+            if find(path):
+                return "file", path.read_bytes()
         if (builder := self._builders.get(name, worker)) != worker and builder in self._client.nthreads():
             return "wait", b""
         self._builders[name] = worker
@@ -99,9 +101,9 @@ _ONE_AT_A_TIME = threading.Lock()
 
 
 class _ClientStore:
-    def __init__(self, requests: str, own_data: bool) -> None:
+    def __init__(self, requests: str, shipped: str) -> None:
         self._client = client = distributed.get_client()
-        self.uses_package_data = own_data
+        self.shipped_hash = shipped
         self._requests = distributed.Queue(requests, client)
         self._replies = distributed.Queue(f"odgr-{uuid.uuid4().hex}", client)
         self._seen: dict[Path, Artifact] = {}
@@ -121,10 +123,10 @@ class _ClientStore:
             raise OdgrError(f"the client's cache failed: {content.decode()}")
         return answer, content
 
-    def get(self, name: Path, build: Callable[[Path], None]) -> Artifact:
+    def get(self, name: Path, shipped: Path, build: Callable[[Path], None]) -> Artifact:
         if name in self._seen:
             return self._seen[name]
-        while (reply := self._ask("want", name))[0] == "wait":
+        while (reply := self._ask("want", name, shipped.as_posix().encode()))[0] == "wait":
             time.sleep(0.5)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / name.name
@@ -142,12 +144,12 @@ class _ClientStore:
         self._replies.close()
 
 
-def _work(payload: bytes, requests: str, own_data: bool, release: str) -> Any:
-    if release != version("odgr-llmplan"):
+def _work(payload: bytes, requests: str, shipped: str, code: str) -> Any:
+    if code != digest(all_hashes("odgr")):
         raise InputError(
-            f"the client has odgr-llmplan {release}, and a worker {version('odgr-llmplan')}: install one release on all"
+            "a worker has other code of odgr than the client: install the same on all, and restart the workers"
         )
-    with _ONE_AT_A_TIME, contextlib.closing(_ClientStore(requests, own_data)) as store:
+    with _ONE_AT_A_TIME, contextlib.closing(_ClientStore(requests, shipped)) as store:
         try:
             job = pickle.loads(payload)
         except ImportError as error:
@@ -181,7 +183,7 @@ def run_on_cluster(jobs: Sequence[Callable[[], Any]], scheduler: str) -> Generat
         raise InputError(
             f"a job cannot be sent to the workers ({error}): see what your functions refer to"
         ) from None
-    shared = uses_package_data(), version("odgr-llmplan")
+    shared = shipped_hash(), digest(all_hashes("odgr"))
     with contextlib.closing(_connect(scheduler)) as client, _serving(client) as requests:
         futures = [
             client.submit(_work, payload, requests, *shared, key=f"{requests}-{i}", priority=-i)

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from odgr_llmplan.hashes import digest, package_hash
+from odgr_llmplan.hashes import digest
 
 
 # %% ../../nbs/odgr/runtime/fingerprint.ipynb #41c302c2
@@ -115,9 +115,3 @@ def _describe(value: Any, seen: dict[int, tuple[int, object]]) -> object:
 def fingerprint(*values: object) -> str:
     """A short hash that is the same in every process, and changes when the values' code or data do."""
     return digest(_describe(values, {}))
-
-
-# %% ../../nbs/odgr/runtime/fingerprint.ipynb #689b775a
-def trial_code_hash() -> str:
-    """The hash of all that can change a trial: not the commands, nor the figures."""
-    return package_hash("odgr", without=("cli/", "plots/"))

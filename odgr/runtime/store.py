@@ -13,7 +13,7 @@ import logging
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -28,11 +28,14 @@ import safetensors.numpy
 from filelock import FileLock
 
 from odgr.core.trace import Array
+from odgr.runtime.fingerprint import fingerprint
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.hashes import digest
+from odgr_llmplan.hashes import digest, file_hash
 from odgr_llmplan.outputs import replace_file, write_atomically
+from odgr_llmplan.provenance import Code, all_hashes, code_of, is_ours
 
 FORMAT = 1
+SHIPPED_KINDS = ("models", "agents", "networks", "traces")
 log = logging.getLogger("odgr")
 
 
@@ -104,28 +107,72 @@ def load_artifact(path: Path) -> Artifact:
     return artifact
 
 
+# %% ../../nbs/odgr/runtime/store.ipynb #262d60e9
+@functools.cache
+def _built_by() -> dict[str, str]:
+    return dict(json.loads((package_data() / "built_by.json").read_bytes()))
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What an entry depends on besides its recipe: our `code`, the user's `own`, and other `facts`."""
+
+    code: Code
+    own: list[Any]
+    facts: list[object]
+
+    def key(self) -> str:
+        users = [fingerprint(*self.own), all_hashes("odgr")] if self.own else []
+        return digest([self.code.key, users, self.facts])
+
+    def departure(self) -> str:
+        """How this differs from what built the shipped files; empty if it does not."""
+        if self.own:
+            return f"{self.own[0].__qualname__} is your own code"
+        if not self.code.settled:
+            return "its code was edited after it was imported (what is built now is lost at a restart)"
+        if changes := self.code.changes(_built_by()):
+            return f"its code has changed ({', '.join(changes[:3])}{', ...' * (len(changes) > 3)})"
+        return ""
+
+
+def _origin(build: Callable[[], Artifact], uses: Iterable[Any]) -> Origin:
+    parts: list[Any] = [getattr(build, "func", build)]
+    for each in uses:
+        parts += each.provenance() if hasattr(each, "provenance") else [each]
+    roots = [getattr(part, "__func__", part) for part in parts if callable(part)]
+    own = [root for root in roots if not is_ours(root)]
+    facts = [part for part in parts if not callable(part)]
+    return Origin(code_of(*filter(is_ours, roots)), own, facts)
+
+
 # %% ../../nbs/odgr/runtime/store.ipynb #bdfee096
 def entry_name(kind: str, label: str, recipe: Mapping[str, object]) -> Path:
-    """Where an entry lives below a store's folder. The label is only there for people to read."""
+    """An entry's name by its recipe alone, as it ships or is saved. The label is only there for people to read."""
     return (
         Path(kind) / f"{re.sub(r'[^A-Za-z0-9.]+', '-', label).strip('-')[:60]}-{digest(recipe)}.safetensors"
     )
 
 
 class RemoteStore(Protocol):
-    uses_package_data: bool
+    shipped_hash: str
 
-    def get(self, name: Path, build: Callable[[Path], None]) -> Artifact:
-        """The entry. If there is none, `build` writes it to the path that it is given."""
+    def get(self, name: Path, shipped: Path, build: Callable[[Path], None]) -> Artifact:
+        """The entry `name`, which may ship as `shipped`. If there is none, `build` writes it to a given path."""
 
 
 remote_store: ContextVar[RemoteStore | None] = ContextVar("remote_store", default=None)
 
 
-def uses_package_data() -> bool:
-    """Whether shipped entries are the package's own."""
+@functools.cache
+def _folder_hash(folder: Path) -> str:
+    return digest([file_hash(path) for path in sorted(folder.glob("*/*.safetensors"))])
+
+
+def shipped_hash() -> str:
+    """A hash of all shipped files. The same code, on another processor, trains slightly different agents."""
     remote = remote_store.get()
-    return remote.uses_package_data if remote else shipped_folder() == package_data()
+    return remote.shipped_hash if remote else _folder_hash(shipped_folder())
 
 
 def find(path: Path) -> Artifact | None:
@@ -138,15 +185,23 @@ def find(path: Path) -> Artifact | None:
         return None
 
 
-def _find_or_build(name: Path, recipe: Mapping[str, object], build: Callable[[], Artifact]) -> Artifact:
+def _find_or_build(
+    plain: Path, recipe: Mapping[str, object], build: Callable[[], Artifact], origin: Origin
+) -> Artifact:
+    name = plain.with_stem(f"{plain.stem}-{origin.key()}")
+    departure = origin.departure() if plain.parent.name in SHIPPED_KINDS else "none ships"
+    shipped = name if departure else plain
 
     def write(path: Path) -> None:
+        if departure and (shipped_folder() / plain).exists():
+            log.warning("%s ships with odgr, but is built again, into the cache: %s", plain.stem, departure)
         built = build()
-        replace_file(path, Artifact(built.arrays, {**built.info, "recipe": dict(recipe)}).to_bytes())
+        facts = {"recipe": dict(recipe), "code": {"roots": origin.code.roots, "key": origin.code.key}}
+        replace_file(path, Artifact(built.arrays, built.info | facts).to_bytes())
 
     if remote := remote_store.get():
-        return remote.get(name, write)
-    if found := find(shipped_folder() / name):
+        return remote.get(name, shipped, write)
+    if found := find(shipped_folder() / shipped):
         return found
     path = cache_folder() / name
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -185,14 +240,28 @@ def bundle(entries: dict[str, Artifact] | None) -> Iterator[None]:
         _bundle.reset(token)
 
 
-def stored(kind: str, label: str, recipe: Mapping[str, object], build: Callable[[], Artifact]) -> Artifact:
-    """The artifact of `recipe`: shipped, cached, or built now and cached."""
+def stored(
+    kind: str,
+    label: str,
+    recipe: Mapping[str, object],
+    build: Callable[[], Artifact],
+    uses: Iterable[Any] = (),
+) -> Artifact:
+    """The artifact of `recipe`: shipped, cached, or built now and cached.
+
+    Args:
+        kind: the folder, such as "agents".
+        label: the start of the file's name.
+        recipe: the settings.
+        build: makes the artifact. All the code that it reaches is in the key.
+        uses: the domain, other classes and functions whose code matters, and facts.
+    """
     name = entry_name(kind, label, recipe)
     entries = _bundle.get()
     entries = {} if entries is None else entries
     if name.as_posix() not in entries:
         with bundle(None):
-            entries[name.as_posix()] = _find_or_build(name, recipe, build)
+            entries[name.as_posix()] = _find_or_build(name, recipe, build, _origin(build, uses))
     artifact = entries[name.as_posix()]
     for used in _ledgers.get():
         used[name.as_posix()] = artifact.info

@@ -118,7 +118,11 @@ class LearnedOracle(DomainRecognizer):
         }
         recipe |= {"episodes": self._episodes, "batches": self._batches}
         self._weights = stored(
-            "networks", f"{self.domain.name} oracle {self._actor}", recipe, self._train
+            "networks",
+            f"{self.domain.name} oracle {self._actor}",
+            recipe,
+            self._train,
+            [self.domain, type(self), get_agent],
         ).arrays
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:

@@ -110,7 +110,7 @@ def test_observed_steps_follow_the_protocol(length):
 
 def test_spot_1_is_no_answer_for_11_14_or_18():
     belief = odgr.Belief((1, 11, 14, 18), np.array([0.7, 0.1, 0.1, 0.1]))
-    assert [engine.score_belief(belief, truth)["credit"] for truth in range(4)] == [1, 0, 0, 0]
+    assert [jobs.score_belief(belief, truth)["credit"] for truth in range(4)] == [1, 0, 0, 0]
 
 
 def test_inference_time_is_that_of_one_query(monkeypatch, tmp_path):

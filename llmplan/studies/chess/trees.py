@@ -11,23 +11,24 @@ import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cache, partial, reduce
-from importlib import metadata, resources
+from functools import partial, reduce
+from importlib import metadata
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from llmplan.core.files import cache_folder
+from llmplan.core.files import cache_folder, package_text
 from llmplan.extraction.extract import CUTOFFS, build_tree, read_moves, select
 from llmplan.extraction.readings import CLEAR, WEAK, Reading
 from llmplan.games.base import Position
 from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import Turn
-from odgr_llmplan.hashes import digest, file_hash
+from odgr_llmplan.hashes import digest
 from odgr_llmplan.outputs import replace_file
 from odgr_llmplan.parallel import run_jobs
+from odgr_llmplan.provenance import code_of, is_ours
 
 FORMAT = 1
 GRADES = {"default": CUTOFFS, "strict": (CLEAR, CLEAR), "loose": (WEAK, WEAK)}
@@ -66,17 +67,19 @@ def _record(turn: Turn) -> Record:
     return {"lines": trees, "runs": runs, "legal_runs": legal}
 
 
-@cache
-def _extractor_hash() -> str:
-    package = Path(str(resources.files("llmplan")))
-    patterns = ("extraction/**/*.py", "games/**/*.py", "data/reader_weights.csv", "studies/chess/trees.py")
-    files = sorted(file for pattern in patterns for file in package.glob(pattern))
-    return digest([metadata.version("chess"), *map(file_hash, files)])
+def _extractor_hash(turn: Turn) -> str:
+    """A hash of the code and the weights that turn a trace into its record."""
+    code = code_of(_record, *filter(is_ours, [type(turn.board), type(turn.board.rules)]))
+    return digest([code.key, package_text("reader_weights.csv"), metadata.version("chess")])
 
 
 def _records(folder: Path, turns: Sequence[Turn]) -> tuple[list[Record], bool]:
     """Each turn's record, and whether they came from the cache."""
-    recipe = [FORMAT, _extractor_hash(), *((turn.board.fen, turn.move, turn.trace) for turn in turns)]
+    recipe = [
+        FORMAT,
+        _extractor_hash(turns[0]),
+        *((turn.board.fen, turn.move, turn.trace, repr(turn.notation)) for turn in turns),
+    ]
     path = folder / f"{digest(recipe)}.json"
     with contextlib.suppress(OSError, ValueError, KeyError):
         return json.loads(path.read_bytes())["turns"], True

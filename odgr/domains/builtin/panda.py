@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../../nbs/odgr/domains/builtin/panda.ipynb #cb0d5247
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from types import MappingProxyType
 from typing import Any
 
@@ -101,7 +101,9 @@ class Panda(SimulatedDomain):
 
     @cached_property
     def _response(self) -> Array:
-        return stored("models", "panda", self.recipe(), lambda: _fit_response(self, TOURS)).arrays["response"]
+        return stored("models", "panda", self.recipe(), partial(_fit_response, self, TOURS), [self]).arrays[
+            "response"
+        ]
 
     def stored_entries(self) -> dict[str, Artifact]:
         return {"arm": Artifact({"response": self._response})}

@@ -129,7 +129,11 @@ class Experience:
         assert domain.all_states is not None and isinstance(domain.action_space, spaces.Discrete)
         recipe = {"revision": 1, "domain": domain.recipe(), "episodes": episodes, "seed": seed}
         found = stored(
-            "models", domain.name, recipe, lambda: _explore(domain, episodes, seeded("explore", seed))
+            "models",
+            domain.name,
+            recipe,
+            lambda: _explore(domain, episodes, seeded("explore", seed)),
+            [domain],
         )
         self._domain, self._achieved = domain, domain.achieved(domain.all_states)
         self._shape = (len(domain.all_states), int(domain.action_space.n))

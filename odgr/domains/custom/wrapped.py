@@ -6,7 +6,10 @@
 __all__ = []
 
 # %% ../../../nbs/odgr/domains/custom/wrapped.ipynb #cab6d63c
+import copy
+import uuid
 from collections.abc import Callable, Collection, Sequence
+from contextlib import closing
 from functools import cached_property
 from typing import Any, cast
 
@@ -18,9 +21,11 @@ from odgr.domains.base import Domain, Goal, Region, cases, coordinates, paired
 from odgr.domains.custom.finite import Experience, StateTable
 from odgr.domains.custom.source import Env, Source
 from odgr.domains.env import GoalEnv
+from odgr.runtime.fingerprint import fingerprint
 from odgr.runtime.store import Artifact, bundle
 from odgr_llmplan.errors import InputError, choose
 
+REPLAYS, REPLAY_STEPS = 3, 60
 KEPT_ENVS = 64  # where each listed goal has an environment of its own
 STRIDE_QUANTILE = 0.8
 PLANNER_DISCOUNT = 0.99
@@ -146,6 +151,29 @@ class WrappedDomain(Domain):
             "max_steps": self.max_steps,
             "measured": measured,
         }
+
+    def provenance(self) -> list[object]:
+        # The environment may read a file, which no fingerprint sees. Only its behaviour shows that.
+        return [*super().provenance(), Source, self._chance_mark or self._replay()]
+
+    def _replay(self) -> str:
+        """A hash of a few short episodes with seeded actions."""
+        actions, seen = copy.deepcopy(self.action_space), list[object]()
+        actions.seed(0)
+        with closing(WrappedEnv(self)) as env:
+            for seed in range(REPLAYS):
+                seen.append(env.reset(seed=seed)[0])
+                for _ in range(REPLAY_STEPS):
+                    observation, _, terminated, truncated, _ = env.step(actions.sample())
+                    seen += [observation, env.signals[1:]]
+                    if terminated or truncated:
+                        break
+        return fingerprint(seen)
+
+    @cached_property
+    def _chance_mark(self) -> str | None:
+        """If the environment ignores its seed, a mark under which this object alone finds what it built."""
+        return uuid.uuid4().hex if self._replay() != self._replay() else None
 
     def make_env(self, **options: Any) -> GoalEnv:
         return WrappedEnv(self, **options)

@@ -70,4 +70,4 @@ def get_network(
         "parts": list(parts),
         "seed": seed,
     }
-    return stored("networks", f"{domain.name} bayes", recipe, train).arrays
+    return stored("networks", f"{domain.name} bayes", recipe, train, [domain]).arrays

@@ -128,6 +128,8 @@ class Graml(DomainRecognizer):
             "episodes": self._episodes,
         }
 
+        uses = [self.domain, self._base_agents, get_agent]
+
         def draw() -> Artifact:
             agents, began = self._base_agents(), time.process_time()
             actors: dict[Goal, Actor] = {goal: agent.act for goal, agent in agents.items()}
@@ -141,14 +143,14 @@ class Graml(DomainRecognizer):
             require("stable_baselines3", "train", f"Training a network for {label}")
             from odgr.recognizers.graml.training import fit_network
 
-            pairs, began = stored("pairs", label, data, draw), time.process_time()
+            pairs, began = stored("pairs", label, data, draw, uses), time.process_time()
             network = fit_network(pairs, self._batches, self._anchor, seeded("network", self.seed))
             facts = {"label": label, "seconds": round(time.process_time() - began, 1)}
             facts["data_seconds"] = pairs.info["seconds"]  # the pairs, and the agents behind them
             return Artifact(network.arrays, network.info | facts)
 
         self._encoder = Encoder(
-            stored("networks", label, data | {"batches": self._batches, "anchor": self._anchor}, fit)
+            stored("networks", label, data | {"batches": self._batches, "anchor": self._anchor}, fit, uses)
         )
 
     def embed(self, traces: Iterable[Trace]) -> Array:
