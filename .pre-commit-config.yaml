@@ -17,5 +17,5 @@ repos:
         name: the manual quotes its tables (make numbers)
         entry: .venv/bin/python tools/quoted.py --check
         language: system
-        files: ^(README\.md|docs/|figures/)
+        files: ^(README\.md|docs/|figures/|nbs/experiments/)
         pass_filenames: false

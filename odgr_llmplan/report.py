@@ -7,19 +7,20 @@ __all__ = []
 
 # %% ../nbs/odgr_llmplan/report.ipynb #35178013
 import contextlib
-import io
 import json
+import os
 import platform
-from importlib import metadata, resources
+from importlib import import_module, metadata, resources
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
-from odgr_llmplan.errors import InputError
+from odgr_llmplan.errors import InputError, choose
 from odgr_llmplan.hashes import file_hash
 from odgr_llmplan.outputs import write_atomically
+from odgr_llmplan.plotting import figure_bytes
 from odgr_llmplan.provenance import package_hash
 from odgr_llmplan.text import csv_text, markdown_text
 
@@ -28,14 +29,51 @@ LIBRARIES = {
     "panda-gym stable-baselines3 torch",
     "llmplan": "odgr-llmplan numpy scipy numba pandas statsmodels matplotlib",
 }
+OUT_VARIABLE = "ODGR_LLMPLAN_OUT"  # tools/reproduce.py names its profile's folder here
+PROJECTS_OWN = ("figures", "data/trials", "odgr", "llmplan", "odgr_llmplan")
+ROWS_SHOWN = 30
+
+
+# %% ../nbs/odgr_llmplan/report.ipynb #c66e79f8
+def is_project(folder: Path) -> bool:
+    return (folder / "settings.ini").is_file() and (folder / "nbs" / "experiments").is_dir()
+
+
+def project_path(given: str | Path | None, default: str) -> Path:
+    """The path that the user has `given`, which stays relative to where they are, or else the project's `default`."""
+    if given is not None:
+        return Path(given).expanduser()
+    for folder in (Path.cwd(), *Path.cwd().parents, Path(str(resources.files("odgr_llmplan"))).parent):
+        if is_project(folder):
+            return folder / default
+    raise InputError(
+        f"cannot find the project's {default}: work inside a clone, or pass the path as a parameter"
+    )
+
+
+# %% ../nbs/odgr_llmplan/report.ipynb #80982cc2
+def writable(path: Path) -> Path:
+    """`path`, unless it is among a clone's own files and `make reproduce` is not writing that clone's figures."""
+    for root in filter(is_project, path.resolve().parents):
+        is_own = any(path.resolve().is_relative_to(root / name) for name in PROJECTS_OWN)
+        if is_own and os.environ.get(OUT_VARIABLE) != str(root / "figures"):
+            raise InputError(f"only `make reproduce` writes to {path}, the project's own: name another place")
+    return path
+
+
+def results_folder(package: str, out: str | Path | None) -> Path:
+    return project_path(out or os.environ.get(OUT_VARIABLE), "outputs") / package
 
 
 # %% ../nbs/odgr_llmplan/report.ipynb #f68b4fbe
-class Report:
-    """The output of one `experiment` of a `package`, in `out`/`package`, with a record of its `parameters`."""
+class Results:
+    """The files of one `experiment` of a `package`, in `out`/`package`, with a record of its `parameters`."""
 
-    def __init__(self, package: str, out: str | Path, experiment: str, /, **parameters: object) -> None:
-        self.folder, self._name = Path(out) / package, experiment
+    def __init__(
+        self, package: str, out: str | Path | None, experiment: str, /, **parameters: object
+    ) -> None:
+        self.folder, self._name = writable(results_folder(package, out)), experiment
+        import_module(package)  # which notes the code that `package_hash` reads
         versions = {"python": platform.python_version()}
         for library in LIBRARIES[package].split():
             with contextlib.suppress(metadata.PackageNotFoundError):
@@ -45,40 +83,79 @@ class Report:
 
     def input(self, path: str | Path) -> Path:
         """Record the name and hash of a file or folder that the experiment reads."""
+        if not Path(path).exists():
+            raise InputError(
+                f"there is no {path}. `make data` downloads the public data; `data` names its folder"
+            )
         self._record["inputs"][Path(path).name] = file_hash(path)
         return Path(path)
 
     def write(self, name: str, content: bytes | str) -> None:
         write_atomically(self.folder / name, content)
         self._record["files"] = sorted({*self._record["files"], name})
-        self._record["package_sha256"] = package_hash(
-            self.folder.name
-        )  # now, since it may be edited during the run
+        # Hashed now, since the code may be edited during the run.
+        self._record["package_sha256"] = package_hash(self.folder.name)
         record = json.dumps(self._record, indent=1)
         write_atomically(self.folder / "runs" / f"{self._name}.json", f"{record}\n")
 
-    def table(self, name: str, table: pd.DataFrame, caption: str, digits: int = 4) -> pd.DataFrame:
+    def table(self, name: str, table: pd.DataFrame, caption: str, digits: int = 4) -> None:
         table = table.round(digits)
         self.write(f"{name}.csv", csv_text(table).encode())
         cells = table.astype(object).where(table.notna(), "").map(markdown_text).rename(columns=markdown_text)
         text = cells.to_markdown(index=False, disable_numparse=True)
         self.write(f"{name}.md", f"{caption}\n\n{text}\n".encode())
-        return table
+        self.show(f"{name}.md")
 
-    def figure(self, name: str, figure: Figure) -> None:
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format="png", dpi=130, metadata={"Software": None})
-        self.write(f"{name}.png", buffer.getvalue())
+    def figure(self, name: str, figure: Figure, caption: str = "") -> None:
+        self.write(f"{name}.png", figure_bytes(figure))
+        self.show(f"{name}.png", caption)
+
+    def show(self, name: str, caption: str = "") -> None:
+        """A command shows nothing of a file that it has written."""
 
 
-# %% ../nbs/odgr_llmplan/report.ipynb #c66e79f8
-def project_path(given: str | Path | None, default: str) -> Path:
-    """The path that the user has `given`, which stays relative to where they are, or else the project's `default`."""
-    if given is not None:
-        return Path(given).expanduser()
-    for folder in (Path.cwd(), *Path.cwd().parents, Path(str(resources.files("odgr_llmplan"))).parent):
-        if (folder / "settings.ini").is_file() and (folder / "nbs" / "experiments").is_dir():
-            return folder / default
-    raise InputError(
-        f"cannot find the project's {default}: work inside a clone, or pass the path as a parameter"
-    )
+# %% ../nbs/odgr_llmplan/report.ipynb #2bf3de46
+class Report(Results):
+    """`Results` that an experiment's notebook shows as it writes them."""
+
+    def __init__(
+        self, package: str, out: str | Path | None, experiment: str, /, **parameters: object
+    ) -> None:
+        super().__init__(package, out, experiment, **parameters)
+        print(f"The tables and pictures below are this run's. It writes them to {self.folder}")
+
+    def show(self, name: str, caption: str = "") -> None:
+        """Display a table or a picture that this run has written. A table's page holds its own `caption`."""
+        from IPython.display import Image, Markdown, display  # the base install has no IPython
+
+        if name.endswith(".md"):
+            caption, _, table = (self.folder / name).read_text("utf-8").rpartition("\n\n")
+            lines = table.splitlines()  # two of them are the header
+            if len(lines) - 2 > ROWS_SHOWN:
+                caption += f" The first {ROWS_SHOWN} of {len(lines) - 2:,} rows."
+            display(Markdown("\n".join([*lines[: 2 + ROWS_SHOWN], "", f"`{name}`: {caption}"])))
+        else:
+            display(Image((self.folder / name).read_bytes()), Markdown(f"`{name}`: {caption}"))
+
+    def data_file(self, given: str | Path | None, projects: str) -> Path:
+        """Where to write data: as `given`, at `projects` if the run writes figures/, or else in the run's folder."""
+        if given is None and self.folder.parent.name == "figures" and is_project(self.folder.parent.parent):
+            return self.folder.parent.parent / projects
+        return writable(Path(given or self.folder / "data" / Path(projects).name).expanduser())
+
+
+# %% ../nbs/odgr_llmplan/report.ipynb #af5cb522
+def beside_the_projects(
+    package: str, table_name: str, keys: list[str], columns: list[str], out: str | Path | None = None
+) -> pd.DataFrame:
+    """The `columns` of a `package`'s table from your run into `out`, and the project's, in rows of equal `keys`."""
+    tables = {}
+    for whose, folder in {"yours": out, "project": project_path(None, "figures")}.items():
+        if not (path := results_folder(package, folder) / f"{table_name}.csv").exists():
+            raise InputError(f"there is no {path}: check the name, and run its experiment first")
+        table = pd.read_csv(path)
+        table = table[[choose("column", name, list(table)) for name in (*keys, *columns)]].set_index(keys)
+        if not table.index.is_unique:
+            raise InputError(f"several rows of {path} have the same {', '.join(keys)}: add a key")
+        tables[whose] = table.add_suffix(f"_{whose}")
+    return tables["yours"].join(tables["project"]).reset_index()

@@ -4,10 +4,12 @@ import configparser
 import json
 import re
 
+import nbformat
 import pytest
+from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from tools.build_site import broken_links
-from tools.quoted import EXPERIMENTS, PAGES, ROOT, QuoteError, review, review_file, values
+from tools.quoted import EXPERIMENTS, PAGES, RESULTS, ROOT, QuoteError, review, review_file, values
 
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
 
@@ -37,16 +39,16 @@ def anchors(page):
 def test_links():
     broken = [
         f"{page.relative_to(ROOT)}: {target.name} {anchor}"
-        for page in PAGES + NOTEBOOKS
+        for page in PAGES + RESULTS + NOTEBOOKS
         for target, anchor in links(page, re.sub(r"`[^`\n]*`|\$[^$]*\$", "", prose(page)))
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
     assert not broken
 
 
-@each(PAGES + EXPERIMENTS)
+@each(PAGES + RESULTS + EXPERIMENTS)
 def test_quoted_numbers(page):
-    assert review_file(page) == (page.read_text("utf-8"), [])
+    assert review_file(page) == (page.read_text("utf-8"), []), "run `make numbers`"
 
 
 def pictures(page):
@@ -54,15 +56,30 @@ def pictures(page):
 
 
 @each(EXPERIMENTS)
-def test_an_experiment_shows_its_own_results_unrun(page):
+def test_an_experiment_has_its_findings_in_its_page_alone(page):
+    results = page.with_suffix(".results.md")
     records = (ROOT / "figures" / page.parent.name / "runs").glob(f"{page.stem}*.json")
     written = {name for record in records for name in json.loads(record.read_text())["files"]}
-    tables = [f"{name}.csv" for name in re.findall(r"<!-- table: (\w+)", prose(page))]
-    shown = {*tables, *(picture.name for picture in pictures(page))}
+    tables = [f"{name}.csv" for name in re.findall(r"<!-- table: (\w+)", prose(results))]
+    shown = {*tables, *(picture.name for picture in pictures(results))}
     assert shown and shown <= written
-    assert "## What this does not show" in prose(page)
-    cells = json.loads(page.read_text("utf-8"))["cells"]
-    assert not any(cell.get("outputs") for cell in cells), "a saved output is a second copy, which goes stale"
+    assert "## What this does not show" in prose(page) and f"]({results.name})" in prose(page)
+    assert not re.search(r"<!--|!\[|/figures/|In short", prose(page))
+
+
+def test_a_notebook_shows_its_page_until_it_is_run(tmp_path):
+    path, cell = tmp_path / "study.ipynb", new_code_cell("report = Report('odgr', out, 'study')")
+    page = "# Study\n\nIt scores 9.9<!--mazes accuracy nearest-goal-->.\n"
+    path.with_suffix(".results.md").write_text(page)
+    nbformat.write(new_notebook(cells=[cell]), path)
+    (output,) = nbformat.reads(review_file(path)[0], 4).cells[0].outputs
+    assert output.data["text/markdown"].endswith(
+        f"It scores {values('mazes accuracy nearest-goal')[0]:.1f}.\n"
+    )
+
+    cell.update(execution_count=1, outputs=[new_output("stream", text="my run")])
+    nbformat.write(new_notebook(cells=[cell]), path)
+    assert review_file(path) == (path.read_text(), [])
 
 
 def filled(recipe):

@@ -110,3 +110,41 @@ def test_each_result_of_the_paper_can_be_kept(tools):
     plan, _ = tools
     for run in plan.plan(plan.read_settings(ROOT / "settings.ini"), "paper", {}):
         assert (ROOT / "figures" / run.package / "runs" / f"{run.record}.json").exists()
+
+
+def code_cells(path):
+    return [cell for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+
+
+def defaults(path):
+    (cell,) = (cell for cell in code_cells(path) if "parameters" in cell.metadata.get("tags", []))
+    return {line.targets[0].id: ast.literal_eval(line.value) for line in ast.parse(cell.source).body}
+
+
+def test_the_defaults_are_those_of_a_published_run(tools):
+    plan, _ = tools
+    settings = plan.read_settings(ROOT / "settings.ini")
+    runs = plan.plan(settings, "paper", {}) + plan.plan(settings, "bench", {})
+    matched = {
+        run.notebook for run in runs if defaults(run.notebook) | run.parameters == defaults(run.notebook)
+    }
+    # One that was run and saved may hold its reader's parameters.
+    unrun = {path for path in EXPERIMENTS if not any(cell.execution_count for cell in code_cells(path))}
+    assert unrun <= matched
+
+
+# Where to read and write, which the record has as hashes or not at all, and how fast to work.
+UNRECORDED = {
+    *("out", "data", "published", "source", "references", "file", "live", "problem", "label", "name"),
+    *("book", "cache", "keep", "record", "trials_file", "weights_file", "base_url", "key_env"),
+    *("n_jobs", "scheduler", "concurrency", "max_total_tokens"),
+}
+
+
+@pytest.mark.parametrize("path", EXPERIMENTS, ids=lambda path: path.stem)
+def test_a_record_holds_every_parameter(path):
+    (source,) = (cell.source for cell in code_cells(path) if "report = Report(" in cell.source)
+    nodes = list(ast.walk(ast.parse(source)))
+    named = {node.arg for node in nodes if isinstance(node, ast.keyword)}
+    named |= {node.value for node in nodes if isinstance(node, ast.Constant)}  # the keys of `**settings`
+    assert defaults(path).keys() - UNRECORDED <= named

@@ -60,7 +60,10 @@ def manual_menu() -> Menu:
 def experiments_menu() -> Menu:
     page = STAGE / "figures" / "index.md"
     groups = [group.partition("\n") for group in page.read_text("utf-8").split("\n## ")[1:]]
-    sections = [{"section": title, "contents": linked(page, text, "nbs/")} for title, _, text in groups]
+    sections = []
+    for title, _, text in groups:  # each notebook shows its page of results, so the menu leaves the pages out
+        notebooks = [name for name in linked(page, text, "nbs/") if name.endswith(".ipynb")]
+        sections.append({"section": title, "contents": notebooks})
     return [{"text": "All experiments", "href": "figures/index.md"}, *sections]
 
 
@@ -126,6 +129,9 @@ def stage_notebook(path: Path) -> None:
         cell.source = re.sub(r"\A(#\s*\|.*\n)+", "", cell.source)
         if cell.cell_type == "markdown":
             cell.source = relinked(cell.source)
+        for output in cell.get("outputs", []):
+            if "text/markdown" in output.get("data", {}):  # an experiment's page of results
+                output.data["text/markdown"] = relinked(output.data["text/markdown"])
     nbformat.write(notebook, path)
 
 

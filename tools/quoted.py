@@ -1,4 +1,4 @@
-"""Rewrite what the manual and the experiments quote from figures/. With --check, write nothing and fail if it differs.
+"""Rewrite what the manual and the pages of results quote from figures/, and save each page in its unrun notebook.
 
 A comment after a number names its cell: `0.936<!--summary accuracy continuous independent bayes-->` is the
 column `accuracy` in the one row of summary.csv that holds the other words. A table is filled in between
@@ -17,10 +17,12 @@ from collections.abc import Callable
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "figures" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 EXPERIMENTS = sorted((ROOT / "nbs" / "experiments").glob("*/*.ipynb"))
+RESULTS = sorted((ROOT / "nbs" / "experiments").glob("*/*.results.md"))
 TABLES = [*ROOT.glob("figures/*/*.csv"), *ROOT.glob("data/published/*.csv")]
 CODE = r"```.*?```|`[^`\n]*`"
 BLOCK = r"<!-- table: (?P<recipe>.*?) -->.*?<!-- end -->"
@@ -30,7 +32,7 @@ TOKEN = re.compile(
 )
 NUMBER = re.compile(r"-?\d+(\.\d+)?(e-?\d+)?")
 # A bound, a rough figure or somebody else's is worded as one, and needs no cell.
-REMARK = re.compile(r"(at most|at least|about|over|noise of|published|arXiv|gr-libs|p [<>]) $")
+REMARK = re.compile(r"(at most|at least|about|over|noise of|published|arXiv|gr-libs|Python|p [<>]) $")
 POOLS: dict[str, Callable[[list[float]], float]] = {"min": min, "max": max, "sum": sum}
 MOST_ROWS = 30  # a longer table is not read, so it must be cut
 
@@ -179,19 +181,41 @@ def review(page: str, folder: Path = ROOT) -> tuple[str, list[str]]:
     return "".join(sections), loose
 
 
+def is_unrun(notebook: dict[str, Any]) -> bool:
+    return not any(cell.get("execution_count") for cell in notebook["cells"])
+
+
+def saved_output(page: str) -> dict[str, Any]:
+    """A page of results as a cell's output: under a heading that says whose they are, and without its comments."""
+    body = re.sub(r"\A# .*\s+(> .*\s+)?", "", page)  # the notebook has the title and the question
+    body = re.sub(r"<!--.*?-->|^These are the project's results\..*", "", body, flags=re.MULTILINE)
+    body = re.sub(r"\n{3,}", "\n\n", re.sub(r"^##", "###", body, flags=re.MULTILINE))
+    text = f"## The project's results\n\n*Saved from `make reproduce`. A run of this cell clears them.*\n\n{body}"
+    return {
+        "data": {"text/markdown": text.splitlines(keepends=True)},
+        "metadata": {},
+        "output_type": "display_data",
+    }
+
+
 def review_file(path: Path) -> tuple[str, list[str]]:
-    """A page, or the markdown cells of a notebook, reviewed. A file that is up to date comes back as it is."""
+    """A page reviewed, or a notebook that shows its page. One that is up to date, or was run, comes back as it is."""
     old = path.read_text("utf-8")
     if path.suffix == ".md":
         return review(old, path.parent)
-    notebook, loose, changed = json.loads(old), [], False
-    for cell in notebook["cells"]:
-        if cell["cell_type"] == "markdown":
-            text, untied = review("".join(cell["source"]), path.parent)
-            changed |= text != "".join(cell["source"])
-            cell["source"] = text.splitlines(keepends=True)
-            loose += untied
-    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n" if changed else old, loose
+    notebook, page = json.loads(old), path.with_suffix(".results.md")
+    # A copy that somebody made to try things out has no page.
+    if not is_unrun(notebook) or not page.exists():
+        return old, []
+    code = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    making = [cell for cell in code if "report = Report(" in "".join(cell["source"])]
+    if len(making) != 1:
+        raise QuoteError("exactly one cell must hold `report = Report(`")
+    outputs = [saved_output(review_file(page)[0])]
+    if making[0]["outputs"] == outputs:
+        return old, []
+    making[0]["outputs"] = outputs
+    return json.dumps(notebook, indent=1, ensure_ascii=False) + "\n", []
 
 
 def main() -> int:
@@ -199,7 +223,7 @@ def main() -> int:
     parser.add_argument("--check", action="store_true", help="write nothing, and fail if anything differs")
     parser.add_argument("--quiet", action="store_true", help="do not print the lines that change")
     arguments, faults = parser.parse_args(), []
-    for path in PAGES + EXPERIMENTS:
+    for path in PAGES + RESULTS + EXPERIMENTS:
         name, old = path.relative_to(ROOT), path.read_text("utf-8")
         try:
             new, loose = review_file(path)
@@ -209,7 +233,7 @@ def main() -> int:
         faults += [f"{name}: {number} is tied to no cell" for number in loose]
         if new == old:
             continue
-        if not arguments.quiet:
+        if not arguments.quiet and path.suffix == ".md":  # a notebook only repeats its page
             changes = difflib.unified_diff(old.splitlines(), new.splitlines(), n=0)
             print(name, *(line for line in list(changes)[2:] if not line.startswith("@@")), sep="\n")
         if arguments.check:

@@ -26,6 +26,8 @@ from reuse import Stamp
 from schedule import run_all
 from tqdm import tqdm
 
+from odgr_llmplan.report import OUT_VARIABLE, PROJECTS_OWN
+
 
 def read_arguments() -> tuple[argparse.Namespace, dict[str, Any], list[Run]]:
     """The command line, the profile's options and its runs. A fault in any of them ends the program."""
@@ -46,8 +48,7 @@ def read_arguments() -> tuple[argparse.Namespace, dict[str, Any], list[Run]]:
     try:
         settings = read_settings(args.settings)
         options = literals(settings, args.profile)
-        out = str(ROOT / str(options["out"])) if "out" in options else None
-        shared = {"out": out, "data": str(args.data), "scheduler": args.scheduler}
+        shared = {"data": str(args.data), "scheduler": args.scheduler}
         runs = [run for run in plan(settings, args.profile, shared) if args.only in run.name]
     except (PlanError, configparser.Error, OSError) as error:
         parser.error(f"{args.settings.name}: {error}")
@@ -124,6 +125,14 @@ def run_notebooks(
         yield run, not error
 
 
+def projects_files() -> set[tuple[Path, int]]:
+    """The files that an experiment must leave alone, each with the time of its last change."""
+    paths = (path for name in (*PROJECTS_OWN, "data", "nbs") for path in (ROOT / name).rglob("*"))
+    ignored = {"__pycache__", ".ipynb_checkpoints", "external"}
+    files = (path for path in paths if path.is_file() and ignored.isdisjoint(path.relative_to(ROOT).parts))
+    return {(file, file.stat().st_mtime_ns) for file in files}
+
+
 def main() -> int:
     start = time.perf_counter()
     args, options, planned = read_arguments()
@@ -131,6 +140,9 @@ def main() -> int:
     if options.get("clean") and not args.only:
         shutil.rmtree(folder, ignore_errors=True)
     os.environ.update({key: str(ROOT / str(value)) for key, value in options.items() if key.isupper()})
+    # Not as the parameter `out`: an executed notebook that somebody runs again must not write there.
+    out = ROOT / str(options.get("out", "outputs"))
+    os.environ[OUT_VARIABLE] = str(out)
 
     runs = runnable(planned, args.data)
     failures = len(planned) - len(runs) if os.environ.get("REQUIRE_DATA") else 0
@@ -139,15 +151,15 @@ def main() -> int:
         print(f"kept    {len(kept)} of {len(runs)} results, which are up to date (AGAIN=1 runs them all)")
         runs = [run for run in runs if run not in kept]
 
-    before = set((ROOT / "nbs").rglob("*"))
+    before = projects_files()
     for run, passed in run_notebooks(runs, folder, options, args.cores):
         failures += not passed
         if passed and run in stamps:
             stamps[run].write()
-    if options.get("in_place") and (left := sorted(set((ROOT / "nbs").rglob("*")) - before)):
-        print(f"FAILED  an experiment left {left[0].relative_to(ROOT)} among the notebooks")
+    if options.get("in_place") and (changed := sorted(projects_files() ^ before)):
+        print(f"FAILED  {changed[0][0].relative_to(ROOT)} changed while the experiments ran")
         failures += 1
-    if runs and "out" not in options:  # the manual and the notebooks show these tables
+    if runs and out == ROOT / "figures":  # the manual and the notebooks show these tables
         subprocess.run([sys.executable, ROOT / "tools" / "quoted.py", "--quiet"])
     print(
         f"{args.profile}: {failures} of {len(planned)} failed, {(time.perf_counter() - start) / 60:.1f} min"

@@ -15,6 +15,7 @@ from plan import ROOT, Run
 
 from odgr_llmplan.hashes import digest, file_hash
 from odgr_llmplan.provenance import package_hash
+from odgr_llmplan.report import results_folder
 
 NO_EFFECT = ("n_jobs", "scheduler")  # the same seed gives the same bytes wherever it runs
 WRITTEN_DATA = ROOT / "data" / "trials"
@@ -48,7 +49,7 @@ def inputs_hash(run: Run) -> str:
 
 def outputs_hash(run: Run) -> str | None:
     """A hash of the run's record and of the files that it lists; None if any is missing."""
-    folder = Path(ROOT, run.parameters.get("out") or "figures", run.package)
+    folder = ROOT / results_folder(run.package, run.parameters.get("out"))
     record = folder / "runs" / f"{run.record}.json"
     try:
         names = json.loads(record.read_bytes())["files"]

@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 
     from llmplan.models.compare import Comparison
     from llmplan.trees.turn import Turn
-    from odgr_llmplan.report import Report
+    from odgr_llmplan.report import Results
 
 SIMULATED_TURNS = 600
 
 
 # %% ../../nbs/llmplan/cli/fit.ipynb #35e90f3d
 def _save(
-    report: "Report",
+    report: "Results",
     subject: str,
     turns: "list[Turn]",
     comparison: "Comparison",
@@ -167,9 +167,9 @@ def fit(
     comparison, rates = fitting.run(turns, basis)
     _print(comparison, rates, as_json)
     if out is not None:
-        from odgr_llmplan.report import Report
+        from odgr_llmplan.report import Results
 
-        report = Report(
+        report = Results(
             "llmplan",
             out,
             "fit",

@@ -19,11 +19,11 @@ from llmplan.studies.effort import nodes_by_depth, weights_table
 from llmplan.studies.figures import plot_comparison, plot_nodes, plot_weights
 from llmplan.trees.turn import Turn
 from odgr_llmplan.hashes import seeded
-from odgr_llmplan.report import Report
+from odgr_llmplan.report import Results
 
 
 # %% ../../nbs/llmplan/studies/planning.ipynb #9a0482c5
-def read_study(report: Report, data: str, source: str) -> tuple[Turns, str]:
+def read_study(report: Results, data: str, source: str) -> tuple[Turns, str]:
     """The turns at `source`, under `data` unless it is absolute, and a phrase that says what they are."""
     turns = read_turns(report.input(Path(data) / source))
     kinds = {"simulated" if turn.simulated else "real" for turn in turns}
@@ -41,7 +41,7 @@ def simulated_round_robin(players: Sequence[SimulatedPlayer], games: int, seed: 
 
 
 # %% ../../nbs/llmplan/studies/planning.ipynb #7f8d6f1f
-def report_comparison(report: Report, comparison: Comparison, label: str, subject: str) -> None:
+def report_comparison(report: Results, comparison: Comparison, label: str, subject: str) -> None:
     """Write the tables and Figure 3, with `label` in their names and `subject` in their captions."""
     notes = " ".join(comparison.notes)
     tables = {
@@ -63,22 +63,22 @@ def report_comparison(report: Report, comparison: Comparison, label: str, subjec
     for name, (table, caption) in tables.items():
         report.table(f"{name}_{label}", table, f"{caption} Data: {subject}. {notes}".strip())
     title = "\n".join([f"Choice models on {subject}", *comparison.notes])
-    report.figure(f"figure3_{label}", plot_comparison(comparison, title))
+    report.figure(f"figure3_{label}", plot_comparison(comparison, title), "The paper's choice models.")
 
 
 # %% ../../nbs/llmplan/studies/planning.ipynb #a507caf2
-def report_nodes(report: Report, turns: Sequence[Turn], label: str, subject: str) -> None:
-    nodes = report.table(
-        f"nodes_{label}", nodes_by_depth(turns), f"Mean nodes at each depth. Data: {subject}."
+def report_nodes(report: Results, turns: Sequence[Turn], label: str, subject: str) -> None:
+    nodes = nodes_by_depth(turns)
+    report.table(f"nodes_{label}", nodes, f"Mean nodes at each depth. Data: {subject}.")
+    report.figure(
+        f"figureS1_{label}", plot_nodes(nodes, f"Nodes by depth in {subject}"), "Nodes at each depth."
     )
-    report.figure(f"figureS1_{label}", plot_nodes(nodes, f"Nodes by depth in {subject}"))
 
 
-def report_weights(report: Report, turns: Sequence[Turn], label: str, subject: str) -> None:
+def report_weights(report: Results, turns: Sequence[Turn], label: str, subject: str) -> None:
     """Write nothing unless two players have win rates."""
     if len(weights := weights_table(turns)) > 1:
         caption = f"Each player's win rate and `myopic` fit; blank where the data do not pin it down. Data: {subject}."
         report.table(f"weights_{label}", weights, caption)
-        report.figure(
-            f"figureS3_{label}", plot_weights(weights, f"Win rate by fitted parameter in {subject}")
-        )
+        figure = plot_weights(weights, f"Win rate by fitted parameter in {subject}")
+        report.figure(f"figureS3_{label}", figure, "Win rate against each fitted weight.")
