@@ -19,11 +19,17 @@ def digest(recipe: object) -> str:
     return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def files_in(folder: Path, pattern: str = "*") -> list[Path]:
+    """The files in and below `folder` that fit `pattern`, without the copies that Jupyter keeps of opened files."""
+    paths = (path for path in folder.rglob(pattern) if path.is_file())
+    return sorted(path for path in paths if ".ipynb_checkpoints" not in path.relative_to(folder).parts)
+
+
 def file_hash(path: str | Path) -> str:
     """The SHA-256 of a file; for a folder, of its files' names and hashes."""
     path = Path(path)
     if path.is_dir():
-        files = sorted(file for file in path.rglob("*") if file.is_file())
+        files = files_in(path)
         listing = "".join(f"{file.relative_to(path).as_posix()} {file_hash(file)}\n" for file in files)
         return hashlib.sha256(listing.encode()).hexdigest()
     with path.open("rb") as file:

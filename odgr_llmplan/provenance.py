@@ -21,7 +21,7 @@ from typing import Any
 import platformdirs
 
 from odgr_llmplan.definitions import Definition, read_definitions
-from odgr_llmplan.hashes import digest, file_hash
+from odgr_llmplan.hashes import digest, file_hash, files_in
 from odgr_llmplan.outputs import replace_file
 
 PACKAGES = ("odgr", "llmplan", "odgr_llmplan")
@@ -204,6 +204,5 @@ def package_hash(package: str) -> str:
     hashes = all_hashes(package)
     if hashes != all_hashes(package, _on_disk):
         return "unknown: the code was edited after it was imported"
-    files = (path for path in _paths[package].with_name("data").rglob("*.*") if path.is_file())
-    data = sorted(file_hash(path) for path in files if ".ipynb_checkpoints" not in path.parts)
+    data = sorted(map(file_hash, files_in(_paths[package].with_name("data"), "*.*")))
     return hashlib.sha256(json.dumps([hashes, data], sort_keys=True).encode()).hexdigest()

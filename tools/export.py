@@ -13,23 +13,71 @@ from nbdev.export import nb_export
 
 ROOT = Path(__file__).resolve().parents[1]
 PACKAGES = ("odgr", "llmplan", "odgr_llmplan")
+EXPORTED = {"export", "exporti", "exports"}
+
+
+class ExportError(Exception):
+    """A fault in a notebook, for which nothing is exported."""
+
+
+def files_of_packages(root: Path, *suffixes: str) -> list[Path]:
+    """The files in the packages' folders under `root`, without the copies that Jupyter keeps of opened files."""
+    found = (path for package in PACKAGES for path in (root / package).rglob("*") if path.suffix in suffixes)
+    return sorted(path for path in found if ".ipynb_checkpoints" not in path.parts)
 
 
 def library_notebooks() -> list[Path]:
-    """Every notebook that defines a module, relative to the repository."""
-    found = (path for package in PACKAGES for path in (ROOT / "nbs" / package).rglob("*.ipynb"))
-    return sorted(path.relative_to(ROOT) for path in found if ".ipynb_checkpoints" not in path.parts)
+    """Every notebook in the packages' folders, relative to the repository."""
+    return [path.relative_to(ROOT) for path in files_of_packages(ROOT / "nbs", ".ipynb")]
 
 
 def modules(root: Path) -> dict[Path, str]:
-    """The text of every module of both packages under `root`, by relative path."""
-    files = (
-        file
-        for package in PACKAGES
-        for file in (root / package).rglob("*.py*")
-        if file.suffix in (".py", ".pyi")
-    )
-    return {file.relative_to(root): file.read_text("utf-8") for file in files}
+    """The text of every module of the packages under `root`, by relative path."""
+    return {
+        file.relative_to(root): file.read_text("utf-8") for file in files_of_packages(root, ".py", ".pyi")
+    }
+
+
+def check_module(notebook: Path, module: str) -> None:
+    """Refuse a `module` that is not named after its notebook: nbdev lets a copy overwrite the original's."""
+    own = ".".join(notebook.with_suffix("").parts[1:])
+    if notebook.stem == "index":
+        own = own.removesuffix("index") + "__init__"
+    if module == own:
+        return
+    original = Path("nbs", module.replace(".", "/").replace("__init__", "index") + ".ipynb")
+    if (ROOT / original).is_file():
+        raise ExportError(
+            f"{notebook} and {original} both export {module}. Move the copy out of nbs/{notebook.parts[1]}, "
+            "or give it a module of its own: a new file name, and the same name in its `#| default_exp`"
+        )
+    raise ExportError(f"{notebook} exports {module}, but its file name says {own}: make the two agree")
+
+
+def check(notebook: Path) -> None:
+    """Refuse a notebook that cannot be exported, and say which cell is at fault."""
+    try:
+        cells = read_nb(ROOT / notebook).cells
+    except ValueError as error:
+        raise ExportError(f"{notebook} cannot be read as a notebook: {error}") from None
+    has_module = False
+    for number, cell in enumerate(cells, 1):
+        if cell.cell_type != "code":
+            continue
+        if "default_exp" in cell.directives:
+            check_module(notebook, str(cell.directives["default_exp"]))
+            has_module = True
+        if not EXPORTED & cell.directives.keys():
+            continue
+        if not has_module:
+            raise ExportError(
+                f"{notebook}, cell {number}: a `#| default_exp` must come before what is exported"
+            )
+        try:
+            compile(cell.source, "<cell>", "exec")
+        except SyntaxError as error:
+            place = f"{notebook}, cell {number}, line {error.lineno}"
+            raise ExportError(f"{place}: {error.msg}\n{error.text or ''}".rstrip()) from None
 
 
 def stub(notebook: Path) -> str:
@@ -53,6 +101,7 @@ def render(notebooks: list[Path]) -> dict[Path, str]:
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
         for notebook in notebooks:
+            check(notebook)
             (scratch / notebook).parent.mkdir(parents=True, exist_ok=True)
             nb_export(shutil.copy(ROOT / notebook, scratch / notebook), lib_path=scratch)
             if notebook.stem == "index" and (names := stub(notebook)):
@@ -72,7 +121,10 @@ def main() -> int:
     parser.add_argument("--check", action="store_true")
     args = parser.parse_args()
     chosen = [path.resolve().relative_to(ROOT) for path in args.notebooks]
-    new, old = render(chosen or library_notebooks()), modules(ROOT)
+    try:
+        new, old = render(chosen or library_notebooks()), modules(ROOT)
+    except ExportError as error:
+        parser.exit(2, f"{error}\nNothing was exported.\n")
     compared = new.keys() if chosen else new.keys() | old.keys()
     changed = sorted(path for path in compared if new.get(path) != old.get(path))
     for path in changed:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from plan import ROOT, Run
 
-from odgr_llmplan.hashes import digest, file_hash
+from odgr_llmplan.hashes import digest, file_hash, files_in
 from odgr_llmplan.provenance import package_hash
 from odgr_llmplan.report import results_folder
 
@@ -23,7 +23,7 @@ WRITTEN_DATA = ROOT / "data" / "trials"
 
 def listing(path: Path) -> list[object]:
     """What tells that a file, or a folder's files, changed. Sizes and times do, and data may be large."""
-    files = sorted(path.rglob("*")) if path.is_dir() else [path]
+    files = files_in(path) if path.is_dir() else [path]
     return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()]
 
 
@@ -32,7 +32,7 @@ def surroundings() -> str:
     """What every experiment depends on: Python, the installed libraries, the caches in use, and data/."""
     libraries = sorted(f"{each.name} {each.version}" for each in metadata.distributions())
     variables = {key: value for key, value in os.environ.items() if key.startswith(("ODGR_", "LLMPLAN_"))}
-    folders = [folder for folder in sorted((ROOT / "data").iterdir()) if folder != WRITTEN_DATA]
+    folders = [folder for folder in sorted((ROOT / "data").glob("[!.]*")) if folder != WRITTEN_DATA]
     return digest([sys.version, libraries, variables, [listing(folder) for folder in folders]])
 
 

@@ -25,6 +25,7 @@ from llmplan.readers.rows import csv_rows, is_json, json_rows
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import files_in
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,7 +101,7 @@ def _files(folder: Path) -> list[Path]:
             str(file).removesuffix(".gz"): file for pattern in arena.FILES for file in folder.rglob(pattern)
         }
         files = sorted(games.values())
-    files = files or sorted(file for pattern in inspect_logs.FILES for file in folder.rglob(pattern))
+    files = files or sorted(file for pattern in inspect_logs.FILES for file in files_in(folder, pattern))
     if not files:
         raise InputError(
             f"{folder} holds no game_log.json, no turns.jsonl, no Inspect log "
