@@ -118,11 +118,14 @@ def test_a_damaged_entry_is_rebuilt_with_a_notice(cache, caplog, damage):
 
 
 def test_a_file_from_a_later_release_is_left_alone(cache, monkeypatch):
+    def build():
+        return Artifact({"x": np.arange(9)})
+
     with monkeypatch.context() as later:
         later.setattr(store, "FORMAT", store.FORMAT + 1)
-        stored("things", "x", {}, lambda: Artifact({"x": np.arange(9)}))
+        stored("things", "x", {}, build)
     with pytest.raises(odgr.InputError, match="upgrade"):
-        stored("things", "x", {}, lambda: Artifact({"x": np.arange(3)}))
+        stored("things", "x", {}, build)
 
 
 def test_format_1_opens():
