@@ -154,7 +154,9 @@ def beside_the_projects(
         if not (path := results_folder(package, folder) / f"{table_name}.csv").exists():
             raise InputError(f"there is no {path}: check the name, and run its experiment first")
         table = pd.read_csv(path)
-        table = table[[choose("column", name, list(table)) for name in (*keys, *columns)]].set_index(keys)
+        table = table[[choose("column", name, list(table.columns)) for name in (*keys, *columns)]].set_index(
+            keys
+        )
         if not table.index.is_unique:
             raise InputError(f"several rows of {path} have the same {', '.join(keys)}: add a key")
         tables[whose] = table.add_suffix(f"_{whose}")
