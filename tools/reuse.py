@@ -8,7 +8,7 @@ import json
 import os
 import re
 import sys
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 
 from plan import ROOT, Run
@@ -40,7 +40,8 @@ def inputs_hash(run: Run) -> str:
     """A hash of the notebook's code cells, its parameters, the files that they name, and the code that it imports."""
     cells = json.loads(run.notebook.read_bytes())["cells"]
     code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
-    packages = [package_hash(name) for name in ("odgr", "llmplan") if re.search(rf"\b{name}\b", code)]
+    used = [import_module(name) for name in ("odgr", "llmplan") if re.search(rf"\b{name}\b", code)]
+    packages = [package_hash(module.__name__) for module in used]  # importing notes the code that is hashed
     parameters = {key: value for key, value in run.parameters.items() if key not in NO_EFFECT}
     named = [value for key, value in parameters.items() if key != "out" and value and isinstance(value, str)]
     files = [listing(ROOT / name) for name in named if os.path.exists(ROOT / name)]  # noqa: PTH110 (any text)
