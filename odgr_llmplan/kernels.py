@@ -23,7 +23,8 @@ def kernel(signature: str | None = None, **options: Any) -> Callable[[Function],
 
     def decorate(function: Function) -> Function:
         if is_ours(function) and (code := code_of(function)).settled:
-            function.__qualname__ += f"_{code.key}"  # numba names its files after this
+            # numba names its files after this, and knows a recursive call by its last part.
+            function.__qualname__ = f"k{code.key}.{function.__qualname__}"
             with contextlib.suppress(RuntimeError):  # it found no folder for its cache
                 return cast(Function, numba.njit(signature, cache=True, **options)(function))
         return cast(Function, numba.njit(signature, **options)(function))

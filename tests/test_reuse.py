@@ -79,7 +79,7 @@ def test_prose_keeps_results_and_an_algorithm_redoes_them(project):
     assert project.reproduce() == set()
 
     project.edit("odgr/recognizers/baselines.py", "-distances / self._scale", "distances / self._scale")
-    project.edit("llmplan/core/files.py", "hexdigest()[:16]", "hexdigest()[:17]")
+    project.edit("odgr_llmplan/hashes.py", "hexdigest()[:16]", "hexdigest()[:17]")
     assert project.reproduce() == {"odgr", "llmplan"}
     assert all(new != old for new, old in zip(project.tables(), first, strict=True))  # not from cached trials
 

@@ -13,7 +13,6 @@ import pytest
 
 import odgr
 from odgr.actors.traces import ACTORS, POLICIES, draw_traces, get_traces, observed_steps
-from odgr.benchmark import engine
 from odgr.benchmark import trials as jobs
 from odgr.cli.app import main
 from odgr.domains.catalog import definitions
