@@ -57,9 +57,11 @@ refresh: export
 	$(BIN)/python tools/refresh.py $(NB)
 
 # From the project's root, because JupyterLab shows no picture from above its own folder.
-lab: $(READY)
+lab: $(BIN)/jupyter-lab
+	$(BIN)/jupyter-lab --LabApp.default_url=/lab/tree/nbs/start.ipynb
+
+$(BIN)/jupyter-lab: | $(READY)
 	$(BIN)/pip install -q -c constraints.txt -e ".[lab]"
-	$(BIN)/jupyter lab
 
 data: $(READY)
 	$(BIN)/llmplan fetch --out "$(DATA)"

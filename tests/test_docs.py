@@ -32,8 +32,10 @@ def links(page, text):
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
-    return [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+    """Only those that are written out: JupyterLab and git hosts name a heading differently."""
+    found = re.findall(r'^<a id="([^"]+)"></a>\n\n#+ (.*)', prose(page), re.MULTILINE)
+    # In a notebook JupyterLab finds a cell that it has not yet drawn only by its heading, with the capitals.
+    return [name for name, heading in found if page.suffix == ".md" or name == heading.replace(" ", "-")]
 
 
 def test_links():
@@ -43,7 +45,7 @@ def test_links():
         for target, anchor in links(page, re.sub(r"`[^`\n]*`|\$[^$]*\$", "", prose(page)))
         if not target.exists() or (anchor and anchor not in anchors(target))
     ]
-    assert not broken
+    assert not broken, 'a linked section needs a line <a id="its-name"></a> above its heading'
 
 
 @each(PAGES + RESULTS + EXPERIMENTS)

@@ -1,54 +1,115 @@
-"""Run each library notebook's example cells against the exported module, which is what ships."""
+"""Run each library notebook and tutorial from top to bottom, as Jupyter would, but without a kernel's start."""
 
+import __future__
+
+import cProfile
 import importlib
+import linecache
+import sys
 from pathlib import Path
+from types import CodeType, ModuleType
 
 import matplotlib.pyplot as plt
 import pytest
 from fastcore.nbio import read_nb
 
-NBS = Path(__file__).resolve().parents[1] / "nbs"
-SKIPPED = {"export", "exporti", "exports", "notest"}
+from odgr_llmplan.kernels import kernel
+from odgr_llmplan.report import OUT_VARIABLE
+from tools.export import EXPORTED, ROOT, library_notebooks
+
+TUTORIALS = sorted(path.relative_to(ROOT) for path in ROOT.glob("nbs/tutorials/*.ipynb"))
 
 
-def notebooks(*folders):
-    paths = sorted(path for folder in folders for path in (NBS / folder).rglob("*.ipynb"))
-    return [
-        pytest.param(path, id=str(path.relative_to(NBS)))
-        for path in paths
-        if ".ipynb_checkpoints" not in path.parts
-    ]
+def each(paths):
+    return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to("nbs")))
 
 
 def code_cells(path):
-    return [cell for cell in read_nb(path).cells if cell.cell_type == "code"]
+    cells = [cell for cell in read_nb(ROOT / path).cells if cell.cell_type == "code"]
+    return [c for c in cells if "notest" not in c.directives and c.directives.get("eval") != "false"]
 
 
-@pytest.mark.parametrize("path", notebooks("odgr", "llmplan", "odgr_llmplan"))
-def test_examples(path, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    cells = code_cells(path)
-    (module,) = (cell.directives["default_exp"] for cell in cells if "default_exp" in cell.directives)
-    # One notebook, one module: nbdev lets a second notebook overwrite the first in silence.
-    name = "__init__" if path.stem == "index" else path.stem
-    assert module == ".".join([*path.parent.relative_to(NBS).parts, name])
-    run(path, vars(importlib.import_module(module.removesuffix(".__init__"))))
-
-
-@pytest.mark.parametrize("path", notebooks("tutorials"))
-def test_tutorials(path, monkeypatch):
-    """A tutorial runs in its own folder, and leaves nothing there. One with a `small` parameter runs with it set."""
-    monkeypatch.chdir(path.parent)
-    before = set(path.parent.rglob("*"))
-    run(path, {})
-    assert set(path.parent.rglob("*")) == before
-
-
-def run(path, names):
-    namespace = names | {"__name__": "__main__"}
-    for cell in code_cells(path):
-        if not SKIPPED & cell.directives.keys() and cell.directives.get("eval") != "false":
-            exec(compile(cell.source, f"{path.name}#{cell.id}", "exec"), namespace)
-        if "parameters" in cell.metadata.get("tags", ()):
-            namespace["small"] = True
+@pytest.fixture
+def names(monkeypatch, tmp_path):
+    """The names of a new kernel, whose experiments write to a temporary folder."""
+    monkeypatch.setitem(sys.modules, "__main__", main := ModuleType("__main__"))
+    monkeypatch.setenv(OUT_VARIABLE, str(tmp_path / "outputs"))
+    yield vars(main)
     plt.close("all")
+
+
+def run(cell, names):
+    file = f"<cell {cell.id}>"
+    linecache.cache[file] = len(cell.source), None, cell.source.splitlines(True), file  # for tracebacks
+    postponed = (
+        names.get("annotations") is __future__.annotations
+    )  # in Jupyter this import holds for later cells
+    exec(compile(cell.source, file, "exec", __future__.annotations.compiler_flag * postponed), names)
+
+
+def kernels_of(module):
+    """A `kernel` that takes the compiled code from the export, which `make lint` holds equal to the cells.
+
+    Compiling every kernel a second time would take longer than all the examples.
+    """
+
+    def decorator(*arguments, **options):
+        compiled = kernel(*arguments, **options)
+        return lambda function: vars(module).get(function.__qualname__) or compiled(function)
+
+    return decorator
+
+
+def definitions_run(profile, file):
+    """The functions and classes, from files whose name begins with `file`, of which some code has run."""
+    codes = (entry.code for entry in profile.getstats() if isinstance(entry.code, CodeType))
+    return {code.co_qualname.partition(".")[0] for code in codes if code.co_filename.startswith(file)}
+
+
+def run_library_notebook(path, module, names):
+    """Run every cell. Gives the definitions of which the examples ran only the copy in the exported `module`."""
+    profile = cProfile.Profile(subcalls=False, builtins=False)
+    for cell in code_cells(path):
+        if EXPORTED & cell.directives.keys():
+            run(cell, names)
+        else:
+            profile.runcall(run, cell, names)
+        if names.get("kernel") is kernel:
+            names["kernel"] = kernels_of(module)
+    copies = {name for name, value in vars(module).items() if names.get(name, value) is not value}
+    return (definitions_run(profile, module.__file__) & copies) - definitions_run(profile, "<cell")
+
+
+@each(library_notebooks())
+def test_library_notebooks(path, names, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    modules = [
+        cell.directives["default_exp"] for cell in code_cells(path) if "default_exp" in cell.directives
+    ]
+    if not modules:
+        pytest.skip("it exports nothing")
+    module = importlib.import_module(modules[0].removesuffix(".__init__"))
+    bypassed = run_library_notebook(path, module, names)
+    assert not bypassed, (
+        "an edit to these would not reach the examples: call them, and not through the package"
+    )
+
+
+def test_an_example_that_runs_the_exported_copy_is_noticed(names, tmp_path):
+    text = (ROOT / "nbs/odgr/domains/exact/plane.ipynb").read_text("utf-8")
+    (path := tmp_path / "plane.ipynb").write_text(
+        text.replace("= Plane(", "= odgr.make_domain('plane', "), "utf-8"
+    )
+    assert run_library_notebook(path, importlib.import_module("odgr.domains.exact.plane"), names) == {"Plane"}
+
+
+@each(TUTORIALS)
+def test_tutorials(path, names, monkeypatch):
+    """A tutorial runs in its own folder, and leaves nothing there. One with a `small` parameter runs with it set."""
+    monkeypatch.chdir(ROOT / path.parent)
+    before = set(Path().iterdir())
+    for cell in code_cells(path):
+        run(cell, names)
+        if "parameters" in cell.metadata.get("tags", ()):
+            names["small"] = True
+    assert set(Path().iterdir()) == before

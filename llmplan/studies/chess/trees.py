@@ -28,7 +28,7 @@ from llmplan.trees.turn import Turn
 from odgr_llmplan.hashes import digest
 from odgr_llmplan.outputs import replace_file
 from odgr_llmplan.parallel import run_jobs
-from odgr_llmplan.provenance import code_of, is_ours
+from odgr_llmplan.provenance import PROCESS, code_of, is_ours
 
 FORMAT = 1
 GRADES = {"default": CUTOFFS, "strict": (CLEAR, CLEAR), "loose": (WEAK, WEAK)}
@@ -69,6 +69,8 @@ def _record(turn: Turn) -> Record:
 
 def _extractor_hash(turn: Turn) -> str:
     """A hash of the code and the weights that turn a trace into its record."""
+    if not is_ours(_record):  # in a notebook: what the cells stored holds until they are edited or restarted
+        return digest([PROCESS, *(hash(each.__code__) for each in (_record, count_runs, _is_legal))])
     code = code_of(_record, *filter(is_ours, [type(turn.board), type(turn.board.rules)]))
     return digest([code.key, package_text("reader_weights.csv"), metadata.version("chess")])
 
