@@ -13,13 +13,14 @@ from typing import Protocol
 import numpy as np
 
 from odgr.core.belief import Belief
-from odgr.core.trace import Array, Trace
+from odgr.core.trace import Array, Trace, aligned
 from odgr.domains.base import Domain
 from odgr.domains.catalog import make_domain
 from odgr.inference.base import Recognizer
 from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.tally import need_states
 from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
+from odgr.recognizers.demonstrations.measure import fit_measure
 from odgr.recognizers.demonstrations.recognizer import from_demonstrations, is_point, unpack_demonstrations
 from odgr.recognizers.demonstrations.repertoire import goal_means
 from odgr.recognizers.forest import fit_forest
@@ -48,7 +49,7 @@ class TrackTrees:
     """Extra trees that are fitted to `demonstrations`."""
 
     def __init__(self, demonstrations: Demonstrations, seed: int) -> None:
-        paths, labels, self._goals, _ = unpack_demonstrations(demonstrations)
+        paths, labels, self._goals, _, self._columns = unpack_demonstrations(demonstrations)
         shares = np.linspace(0.1, 1, 10)
         features = [
             track_features(path[: max(2, round(share * len(path)))]) for path in paths for share in shares
@@ -58,7 +59,8 @@ class TrackTrees:
         )
 
     def infer(self, trace: Trace) -> Belief:
-        shares = self._forest(track_features(need_states("extra-trees", trace.states))[None])[0]
+        states = need_states("extra-trees", aligned(trace, self._columns).states)
+        shares = self._forest(track_features(states)[None])[0]
         return Belief(tuple(self._goals), (1 - FLOOR) * shares / shares.sum() + FLOOR / len(shares))
 
 
@@ -67,10 +69,11 @@ class OnPlane:
     """A recognizer of this `kind`, whose goals are placed by `demonstrations`."""
 
     def __init__(self, kind: type[DomainRecognizer], demonstrations: Demonstrations, seed: int) -> None:
-        paths, labels, self._goals, _ = unpack_demonstrations(demonstrations)
-        firsts, lasts = np.array([path[[0, -1]] for path in paths]).transpose(1, 0, 2)
-        given = all(is_point(goal, lasts.shape[1]) for goal in self._goals)
-        places = np.array(self._goals, float) if given else goal_means(lasts, labels)
+        paths, labels, self._goals, units, self._columns = unpack_demonstrations(demonstrations)
+        self._measure = fit_measure(paths, self._columns, units)
+        firsts, lasts = np.array([self._measure(path[[0, -1]]) for path in paths]).transpose(1, 0, 2)
+        given = all(is_point(goal, paths[0].shape[1]) for goal in self._goals)
+        places = self._measure(np.array(self._goals, float)) if given else goal_means(lasts, labels)
         distinct, self._places, self._sharing = np.unique(
             places, axis=0, return_inverse=True, return_counts=True
         )
@@ -79,7 +82,8 @@ class OnPlane:
         self._recognizer = kind(plane, seed=seed).adapt(distinct)
 
     def infer(self, trace: Trace) -> Belief:
-        belief = self._recognizer.infer(trace)
+        states = need_states(self._recognizer.name, aligned(trace, self._columns).states)
+        belief = self._recognizer.infer(Trace(self._measure(states)))
         shares = (belief.probabilities / self._sharing)[self._places.ravel()]
         return Belief(tuple(self._goals), shares, belief.none_of_these)
 

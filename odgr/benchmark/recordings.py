@@ -237,7 +237,7 @@ def benchmark_recordings(
         (16, 1.0)
     """
     every, seed = _labelled(recordings, domain), whole_number("seed", seed, 0)
-    _, labels, goals, _ = unpack_demonstrations([(each.trace, each.goal) for each in every])
+    _, labels, goals, *_ = unpack_demonstrations([(each.trace, each.goal) for each in every])
     people = None if groups is None else _groups(groups, every)
     fold_of = assign_folds(labels, people, folds, held_out, seeded("folds", seed))
     lengths = [len(each.trace) for each in every]

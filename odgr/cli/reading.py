@@ -84,7 +84,7 @@ def read_labelled(
     by_file: list[list[Recording]] = []
     for file in files:
         names = by_file[0][0].columns if by_file else domain.state_names if domain else ()
-        units = common_units(each.trace for found in by_file for each in found)
+        units = common_units(each.trace.units for found in by_file for each in found)
         by_file.append(read_aligned(file, for_domain(request, domain), names, units, strict=bool(by_file)))
         if bare := [each for each in by_file[-1] if each.goal is None]:
             raise InputError(

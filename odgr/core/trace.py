@@ -12,6 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from odgr.core.names import column_order
+from odgr.core.units import unit_of
 from odgr_llmplan.errors import InputError
 
 Array = NDArray[Any]
@@ -43,6 +45,24 @@ def _numbers(what: str, values: ArrayLike) -> Array:
     return array
 
 
+# %% ../../nbs/odgr/core/trace.ipynb #27d4eb43
+def _row_names(row: Any) -> list[Any]:
+    return list(row.keys() if hasattr(row, "keys") else getattr(row, "_fields", ()))
+
+
+def with_names(states: Any) -> tuple[Any, tuple[str, ...]]:
+    """The states' numbers, and the names that they come with."""
+    names = list(getattr(states, "columns", ()))
+    if isinstance(states, list | tuple) and states and (names := _row_names(states[0])):
+        rows = [row._asdict() if hasattr(row, "_asdict") else row for row in states]
+        if any(set(_row_names(row)) != set(names) for row in rows):
+            raise InputError(f"every state must have the names of the first: {names}")
+        states = [[row[name] for name in names] for row in rows]
+    if all(isinstance(name, int | np.integer) for name in names):
+        return states, ()
+    return states, tuple("_".join(map(str, name)) if isinstance(name, tuple) else str(name) for name in names)
+
+
 # %% ../../nbs/odgr/core/trace.ipynb #dceadef9
 @dataclass(frozen=True, init=False, eq=False, slots=True)
 class Trace:
@@ -51,7 +71,9 @@ class Trace:
     Args:
         states: of shape (steps, d), or None if only actions were seen.
         actions: of shape (steps,) or (steps, k), or None. `actions[t]` is taken from `states[t]`.
-        units: the unit of each of the state's columns ("" if unknown). `read_traces` fills it from a header.
+        units: the unit of each of the state's columns ("" if unknown). Default: those in their names.
+        columns: the names of the state's columns, by which recognizers match them. Default: those of `states`,
+            if it is a DataFrame or has rows with names. Without names, columns go by their order.
 
     Raises:
         InputError: if there are no steps or over a million, a number is not finite, or the shapes do not fit.
@@ -66,12 +88,19 @@ class Trace:
     states: Array | None
     actions: Array | None
     units: tuple[str, ...]
+    columns: tuple[str, ...]
 
     def __init__(
-        self, states: ArrayLike | None, actions: ArrayLike | None = None, *, units: Sequence[str] = ()
+        self,
+        states: ArrayLike | None,
+        actions: ArrayLike | None = None,
+        *,
+        units: Sequence[str] = (),
+        columns: Sequence[str] = (),
     ) -> None:
         if states is None and actions is None:
             raise InputError("the trace is empty: it needs states, actions or both")
+        states, names = with_names(states)
         seen = None if states is None else _numbers("states", states)
         done = None if actions is None else _numbers("actions", actions)
         if seen is not None and (seen.ndim != 2 or seen.shape[1] == 0):
@@ -83,7 +112,12 @@ class Trace:
             raise InputError(f"the trace has {len(seen)} states but {len(done)} actions{hint}")
         object.__setattr__(self, "states", seen)
         object.__setattr__(self, "actions", done)
-        object.__setattr__(self, "units", tuple(units) if any(units) else ())
+        names = tuple(map(str, columns)) or names
+        if names and (seen is None or len(names) != seen.shape[1] or isinstance(columns, str)):
+            raise InputError(f"columns must list a name for each number of a state, not {columns!r}")
+        units = tuple(units) or tuple(map(unit_of, names))
+        object.__setattr__(self, "units", units if any(units) else ())
+        object.__setattr__(self, "columns", names)
 
     def __len__(self) -> int:
         return len(self.actions if self.states is None else self.states)  # type: ignore[arg-type]
@@ -91,8 +125,19 @@ class Trace:
     def __getitem__(self, steps: slice | Array | list[int]) -> Trace:
         """The trace of those steps alone."""
         states, actions = (None if part is None else part[steps] for part in (self.states, self.actions))
-        return Trace(states, actions, units=self.units)
+        return Trace(states, actions, units=self.units, columns=self.columns)
 
     def __repr__(self) -> str:
         states, actions = (None if part is None else part.shape for part in (self.states, self.actions))
         return f"Trace(states={states}, actions={actions})"
+
+
+# %% ../../nbs/odgr/core/trace.ipynb #ff3810e0
+def aligned(trace: Trace, wanted: Sequence[str], domain: str = "") -> Trace:
+    """`trace` with the `wanted` columns, in their order. `domain` names the domain that wants them, if one does."""
+    order = column_order(trace.columns, tuple(wanted), domain)
+    if order is None or trace.states is None:
+        return trace
+    units = [trace.units[place] for place in order if place < len(trace.units)]
+    columns = [trace.columns[place] for place in order]
+    return Trace(trace.states[:, order], trace.actions, units=units, columns=columns)

@@ -11,7 +11,6 @@ from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import zip_longest
 
-from odgr.core.trace import Trace
 from odgr_llmplan.errors import InputError
 
 # %% ../../nbs/odgr/core/units.ipynb #663727ec
@@ -61,10 +60,10 @@ def check_units(units: Sequence[str], shown: Sequence[str]) -> None:
             )
 
 
-def common_units(traces: Iterable[Trace]) -> tuple[str, ...]:
-    """The units of `traces`, which have to agree."""
+def common_units(of_traces: Iterable[tuple[str, ...]]) -> tuple[str, ...]:
+    """The units of several traces, which have to agree."""
     known: tuple[str, ...] = ()
-    for units in dict.fromkeys(trace.units for trace in traces):
+    for units in dict.fromkeys(of_traces):
         check_units(units, known)
         known = tuple(a or b for a, b in zip_longest(known, units, fillvalue=""))
     return known

@@ -17,7 +17,7 @@ import numpy as np
 from gymnasium import spaces
 
 from odgr.core.errors import UnsupportedError
-from odgr.core.trace import Array, Trace
+from odgr.core.trace import Array, Trace, aligned
 from odgr.runtime.store import Artifact
 from odgr_llmplan.errors import InputError
 
@@ -552,6 +552,7 @@ def checked(domain: Domain, trace: Trace) -> tuple[Array | None, Array | None]:
     """The trace's states and actions in the domain's own shapes, if they can come from it."""
     if not isinstance(trace, Trace):
         raise InputError(f"expected an odgr.Trace(states, actions), not a {type(trace).__name__}")
+    trace = aligned(trace, domain.state_names, domain.name)
     if trace.states is not None:
         domain.check_states(trace.states)
     if trace.actions is None or not domain.has_environment:

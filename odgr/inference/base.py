@@ -62,7 +62,7 @@ class Stream:
         """Take in one more step.
 
         Args:
-            state: The state that was observed. Only `graql` can do with None.
+            state: The state that was observed. A Series or a dictionary goes by its names. Only `graql` can do with None.
             action: The action that was taken from it, if it was seen.
 
         Returns:

@@ -22,7 +22,7 @@ from odgr_llmplan.errors import InputError
 from odgr_llmplan.hashes import digest
 from odgr_llmplan.outputs import check_format, note_input
 
-FORMAT = 1
+FORMAT = 2
 VERSION_KEY = "recognizer_format"
 
 

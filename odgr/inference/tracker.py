@@ -9,12 +9,12 @@ __all__ = ["Tracker"]
 import copy
 import itertools
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from odgr.core.trace import Array, Trace
+from odgr.core.trace import Array, Trace, with_names
 from odgr.inference.tally import Adapted, Batch, Check, Rows, Tally
 from odgr_llmplan.errors import InputError
 
@@ -135,6 +135,14 @@ class _Slots:
 
 
 # %% ../../nbs/odgr/inference/tracker.ipynb #457ae6e0
+class _Steps(NamedTuple):
+    """One step of each actor in a call."""
+
+    states: Any
+    actions: Any
+    columns: tuple[str, ...]  # the names of the states' columns, if they have any
+
+
 class _Stepper:
     """Advances slots without writing to them."""
 
@@ -143,14 +151,15 @@ class _Stepper:
         self._batch = adapted.begin().batch() or _OneByOne(adapted.begin)
         self.slots = _Slots(self._batch.blank())
 
-    def _try(self, slots: Array, steps: tuple[Any, Any], part: slice) -> tuple[Rows, Array]:
-        checked = self._check(Trace(*(None if values is None else values[part] for values in steps)))
+    def _try(self, slots: Array, steps: _Steps, part: slice) -> tuple[Rows, Array]:
+        states, actions = (
+            None if values is None else values[part] for values in (steps.states, steps.actions)
+        )
+        checked = self._check(Trace(states, actions, columns=steps.columns))
         rows, scores = self._batch.advance(self.slots.read(slots[part]), *checked)
         return rows, self._adapted.posterior(scores)
 
-    def step(
-        self, ids: list[Hashable], slots: Array, steps: tuple[Any, Any], part: slice
-    ) -> tuple[Rows, Array]:
+    def step(self, ids: list[Hashable], slots: Array, steps: _Steps, part: slice) -> tuple[Rows, Array]:
         """The new rows and the probabilities of the actors in `part`."""
         try:
             return self._try(slots, steps, part)
@@ -212,7 +221,7 @@ class Tracker:
         Args:
             ids: Whose steps these are: any distinct, hashable values. A new id joins, and an actor that is
                 left out skips the step.
-            states: A row for each id.
+            states: A row for each id. A DataFrame goes by the names of its columns.
             actions: The action that each took from its state, if they were seen.
 
         Returns:
@@ -224,7 +233,8 @@ class Tracker:
         actors = _distinct_ids(ids)
         if isinstance(ids, set | frozenset) and len(actors) > 1:
             raise InputError("ids must be in the order of the states, and a set has no order: give a list")
-        steps = _state_rows(states, len(actors)), _by_row("actions", actions, len(actors))
+        states, columns = with_names(states)
+        steps = _Steps(_state_rows(states, len(actors)), _by_row("actions", actions, len(actors)), columns)
         probabilities = np.empty((len(actors), len(self.goals)))
         if not actors:
             return probabilities

@@ -133,7 +133,7 @@ def test_a_damaged_newer_or_foreign_file_is_refused(tmp_path):
         path.write_bytes(broken)
         with pytest.raises(odgr.InputError, match=r"a\.odgr"):
             odgr.load_recognizer(path)
-    Artifact(found.arrays, {"recognizer_format": 2}).save(path)
+    Artifact(found.arrays, {"recognizer_format": 3}).save(path)
     with pytest.raises(odgr.InputError, match="upgrade odgr"):
         odgr.load_recognizer(path)
     with pytest.raises(odgr.InputError, match="not a saved recognizer"):

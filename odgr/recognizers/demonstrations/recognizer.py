@@ -7,6 +7,7 @@ __all__ = ["from_demonstrations"]
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #2e15718c
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import astuple
 from functools import cached_property, partial
 from numbers import Real
 from typing import Any, NamedTuple, Self
@@ -15,12 +16,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from odgr.core.checks import whole_number
-from odgr.core.trace import Array, Trace
+from odgr.core.trace import Array, Trace, aligned
 from odgr.core.units import check_units, common_units
 from odgr.domains.base import Domain, Goal, goal_list
 from odgr.inference.base import Recognizer
 from odgr.inference.tally import Tally
 from odgr.recognizers.demonstrations.extrapolation import Extrapolation
+from odgr.recognizers.demonstrations.measure import Measure, fit_measure
 from odgr.recognizers.demonstrations.model import Model, fit_model
 from odgr.recognizers.demonstrations.scoring import Scorer, Summary
 from odgr_llmplan.errors import InputError
@@ -48,16 +50,23 @@ def _distinct_labels(goals: Sequence[object]) -> list[Goal]:
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #cd1f06e5
-def _states(trace: object, what: str, width: int | None) -> Array:
+def _states(
+    trace: object, what: str, width: int | None, columns: Sequence[str]
+) -> tuple[Array, tuple[str, ...]]:
+    """The trace's states in the order of `columns`, and their units."""
     if not isinstance(trace, Trace):
         raise InputError(f"{what} must be an odgr.Trace(states), not a {type(trace).__name__}")
+    try:
+        trace = aligned(trace, columns)
+    except InputError as error:
+        raise InputError(str(error).replace("the trace", what, 1)) from None
     if trace.states is None:
         raise InputError(f"{what} has no states; recognition from demonstrations does not read actions")
     if width not in (None, trace.states.shape[1]):
         raise InputError(
             f"{what} has {trace.states.shape[1]} numbers a state, but the first demonstration has {width}"
         )
-    return trace.states
+    return trace.states, trace.units
 
 
 class Unpacked(NamedTuple):
@@ -65,6 +74,7 @@ class Unpacked(NamedTuple):
     labels: Array  # and the number of its goal
     goals: list[Goal]  # in the order in which they first occur
     units: tuple[str, ...]
+    columns: tuple[str, ...]
 
 
 def unpack_demonstrations(demonstrations: Iterable[tuple[Trace, Hashable]]) -> Unpacked:
@@ -73,17 +83,21 @@ def unpack_demonstrations(demonstrations: Iterable[tuple[Trace, Hashable]]) -> U
             f"demonstrations must be a list of (Trace, goal) pairs, not a {type(demonstrations).__name__}"
         )
     paths: list[Array] = []
-    goals, traces = [], []
+    goals, units, columns = [], [], tuple[str, ...]()
     for i, pair in enumerate(demonstrations):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise InputError(f"demonstration {i} must be a pair (Trace, goal), not a {type(pair).__name__}")
-        paths.append(_states(pair[0], f"demonstration {i}", paths[0].shape[1] if paths else None))
+        path, own = _states(pair[0], f"demonstration {i}", paths[0].shape[1] if paths else None, columns)
+        paths.append(path)
         goals.append(_label(pair[1]))
-        traces.append(pair[0])
+        units.append(own)
+        columns = columns or pair[0].columns
     if not paths:
         raise InputError("there are no demonstrations")
     numbers = {goal: i for i, goal in enumerate(goal_list(dict.fromkeys(goals)))}
-    return Unpacked(paths, np.array([numbers[goal] for goal in goals]), list(numbers), common_units(traces))
+    return Unpacked(
+        paths, np.array([numbers[goal] for goal in goals]), list(numbers), common_units(units), columns
+    )
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #d84873b7
@@ -116,7 +130,10 @@ def _locate(goals: Sequence[Goal], coordinates: Mapping[Goal, object]) -> dict[G
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/recognizer.ipynb #82e085ec
 class FromDemonstrations(Recognizer):
-    """A fitted `model` of `goals`, and the `points` of the goals that have coordinates. The states are in `units`."""
+    """A fitted `model` of `goals`, and the `points` of the goals that have coordinates.
+
+    The states are in `units`. `measure` has the fields of the `Measure` through which the model sees them.
+    """
 
     name = "demonstrations"
 
@@ -127,10 +144,12 @@ class FromDemonstrations(Recognizer):
         points: dict[Goal, Array],
         seed: int,
         units: Sequence[str] = (),
+        measure: Sequence[Any] = (),
     ) -> None:
         super().__init__(seed=seed)
         self._units, self._learned = units, True
-        self._model, self._points = model, points
+        self._model, self._points, self._measure = model, points, Measure(*measure)
+        self._width = len(model.spread) - self._measure.added
         self._index = {goal: i for i, goal in enumerate(goals)}
 
     def _settings(self) -> dict[str, Any]:
@@ -140,9 +159,15 @@ class FromDemonstrations(Recognizer):
     def _rebuild(cls, domain: Domain | None, settings: dict[str, Any]) -> Self:
         return cls(Model.from_values(settings.pop("model")), **settings)
 
+    def _measured(self, points: Sequence[Array]) -> Array:
+        """Goals' coordinates, which are measured as states are if they have a state's width."""
+        if len(points[0]) == self._width:
+            return self._measure(np.array(points))
+        return np.array(points)
+
     @cached_property
     def _extrapolation(self) -> Extrapolation:
-        points, model = np.array([self._points[goal] for goal in self._index]), self._model
+        points, model = self._measured([self._points[goal] for goal in self._index]), self._model
         return Extrapolation(points, model.repertoire.means, model.ends, model.spread, model.scaler)
 
     def _coordinates(self, goal: Goal) -> Array:
@@ -156,12 +181,16 @@ class FromDemonstrations(Recognizer):
         return _distinct_labels(goals)
 
     def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
-        states = _states(trace, "the trace", len(self._model.spread))
-        check_units(trace.units, self._units)
-        if (wild := ~(np.abs(self._model.scaler.points(states)) < 1e6)).any():
+        # A recognizer that version 0.1 saved may have one name for a whole vector.
+        columns = self.state_columns if len(self.state_columns) == self._width else ()
+        states, units = _states(trace, "the trace", self._width, columns)
+        check_units(units, self._units)
+        self._measure.check(states)
+        measured = self._measure(states)
+        if (wild := ~(np.abs(self._model.scaler.points(measured)) < 1e6)).any():
             step = np.argwhere(wild)[0, 0]
             raise InputError(f"states[{step}] = {states[step]} is far outside the demonstrations")
-        return states, None
+        return measured, None
 
     def _usual_priors(self, goals: Sequence[Goal]) -> Array:
         counts = np.r_[self._model.counts, self._model.counts.min()]
@@ -170,7 +199,7 @@ class FromDemonstrations(Recognizer):
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
         predicted = []
         if points := [self._coordinates(goal) for goal in goals if goal not in self._index]:
-            courses = self._extrapolation.courses(np.array(points))
+            courses = self._extrapolation.courses(self._measured(points))
             predicted = self._model.repertoire.predicted_views(courses, self._extrapolation.error)
         numbers = np.array([self._index.get(goal, -1) for goal in goals])
         return partial(Summary, Scorer(self._model, numbers, predicted))
@@ -186,6 +215,7 @@ def from_demonstrations(
     """Fit a recognizer to labelled recordings. It needs no environment, and reads states only.
 
     A goal's prior follows how often it was demonstrated; `adapt(goals, priors)` gives others.
+    Columns that have names are matched by them. Headings wrap round, and latitude and longitude become metres.
 
     Args:
         demonstrations: Pairs of a whole trace and its goal, which is any hashable label. One a goal will do.
@@ -197,7 +227,7 @@ def from_demonstrations(
         A recognizer that is adapted to these goals, and ready to `infer`.
 
     Raises:
-        InputError: For a demonstration that is no pair, has no states, or differs from the others in width or
+        InputError: For a demonstration that is no pair, has no states, or differs from the others in columns or
             units; and for `coordinates` that leave out a demonstrated goal.
 
     Example:
@@ -211,9 +241,10 @@ def from_demonstrations(
         raise InputError(
             f"coordinates must be a dict from goal to position, not a {type(coordinates).__name__}"
         )
-    paths, labels, goals, units = unpack_demonstrations(demonstrations)
+    paths, labels, goals, units, columns = unpack_demonstrations(demonstrations)
     points, seed = _locate(goals, coordinates or {}), whole_number("seed", seed, 0)
-    model = fit_model(paths, labels, seeded(FromDemonstrations.name, seed))
-    return FromDemonstrations(model, goals, points, seed, units).adapt(
-        list(dict.fromkeys([*goals, *(coordinates or ())]))
-    )
+    measure = fit_measure(paths, columns, units)
+    model = fit_model([measure(path) for path in paths], labels, seeded(FromDemonstrations.name, seed))
+    recognizer = FromDemonstrations(model, goals, points, seed, units, astuple(measure))
+    recognizer.state_columns = columns
+    return recognizer.adapt(list(dict.fromkeys([*goals, *(coordinates or ())])))
