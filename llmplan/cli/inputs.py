@@ -102,8 +102,9 @@ class ReadingFlags:
         str | None,
         Option(
             "--notation",
-            help="How the traces name cells: zero-based (the default), one-based, algebraic (a1 at the bottom left) or "
-            "algebraic-top. Recorded moves always count from 0.",
+            help="How the traces name cells: zero-based (the default), one-based, column-first, from-bottom, several of "
+            "these as in one-based-from-bottom, algebraic (a1 at the bottom left) or algebraic-top. "
+            "Recorded moves always count from 0.",
             show_default=False,
         ),
     ] = None

@@ -73,7 +73,9 @@ class Mind:
     spelling: Spelling
     current: Node
     former: Node  # where it was before it last left a line
-    outside: Node | None = None  # the line to go back to when a bracket closes
+    outside: list[Node | None] = field(
+        default_factory=list
+    )  # the line to go back to when each bracket closes
     end: int = 0  # where the line was last spoken of
     since: set[str] = field(default_factory=set)  # the cues of what has happened since
     recent: dict[Hashable, Node] = field(default_factory=dict)
@@ -133,6 +135,8 @@ def options(mind: Mind, context: Context) -> list[Option]:
     places = list(mind.places(context.written.key))
     if context.written.form == "vague":  # "moves to d3" may be said of any piece, so it starts no candidate
         places = [(place, node, exact) for place, node, exact in places if place != "root" or node.known]
+    if "variation" in context.cues:  # in PGN it stands for the move before
+        places = [each for each in places if each[1].parent is mind.current.parent] or places
     if not places:
         return []
     shared = {"bias", context.joint, context.written.form, *context.cues, *mind.since}

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from llmplan.extraction.prose import SENTENCE_END
+from llmplan.extraction.prose import OPPONENT, SENTENCE_END
 from llmplan.games.base import SIDES
 from llmplan.games.notation import Span
 from llmplan.games.spelling import IN_WORDS, Spelling, Written
@@ -38,7 +38,7 @@ class Context:
     cues: set[str]
     own: bool | None  # the side to move makes it; None if no one is named
     number: Number | None
-    brackets: int = 0  # 1 if a bracket has opened since the move before, and -1 if one has closed
+    brackets: str = ""  # those that have opened or closed since the move before
     following: "Context | None" = None  # the next move, if it is near and no gloss
 
 
@@ -52,6 +52,7 @@ _JOINTS = (
     | dict.fromkeys(["(", "(from"], "gloss")
 )
 _NUMBER = re.compile(r"(?:(?<![\w.])(?P<value>\d{1,3})(?=[.…])\.? ?)?(?P<dots>\.\.\.?|…)?[ *`]{0,3}$")
+_BRACKET, _VARIATION = re.compile(r"[()]"), re.compile(r"[ )]*\s\( ?")
 _ASIDE = re.compile(r" \([^()]*\)")
 
 
@@ -104,7 +105,7 @@ def _agents(text: str, colour: str) -> Agents:
     agents: Agents = {name.lower(): side == colour for side, name in SIDES.items()}
     by_colour = len(re.findall(rf"{SIDES[colour]} (?:can|plays|is|has)", text)) > text.count(" I ")
     agents |= dict.fromkeys(["they", "their"], None if by_colour else False)
-    return agents | dict.fromkeys(["i", "we", "my", "our"], True) | {"opponent": False}
+    return agents | dict.fromkeys(["i", "we", "my", "our"], True) | dict.fromkeys(OPPONENT, False)
 
 
 def _mover(words: list[str], agents: Agents, in_prose: bool) -> bool | None:
@@ -164,8 +165,10 @@ def _context(text: str, written: Written, sentence: Span, last: Context | None, 
     if mark["dots"] and own is None and not mark["value"]:
         own = agents["black"]
     number = Number(int(mark["value"]), bool(mark["dots"]), "item" in cues) if mark["value"] else None
-    opened, closed = between.rfind("("), between.rfind(")")
-    return Context(written, sentence, joint, cues, own, number, (opened > closed) - (closed > opened))
+    if number and _VARIATION.fullmatch(between):
+        joint = "or"
+        cues.add("variation")
+    return Context(written, sentence, joint, cues, own, number, "".join(_BRACKET.findall(between)))
 
 
 # %% ../../nbs/llmplan/extraction/contexts.ipynb #933fee4d

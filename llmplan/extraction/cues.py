@@ -13,8 +13,8 @@ from functools import lru_cache
 from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
-from llmplan.extraction.prose import split_sentences
-from llmplan.extraction.runs import Run, find_runs
+from llmplan.extraction.prose import OPPONENT, split_sentences
+from llmplan.extraction.runs import Run, arrow_between, find_runs
 from llmplan.games.notation import Span
 from llmplan.games.spelling import Spelling
 
@@ -81,7 +81,7 @@ MOVE_NOUNS = _words(
 )
 TAKES_OBJECT = _words("block blocks blocking stop stops against of by than deny denies")
 COLOURS = _words("white black w b")
-AGENTS = FIRST_PERSON | THIRD_PERSON | COLOURS | {"opponent"}
+AGENTS = FIRST_PERSON | THIRD_PERSON | COLOURS | OPPONENT
 
 
 def _subject(tokens: list[str], colour: str) -> bool | None:
@@ -98,7 +98,7 @@ def _subject(tokens: list[str], colour: str) -> bool | None:
         name = token.removesuffix("'s")
         if token in FIRST_PERSON and not (they and token == "let's"):
             return not they
-        if name in ("opponent", "enemy"):
+        if name in OPPONENT or (token == "other" and after[:1] == ["player"]):
             return False
         if token in THIRD_PERSON:
             if not they and {"block", "blocks", "respond", "reply", "answer"} & set(after):
@@ -178,6 +178,11 @@ _EFFECT = _any(  # what a move may be said to do, or to be worth
     r"wins?|loses?|pairs?|two|three|four|good|best|better|strong\w*|weak\w*|bad|useful|central|help\w*|then|would"
 )
 _SURVEY = _any(r"diagonals?|lines?|horizontal\w*|vertical\w*|starting|pieces|threats")
+_GEOMETRY = _any(r"diagonal\w*|horizontal\w*|vertical\w*|rows?|col(?:umn)?s?|from")
+_IS_EMPTY = re.compile(r"\W{0,3}(?:is )?(?:empty|occupied|open|free)\b")
+_ON_A_LINE = re.compile(
+    r"(?:diagonal|line|row|column)s? (?:\w+ ){0,2}(?:through|(?:start|begin|end)\w* (?:at|with|from|in)) $"
+)
 _SERIES = re.compile(r" ?(?:[,;→]|->|then) (?:white|black|w|b):? ?(?:at )?\(")
 _CORNER = re.compile(
     r"\W{0,3}(?:is|for|means|would be|=)?.{0,12}(?:top|bottom)[- ](?:left|right)(?! to| diag)"
@@ -209,7 +214,7 @@ def _verbless_act(
 ) -> str:
     """The act where `word`, which governs `run` across `between`, neither moves nor proposes."""
     words = [token for token in tokens if token[0].isalpha()]
-    speaker = len(words) == 1 and tokens[-1] == ":" and words[0] in COLOURS | FIRST_PERSON | {"opponent"}
+    speaker = len(words) == 1 and tokens[-1] == ":" and words[0] in COLOURS | FIRST_PERSON | OPPONENT
     supposed = (word == "if" or between[:1] == ["then"]) and not COLOURS.isdisjoint(between)  # "if W at X"
     if run.shape != "list" and (speaker or supposed or word == "after"):
         return "play"
@@ -356,6 +361,8 @@ def _mover(text: str, start: int, run: Run, tokens: list[str], heading: str, col
     word, between = tokens[at] if at >= 0 else "", tokens[at + 1 :]
     if word not in REPLY and (pieces := [token for token in between if token in COLOURS]):
         return pieces[-1][0] == colour
+    if tokens in (["reply", ":"], ["response", ":"]):
+        return False
     if word.endswith("ing") and not any(token[0].isalpha() for token in tokens[:at]):
         return None  # "..., playing X" has no subject
     sentence = _tokens(_plain(text[max(start, run.start - REACH) : run.start]))
@@ -421,6 +428,20 @@ def _in_context(act: str, run: Run, text: str, tokens: list[str], after: str, la
     return act
 
 
+# %% ../../nbs/llmplan/extraction/cues.ipynb #d9719482
+def _with_arrows(act: str, run: Run, lead: str, after: str, source: Cue | None) -> str:
+    """The act of a run at either end of an arrow. `source` is the cue that the arrow comes from, if any."""
+    if run.shape in ("list", "line") or _IS_EMPTY.match(after) or (source and source.act == "none"):
+        return "none"
+    if source:
+        return "follow"
+    if act in ("play", "reply", "propose"):
+        return act
+    if _GEOMETRY.search(lead):
+        return "none"
+    return "play" if _SEQUEL.search(lead) else "propose"
+
+
 # %% ../../nbs/llmplan/extraction/cues.ipynb #cf8129a1
 def _unnamed_move(text: str, sentence: Span, run: Run, last: Cue | None, colour: str) -> Cue | None:
     """A cue for `run`, if `sentence` ends on a move of the opponent's that it does not name: "They could take a corner"."""
@@ -450,6 +471,11 @@ def read_cues(text: str, spelling: Spelling) -> Iterator[Cue]:
         after = _plain(text[run.end : min(end, run.end + AHEAD)])
         act = _act(tokens, after, run, None if inside else heading)
         act = _in_context(act, run, text, tokens, after, inside)
+        if act != "none" and _ON_A_LINE.search(clause):  # "the diagonal through X looks good"
+            act = "none"
+        source = inside if inside and arrow_between(text, inside.run, run) else None
+        if source or arrow_between(text, run, following):
+            act = _with_arrows(act, run, heading + clause, after, source)
         recent = last_move if last_move and run.start - last_move.run.end < REACH else None
         if act == "echo" and not inside and index:
             recent = _unnamed_move(text, sentences[index - 1], run, recent, colour) or recent

@@ -35,14 +35,14 @@ def prepare(text: str, board: Position, notation: Notation | None) -> tuple[Rewr
     spelling = board.rules.spelling(board)
     notation = notation or STANDARD
     cells = spelling.respell(text, notation.cells) if notation.cells != STANDARD.cells else ()
-    return Rewritten(text, [*cells, *rename_players(text, notation)]), spelling
+    return Rewritten(text, [*cells, *rename_players(text, notation), *spelling.annotations(text)]), spelling
 
 
 def read_moves(text: str, board: Position, notation: Notation | None = None) -> list[Reading]:
     """Each place where `text` may speak of a node, with its grade. The played move has no part in it."""
     new, spelling = prepare(text, board, notation)
     readings = score_lines(new.text, spelling) if spelling.selective else list(follow_lines(new.text, board))
-    if notation is None:
+    if new.text == text:
         return readings
     return [
         replace(each, span=new.original(each.span), sentence=new.original(each.sentence)) for each in readings

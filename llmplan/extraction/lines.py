@@ -260,7 +260,9 @@ def _grade_deeper(mind: _Mind, cue: Cue, above: Line, move: Move) -> int:
         return LIKELY
     if cue.run.shape == "list" and cue.act != "propose":
         return WEAK
-    if cue.fresh and not cue.own and adjoins and len(mind.line) > 1:  # "Case 2: they play X"
+    if (
+        cue.fresh and not cue.own and adjoins and (len(mind.line) > 1 or cue.conditional)
+    ):  # "Case 2: they play X"
         return LIKELY
     if cue.act == "plan":
         return LIKELY if adjoins and (cue.threat or force == FORCING) else WEAK
@@ -277,7 +279,10 @@ def _grade_deeper(mind: _Mind, cue: Cue, above: Line, move: Move) -> int:
 # %% ../../nbs/llmplan/extraction/lines.ipynb #d74fe34e
 def _hang(mind: _Mind, cue: Cue, written: Written, meant: Move, own: bool) -> list[Reading]:
     """The nodes that one written move makes."""
-    above = (_place_own if own else _place_other)(mind, cue, meant)
+    if cue.act == "follow":  # an arrow leads here from the move before, if that was a node
+        above = mind.line if mind.line and mind.gap.moves == 1 else None
+    else:
+        above = (_place_own if own else _place_other)(mind, cue, meant)
     if above is None or len(above) >= MAX_DEPTH or not (found := mind.spelling.resolve(above, written.key)):
         return []
     move = found.move
@@ -331,7 +336,11 @@ def follow_lines(text: str, board: Position) -> Iterator[Reading]:
         if cue.act == "none":
             continue
         if mind.line:
-            mind.gap = mind.gap.extended(text, cue.run.start, board.to_move)
+            # "Alternatively, if they play X" turns to another reply, and not away from the candidate.
+            another_reply = cue.own is False and cue.conditional and cue.fresh
+            mind.gap = mind.gap.extended(
+                text, cue.sentence[0] if another_reply else cue.run.start, board.to_move
+            )
             if not mind.gap.near and mind.gap.bridged_by(cue, mind.line):
                 mind.gap = _Gap(mind.gap.end, goes_on=mind.gap.goes_on, moves=1)
             if mind.gap.prose > FAR or (len(mind.line) == 1 and spelling.wins(mind.line)):

@@ -94,6 +94,10 @@ _DECIDES = re.compile(
     r"\b(?:i|we|let's|let me)(?:'ll| will| should)? (?:choose|pick|go with|stick with|decide|settle)|"
     r"\b(?:i|we)(?:'ll| will) (?:play|place)|\b(?:so|thus|therefore),? (?:i|we) (?:should |must )?play"
 )
+DOUBT = 40  # characters after a move that may question or reject it
+_DOUBTS = re.compile(
+    r"[*`]*(?:\?| (?:\w+ )?(?:(?:does|is|would|will|can) ?(?:not|n't)|won't|can't|fails|loses|is (?:bad|weak))\b)"
+)
 _CONCLUDES = re.compile(
     r"^\W{0,4}(?:so|thus|therefore|hence|overall)\b|\b(?:is|seems|looks) (?:\w+ ){0,2}"
     r"(?:good|best|strong|solid|promising|bad|weak|fine|safe|poor)|\bnot (?:good|helpful|useful)"
@@ -134,19 +138,17 @@ def _branches(text: str, spans: list[Span], inside: list[list[Reading]]) -> list
 
 # %% ../../nbs/llmplan/extraction/paragraphs.ipynb #5bd4acce
 def _decisions(
-    text: str, paragraphs: list[Paragraph], played: Move | None, named: set[int]
+    text: str, paragraphs: list[Paragraph], played: Move | None, named: dict[int, bool]
 ) -> list[Paragraph]:
-    """Relabel the paragraphs that commit to `played`. Those with an index in `named` name it."""
+    """Relabel the paragraphs that commit to `played`. `named` says, of each that names it, whether it does so in favour."""
     result, closing, decided = list(paragraphs), True, False
     for index, paragraph in reversed(list(enumerate(paragraphs))):
         says = bool(_DECIDES.search(typewritten(text[paragraph.start : paragraph.end]).lower()))
         only = all(mention == (played, 1) for mention in paragraph.mentions)
         names = index in named
-        if (says and names and (only or not decided)) or (
-            closing and only and (says or (names and not decided))
-        ):
+        closing = closing and only and (says or named.get(index, True))
+        if (says and names and (only or not decided)) or (closing and (says or (names and not decided))):
             result[index], decided = replace(paragraph, label="FINAL_DECISION", candidate=None), True
-        closing = closing and only
     return result
 
 
@@ -182,5 +184,7 @@ def label_paragraphs(
     paragraphs = _branches(text, spans, inside)
     if played is None:
         played = next((p.candidates[0] for p in reversed(paragraphs) if len(p.candidates) == 1), None)
-    named = spans_of(text, board, played, notation) if played else []
-    return _decisions(text, paragraphs, played, {bisect_right(starts, start) - 1 for start, _ in named})
+    named = {}
+    for start, end in spans_of(text, board, played, notation) if played else []:
+        named[bisect_right(starts, start) - 1] = not _DOUBTS.match(typewritten(text[end : end + DOUBT]))
+    return _decisions(text, paragraphs, played, named)

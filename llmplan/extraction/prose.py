@@ -15,6 +15,7 @@ _NUMBERED_MOVE = r"(?:(?<=\W\d\.)|(?<=\W\d\d\.)) (?:\.\.|[KQRBN][a-hx1-8][a-hx1-
 SENTENCE_END = re.compile(
     rf"[\n.?!](?:(?<=\n)|(?<=[^\s.,\[].)(?<!e\.g\.)(?<!i\.e\.)(?<!\n\d\.)(?<!^\d\.)(?!{_NUMBERED_MOVE})[ \t])"
 )
+OPPONENT = frozenset({"opponent", "opp", "enemy", "rival", "adversary", "foe"})
 _BLANK_LINE = re.compile(r"\n[ \t\r]*+\n")
 
 

@@ -10,12 +10,16 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from llmplan.games.notation import ARROW
 from llmplan.games.spelling import Spelling, Written
 
 LONGEST_JOINT = 60  # characters between two moves of a run, markup and asides included
 _MARKUP = re.compile(r"[*`\"\u201c\u201d_$]|\([a-z][^()\n]{0,40}\)")
+_ARROW = re.compile(
+    rf"[ !?]*(?:\(\w+\) )?{ARROW} *(?:(?:white|black|w|b|i|me|they|them|opp\w*):? ?)?", re.IGNORECASE
+)
 _JOINT = re.compile(
-    r" ?(?:(?P<choice>,? ?(?:n?or|/)(?: (?:at|maybe|perhaps|even|on)){0,2})|(?P<line>[-\u2013—→]|-{1,2}>|to)"
+    r" ?(?:(?P<choice>,? ?(?:n?or|/)(?: (?:at|maybe|perhaps|even|on)){0,2})|(?P<line>[-\u2013—]|to)"
     r"|(?P<list>,|,? ?(?:and|&)(?: at)?|))[ (]{0,2}"
 )
 
@@ -51,6 +55,13 @@ def _close(moves: list[Written], joints: set[str], spelling: Spelling) -> Run:
     else:
         shape = "line" if "line" in joints or spelling.is_drawn(keys) else "list"
     return Run(tuple(moves), shape)
+
+
+def arrow_between(text: str, run: Run, following: Run | None) -> bool:
+    """Whether an arrow leads from `run` to the next, with at most a player's name beside it."""
+    if following is None or following.start - run.end >= LONGEST_JOINT:
+        return False
+    return bool(_ARROW.fullmatch(_MARKUP.sub("", text[run.end : following.start])))
 
 
 def find_runs(text: str, spelling: Spelling) -> Iterator[Run]:

@@ -58,10 +58,11 @@ def _shipped_chooser() -> Chooser:
 # %% ../../nbs/llmplan/extraction/scoring.ipynb #3537a4c7
 def _note(mind: Mind, context: Context, on_line: bool) -> None:
     """Take in what lies between the last move and this one. `on_line`: that move was read as a node."""
-    if context.brackets < 0 and mind.outside:
-        mind.current = mind.outside
-    if context.brackets:
-        mind.outside = mind.current if context.brackets > 0 and on_line else None
+    for bracket in context.brackets:
+        if bracket == "(":
+            mind.outside.append(mind.current if on_line else None)
+        elif mind.outside:
+            mind.current = mind.outside.pop() or mind.current
     mind.since.discard("trailing")
     if "paragraph" in context.cues:
         mind.since = {"left"} | mind.since & {"turned"}

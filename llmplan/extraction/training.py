@@ -15,9 +15,8 @@ from scipy import optimize, sparse
 from llmplan.core.arrays import Array
 from llmplan.extraction.attachment import PLACES, Node, Option
 from llmplan.extraction.contexts import read_contexts
-from llmplan.extraction.extract import build_tree, select
+from llmplan.extraction.extract import build_tree, prepare, select
 from llmplan.extraction.scoring import FOLLOWED, Chooser, Weights, chooser, confirm, follow_scores
-from llmplan.games.notation import typewritten
 from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
@@ -46,8 +45,8 @@ class Lesson:
         if turn.tree is None or turn.trace is None:
             raise InputError(f"turn {turn.key} needs both a trace and a reference tree")
         self.turn, self.lines = turn, {(), *turn.tree.lines()}
-        self.spelling = turn.rules.spelling(turn.board)
-        self.contexts = read_contexts(typewritten(turn.trace), self.spelling)
+        new, self.spelling = prepare(turn.trace, turn.board, turn.notation)
+        self.contexts = read_contexts(new.text, self.spelling)
 
     def read(self, choose: Chooser) -> Tree:
         """The tree that `extract_tree` would give with these weights."""

@@ -96,7 +96,7 @@ class Spelling:
         shapes = _shapes(game, game.__class__) | set(map(_shape, _labels(self.board)))
         choices = "|".join(sorted(shapes, key=lambda shape: (-len(shape), shape))) or "(?!)"
         pattern = rf"\((?:{choices})\)|(?<![\w'])(?<!\d\.)(?!(?<=\n)\d+[.)] )(?:{choices})(?![\w']|\.\d)"
-        for match in re.finditer(pattern, f"\n{text}", re.IGNORECASE):
+        for match in re.finditer(pattern, f"\n{text}", re.IGNORECASE | re.ASCII):
             form = "bare" if match[0].isdigit() or match[0].isalpha() else "symbols"
             yield Written(match.start() - 1, match.end() - 1, _key(match[0]), form)
 
@@ -115,6 +115,14 @@ class Spelling:
     def respell(self, text: str, cells: str) -> Iterator[Edit]:
         """The edits that turn cells in the declared notation `cells` into the game's own."""
         raise InputError(f"{cells} cells can be declared for m,n,k games, not for {self.board.rules.name}")
+
+    def lookalikes(self, text: str) -> Iterator[Written]:
+        """All that is spelled like a move, whatever the words around it."""
+        return self.find(text)
+
+    def annotations(self, text: str) -> Iterable[Edit]:
+        """The edits that drop what a game's record says about its moves, so that its lines read on."""
+        return ()
 
     def counts_from_one(self, texts: Iterable[str]) -> bool:
         """Whether the cells in `texts` show that rows and columns are counted from 1."""

@@ -189,6 +189,33 @@ KINDS = {
         ("Likewise (0,5) — two on the diagonal.", "05"),
         ("For the row, (1,3) => W W, a good start.", "13"),
     ],
+    "arrows": [
+        *((f"(1,3) {arrow} (1,2) {arrow} (2,2)", "13(12(22))")
+          for arrow in ["->", "-->", "=>", "→", "⇒", "⟶", "➔", "➡\ufe0f", r"$\to$", r"\rightarrow"]),
+        ("Line 1: (1,3)→(1,2)→(2,2)\nLine 2: (1,3)→(1,5)\nLine 3: (1,5)→(1,3)", "13(12(22) 15) 15(13)"),
+        ("W (1,3) → B (1,2) → W (2,2)", "13(12(22))"),
+        ("**(1,3)** (makes two) -> opponent: **(1,2)** or (1,5)", "13(12 15)"),
+        ("Try (1,3). They block at (1,2) -> (2,2).", "13(12(22))"),
+        ("I play (1,3), they block at (1,2). Then (2,2) -> (3,1).", "13(12(22(31)))"),
+        ("Diagonals:\n- (0,3) → (1,2) → (2,1)", ""),
+        ("Vertical: (0,3) -> (1,3) empty", ""),
+    ],
+    "other names of the opponent": [
+        *((f"If I play (1,3), {they} blocks at (1,2).", "13(12)")
+          for they in ["the rival", "my adversary", "the other player"]),
+        ("I play (1,3). Reply: (1,2).", "13(12)"),
+        ("If I play (1,3), they block at (1,2). Then on the other side I play (1,5).", "13(12(15))"),
+    ],
+    "another reply": [
+        ("If I play (1,3), Black takes (1,2). Alternatively, if Black takes (1,0), I play (1,2).", "13(12 10(12))"),
+        ("What about (1,3)? Black may go anywhere. Alternatively, if they take (1,0), I play (1,2).", "13(10(12))"),
+        ("I play (1,3), they block at (1,2). Alternatively, if I take (1,0), they play (1,2).", "13(12) 10(12)"),
+    ],
+    "a cell that names a line": [
+        ("The diagonal through (0,0) looks promising.", ""),
+        ("The row that starts with (0,0) is free.", ""),
+        ("The line going through (0,0) creates a threat, so I play (1,3).", "13"),
+    ],
     "one reply to two candidates": [
         ("If I play (1,3) or (1,5), Black answers at (2,3).", "13(23) 15(23)"),
         ("I could try (0,3), (0,4) or (0,5). In each case they reply at (1,3).", "03(13) 04(13) 05(13)"),
@@ -290,3 +317,18 @@ def test_typography_does_not_change_the_tree(swap):
     text = "If I play (1, 3), they block at row 1, column 2. I could also play (1,5)."
     tree = extract_tree(text.translate(str.maketrans(swap)), BOARD)
     assert tree.to_nested() == [["1,3", ["1,2"]], ["1,5"]]
+
+
+@pytest.mark.parametrize(
+    ("ending", "decided"),
+    [
+        ("So placing W at (0,0) doesn't create a threat.", False),
+        ("But **(0,0)** still loses.", False),
+        ("Should it be (0,0)?", False),
+        ("So (0,0) is best, as Black cannot stop it.", True),
+        ("(0,0) doesn't win, but I choose (0,0).", True),
+    ],
+)
+def test_a_move_that_is_doubted_at_the_end_is_no_decision(ending, decided):
+    labels = [p.label for p in label_paragraphs(f"Try (0,0).\n\n{ending}", BOARD, (0, 0))]
+    assert labels[0] == "BRANCH_START" and (labels[1] == "FINAL_DECISION") == decided

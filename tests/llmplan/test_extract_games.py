@@ -109,3 +109,29 @@ def test_agreement_with_the_chess_trees_of_the_design(data):
         trees.append(extract_tree(turn.trace, turn.board, turn.move))
     candidates, deeper, *_ = agreement(trees, list(map(tree_of, design)), "lines")["f1"]
     assert candidates >= 0.88 and deeper >= 0.75
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1. d4 d5 2. c4! e6 3. Nc3 Nf6.",
+        "1. d4 d5?! 2. c4?? e6!? 3. Nc3? Nf6 $14",
+        "1. d4? d5? 2. c4? e6 3. Nc3 Nf6",
+        "1. d4 {Solid. Not e4.} d5 2. c4 $1 {a gambit} 2... e6 3. Nc3 Nf6.",
+        "1.d4 d5 2.c4 ; the gambit\ne6 3.Nc3 += Nf6 1-0",
+        "1. d4 d5 2. c4\r\ne6 3. Nc3 Nf6",
+        "d4->d5->c4->e6->Nc3->Nf6",
+        r"d4 => d5 ⇒ c4 --> e6 $\to$ Nc3 ⟶ Nf6",
+    ],
+)
+def test_annotations_and_arrows_leave_a_chess_line_as_it_is(text):
+    readings = find_moves(text, CHESS.board())
+    assert readings[-1].line == ("d2d4", "d7d5", "c2c4", "e7e6", "b1c3", "g8f6")
+    assert [text[slice(*each.span)] for each in readings] == ["d4", "d5", "c4", "e6", "Nc3", "Nf6"]
+
+
+def test_variations_hang_beside_the_move_that_they_replace():
+    text = "1. d4 d5 (1... Nf6 2. c4 (2. Nf3 g6) e6) 2. c4 e6 (2... c6) ( 2... dxc4 {accepted} 3. e4 ) 3. Nc3"
+    leaves = ["d5 c4 e6 Nc3", "d5 c4 c6", "d5 c4 dxc4 e4", "Nf6 c4 e6", "Nf6 Nf3 g6"]
+    plain = {line for leaf in leaves for line in extract_tree(f"1. d4 {leaf}", CHESS.board()).lines()}
+    assert len(plain) == 13 and set(extract_tree(text, CHESS.board()).lines()) == plain

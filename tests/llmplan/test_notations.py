@@ -1,8 +1,10 @@
-"""Declared notations, and the warnings when one is missing."""
+"""Declared notations, and the signs of text that was not read."""
 
 import json
 import re
 from dataclasses import replace
+from functools import cache
+from itertools import accumulate
 
 import pytest
 from hypothesis import given
@@ -21,13 +23,16 @@ from llmplan import (
 )
 from llmplan.cli.app import main
 from llmplan.extraction.complete import with_trees
-from llmplan.extraction.diagnostics import diagnose
+from llmplan.extraction.diagnostics import unread
 from llmplan.extraction.extract import find_moves
 from llmplan.games.notation import Rewritten
 
 SPELLINGS = {
     "zero-based": lambda row, column: f"({row},{column})",
     "one-based": lambda row, column: f"row {row + 1}, column {column + 1}",
+    "from-bottom": lambda row, column: f"column {column}, row {3 - row}",
+    "column-first": lambda row, column: f"({column},{row})",
+    "one-based-column-first-from-bottom": lambda row, column: f"[{column + 1}, {4 - row}]",
     "algebraic": lambda row, column: f"{'abcdefghi'[column]}{4 - row}",
     "algebraic-top": lambda row, column: f"{'ABCDEFGHI'[column]}{row + 1}",
 }
@@ -48,13 +53,17 @@ def respelled(turns, spell):
     ]
 
 
+def advice(turns):
+    return " ".join(unread(with_trees(turns)).values())
+
+
 @pytest.mark.parametrize("cells", SPELLINGS)
 def test_a_declared_notation_gives_the_same_trees_and_points_at_the_original_words(turns, cells):
     declared = with_trees(
         replace(turn, notation=Notation(cells)) for turn in respelled(turns, SPELLINGS[cells])
     )
     assert [set(turn.tree.lines()) for turn in declared] == [set(turn.tree.lines()) for turn in turns]
-    assert diagnose(declared) == []
+    assert unread(declared) == {}
     turn = declared[-1]
     for each in find_moves(turn.trace, turn.board, turn.move, turn.notation):
         assert turn.trace[slice(*each.span)] == SPELLINGS[cells](*each.line[-1])
@@ -62,16 +71,21 @@ def test_a_declared_notation_gives_the_same_trees_and_points_at_the_original_wor
 
 @pytest.mark.parametrize("cells", list(SPELLINGS)[1:])
 def test_an_undeclared_notation_is_named(turns, cells):
-    (doubt,) = diagnose(with_trees(respelled(turns, SPELLINGS[cells])))
-    assert doubt.endswith(f"--notation {cells}")
+    assert advice(respelled(turns, SPELLINGS[cells])).endswith(f"--notation {cells}")
+
+
+def test_a_notation_is_noticed_though_the_answer_is_in_ours(turns):
+    flipped = respelled(turns, SPELLINGS["from-bottom"])
+    answered = [replace(turn, trace=f"{turn.trace}\nm {turn.move[0]} {turn.move[1]}") for turn in flipped]
+    assert advice(answered).endswith("--notation from-bottom")
 
 
 def test_recorded_moves_that_count_from_one_too_are_noticed(turns):
     shifted = respelled(turns, SPELLINGS["one-based"])
     shifted = [replace(turn, move=(turn.move[0] + 1, turn.move[1] + 1)) for turn in shifted]
-    assert "count rows and columns from 1" in diagnose(with_trees(shifted))[0]
+    assert "--notation one-based" in advice(shifted)
     declared = [replace(turn, notation=Notation("one-based")) for turn in shifted]
-    assert "Recorded moves must count from 0" in diagnose(with_trees(declared))[0]
+    assert "Recorded moves must count from 0" in advice(declared)
 
 
 @pytest.mark.parametrize("players", ["X,O", "Red,Yellow", "Player 1,Player 2", "Black,White"])
@@ -84,19 +98,72 @@ def test_other_names_for_the_players(players):
 
 def test_unknown_players_and_unread_text_are_warned_of(turns):
     named = [replace(turn.with_tree(None, None), trace=turn.trace + " O blocks at (0,0).") for turn in turns]
-    assert "call a player 'O'" in diagnose(with_trees(named))[0]
+    assert "call a player 'O'" in advice(named)
     chinese = respelled(turns, lambda row, column: f"第{row}行第{column}列")
-    assert "14 of 14 traces yield nothing but the played move" in diagnose(with_trees(chinese))[0]
+    assert "14 of 14 sampled traces never weigh the played move" in advice(chinese)
+
+
+LAYOUTS = {
+    "chinese": lambda moves: "如果我下" + "。然后".join(moves),
+    "german": lambda moves: "Zuerst " + ", dann ".join(moves),
+    "unknown subject": lambda moves: "If I play " + ", the machine goes for ".join(moves[:2]),
+    "table": lambda moves: f"| {' | '.join(moves)} |",
+    "bullets": lambda moves: "\n".join(f"{'  ' * ply}- {move}" for ply, move in enumerate(moves)),
+}
+
+
+@cache
+def deep_turns(game):
+    return simulate_turns("deep", 10, game=game)
+
+
+def written_as(layout, game):
+    turns = []
+    for turn in deep_turns(game):
+        rows = ["My options:"]
+        for line in (line for line in turn.tree.lines() if len(line) > 1):
+            boards = accumulate(line, lambda board, move: board.play(move), initial=turn.board)
+            rows.append(layout(list(map(turn.rules.label, boards, line))))
+        text = "\n".join([*rows, f"I will play {turn.rules.label(turn.board, turn.move)}."])
+        turns.append(replace(turn.with_tree(None, None), trace=text))
+    return turns
+
+
+@pytest.mark.parametrize("game", ["four-in-a-row", "chess"])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_lookahead_that_is_not_read_is_noticed(layout, game):
+    assert "--judge" in advice(written_as(LAYOUTS[layout], game))
+
+
+def test_only_the_model_that_is_unread_is_named_and_only_for_unchecked_offline_trees(turns):
+    tables = with_trees(
+        replace(turn, model="tables") for turn in written_as(LAYOUTS["table"], "four-in-a-row")
+    )
+    assert list(unread([*with_trees(turns, again=True), *tables])) == ["tables"]
+    for change in ({"extractor": "judge"}, {"extractor": "corrected"}, {"checked": True}):
+        assert unread(replace(turn, **change) for turn in tables) == {}
+
+
+@pytest.mark.parametrize("text", ["I play {0}.", "I could play {1}. Or {2}. So {0}.", "I like the centre."])
+def test_a_writer_without_lookahead_is_not_called_unread(turns, text):
+    def short(turn):
+        moves = [turn.move, *(node.move for node in turn.tree.candidates * 2)]
+        return replace(turn.with_tree(None, None), trace=text.format(*moves))
+
+    assert advice(map(short, turns)) == ""
 
 
 def test_real_traces_raise_no_doubt(data):
-    assert diagnose(with_trees(read_turns(data("fiar/traces.jsonl")), again=True)) == []
+    turns = with_trees(read_turns(data("fiar/traces.jsonl")), again=True)
+    assert unread(turns) == {}
+    for model in {turn.model for turn in turns}:
+        assert unread(turn for turn in turns if turn.model == model) == {}
 
 
 def test_the_warning_comes_with_the_verdict(turns, caplog):
     comparison = compare_models(respelled(turns, SPELLINGS["one-based"]), starts=1, draws=1, n_jobs=1)
     assert "--notation one-based" in caplog.text
-    assert "count rows and columns from 1" in comparison.notes[0]
+    assert "if their cells are one-based" in comparison.notes[0]
 
 
 def test_the_command_keeps_the_notation_with_the_turns(turns, tmp_path, capsys):

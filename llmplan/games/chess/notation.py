@@ -14,6 +14,7 @@ from typing import NamedTuple, cast
 import chess
 
 from llmplan.games.base import Position
+from llmplan.games.notation import ARROW, Edit
 from llmplan.games.spelling import IN_WORDS, Line, Resolved, Spelling, Written
 
 
@@ -193,17 +194,34 @@ def _bare(text: str, start: int, end: int, last: Written | None) -> Written | No
     joint = text[last.end : start] if last and start - last.end < 8 else "?"
     if last and last.form in IN_WORDS and text[last.end - 1].isdigit() and _ANOTHER.fullmatch(joint):
         return Written(start, end, last.key._replace(target=_squares(text[start:end])), last.form)
-    follows = joint == " " or _ANOTHER.fullmatch(joint) or _INTRODUCES.search(before)
+    follows = (
+        joint.strip(")") == " "
+        or text.startswith(" → ", end)
+        or _ANOTHER.fullmatch(joint)
+        or _INTRODUCES.search(before)
+    )
     if follows or _JUDGED.match(text, end) or (_SUBJECT_OF.match(text, end) and _OPENS.search(before)):
         return Written(start, end, _symbols(text[start:end]), "bare")
     return None
 
 
+# %% ../../../nbs/llmplan/games/chess/notation.ipynb #49f19be1
+_MOVE = rf"(?:[KQRBN]?[a-h]?[1-8]?x?{_SQUARE}(?:=[QRBN])?|O-O(?:-O)?)[+#]?"
+_NOTE = r"[!?]{2}|!| ?\$\d{1,3}\b|\s{1,3}\{[^{}]{0,500}\}| (?:[+=][-+=/]{1,2}|-/?\+|[=±∓⩲⩱∞]|e\.p\.)(?=\s)"
+_ANNOTATED = re.compile(
+    rf"(?<=[1-8+#OQRBN])(?:(?:\??(?:{_NOTE})){{1,6}}|\?(?= \d+\.))(?=\)|\s{{1,3}}(?:[()]|\d+\.|{_MOVE}(?!\w)))"
+)
+_NUMBERED = re.compile(
+    rf"\d\. ?{_MOVE}(\? | ;[^\n]{{0,500}}\n|\r?\n)(?={_MOVE}\S{{0,2}} \d+\.|{_MOVE}[!?]*\.?$)"
+)
+_ARROW = re.compile(rf"(?<=[1-8+#O!?]) ?{ARROW} ?(?={_MOVE})")
+
 # %% ../../../nbs/llmplan/games/chess/notation.ipynb #64de7baa
 _TOKEN = re.compile(
     rf"(?<![\w/])(?=\S{{1,4}}[1-8]|[O0CcRrtPp])"  # most words fail here, and quickly
     rf"(?:(?P<symbols>[KQRBN♔-♘♚-♞]?[a-h]?[1-8]?[x-]?{_SQUARE}(?:=?[QRBNqrbn])?[+#]?|[O0]-[O0](?:-[O0])?)"
-    r"|[Cc]astl(?:es?|ing)|[Rr]ecaptures?|takes?(?: back)?|captures?|[Pp]romot(?:es?|ing))(?![\w/])"
+    r"|[Cc]astl(?:es?|ing)|[Rr]ecaptures?|takes?(?: back)?|captures?|[Pp]romot(?:es?|ing))(?![\w/])",
+    re.ASCII,  # Chinese puts no space around a move
 )
 _ONWARD = re.compile(rf" to (?P<target>{_SQUARE})\b")
 _GEOMETRY = re.compile(r"-[a-h]| diagonal| file| line")
@@ -281,6 +299,16 @@ class ChessSpelling(Spelling):
             if written := _written(text, match, last):
                 last = written._replace(start=last.end) if last and written.start < last.end else written
                 yield last
+
+    def lookalikes(self, text: str) -> Iterator[Written]:
+        for match in _TOKEN.finditer(text):
+            if match["symbols"] and (pattern := _symbols(match[0])):
+                yield Written(*match.span(), pattern)
+
+    def annotations(self, text: str) -> Iterator[Edit]:
+        yield from ((*match.span(), "") for match in _ANNOTATED.finditer(text))
+        yield from ((*match.span(1), " ") for match in _NUMBERED.finditer(text))
+        yield from ((*match.span(), " → ") for match in _ARROW.finditer(text))
 
     def resolve(self, line: Line, key: Hashable) -> Resolved | None:
         native, pattern = self.after(line).native, cast(Pattern, key)

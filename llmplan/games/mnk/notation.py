@@ -14,7 +14,7 @@ from typing import Any
 
 from llmplan.games.diagram import Cell
 from llmplan.games.mnk.grid import Grid
-from llmplan.games.notation import CELLS, Edit
+from llmplan.games.notation import CELLS, NUMBERED, Edit
 from llmplan.games.spelling import Line, Resolved, Spelling, Written
 
 _N = r"\d\d?"
@@ -77,10 +77,17 @@ _ALGEBRAIC = re.compile(
 )
 
 
-def _from_one(text: str) -> Iterator[Edit]:
+def _renumbered(text: str, game: Grid, cells: str) -> Iterator[Edit]:
     for match in _NUMBERED.finditer(text):
-        for number in re.finditer(r"\d+", match[0]):
-            yield match.start() + number.start(), match.start() + number.end(), str(int(number[0]) - 1)
+        numbers = list(re.finditer(r"\d+", match[0]))
+        values = [int(number[0]) - cells.startswith("one-based") for number in numbers]
+        if "column-first" in cells and not re.search("[rc]", match[0].lower().replace(" or ", "")):
+            values[:2] = values[1::-1]  # "row 1, column 3" means the same in either order
+        if "from-bottom" in cells and not match["column"]:
+            row = int(match["r4"] is not None)  # "column 3, row 1" names its row second
+            values[row] = game.rows - 1 - values[row]
+        for number, value in zip(numbers, values, strict=True):
+            yield match.start() + number.start(), match.start() + number.end(), str(value)
 
 
 def _from_algebraic(text: str, game: Grid, from_top: bool) -> Iterator[Edit]:
@@ -121,8 +128,8 @@ class CellSpelling(Spelling):
         return key in (move, (None, move[1]))
 
     def respell(self, text: str, cells: str) -> Iterator[Edit]:
-        if cells == "one-based":
-            return _from_one(text)
+        if cells in NUMBERED:
+            return _renumbered(text, self.board.rules, cells)
         return _from_algebraic(text, self.board.rules, from_top=cells == "algebraic-top")
 
     def counts_from_one(self, texts: Iterable[str]) -> bool:
