@@ -3,9 +3,9 @@
 import json
 import re
 from dataclasses import replace
-from functools import cache
 from itertools import accumulate
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -25,6 +25,7 @@ from llmplan.cli.app import main
 from llmplan.extraction.complete import with_trees
 from llmplan.extraction.diagnostics import unread
 from llmplan.extraction.extract import find_moves
+from llmplan.extraction.synthetic import synthetic_turn
 from llmplan.games.notation import Rewritten
 
 SPELLINGS = {
@@ -112,14 +113,9 @@ LAYOUTS = {
 }
 
 
-@cache
-def deep_turns(game):
-    return simulate_turns("deep", 10, game=game)
-
-
 def written_as(layout, game):
-    turns = []
-    for turn in deep_turns(game):
+    turns, rng = [], np.random.default_rng(0)
+    for turn in (synthetic_turn(make_game(game), rng) for _ in range(20)):
         rows = ["My options:"]
         for line in (line for line in turn.tree.lines() if len(line) > 1):
             boards = accumulate(line, lambda board, move: board.play(move), initial=turn.board)
