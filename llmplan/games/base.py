@@ -164,6 +164,10 @@ class Rules(ABC):
         """
         return self.winner(board) is not None or not self.legal_moves(board)
 
+    def _is_repeated(self, boards: Sequence[Any]) -> bool:
+        """Whether a game that went through `boards` is drawn by repetition."""
+        return False
+
     def play(self, board: Any, move: Move) -> Position:
         """Check a move, and make it.
 
@@ -320,6 +324,7 @@ class Writing(Rules):
     """The part of a `Game` that reads and writes moves, and draws positions."""
 
     move_format = "one of the legal moves"  # how a move is written, in words
+    _read_with_board: frozenset[Move] = frozenset()  # moves that some positions make into others
 
     def as_move(self, value: object, board: Any = None) -> Move | None:
         """Read a move, legal or not.

@@ -68,12 +68,15 @@ class _Seat:
 
 
 # %% ../../nbs/llmplan/tournament/round_robin.ipynb #f1fcfac9
-def _verdict(board: Position, ply: int, max_moves: int) -> tuple[str, float | None]:
-    """The ending and White's score after `ply` legal moves; no score while the game goes on."""
+def _verdict(boards: list[Position], max_moves: int) -> tuple[str, float | None]:
+    """The ending and White's score after the positions so far; no score while the game goes on."""
+    board, ply = boards[-1], len(boards) - 1
     if board.winner:
         return board.rules.wording.ending, float(board.winner == "W")
     if board.is_over:
         return "draw", 0.5
+    if board.rules._is_repeated(boards):
+        return "repetition", 0.5
     return ("move limit", 0.5) if ply == max_moves else ("unfinished", None)
 
 
@@ -97,6 +100,7 @@ class _Referee:
             if self.client and isinstance(player := self.players[names[side]], Service)
         }
         board, ply = self.game.board(), 0
+        boards = [board]
         ending, score, fault = "unfinished", None, None
         try:
             while score is None:
@@ -108,7 +112,8 @@ class _Referee:
                     ending, score = "forfeit", float(board.to_move == "B")
                     break
                 board, ply = board.play(turns[-1].move), ply + 1
-                ending, score = _verdict(board, ply, self.max_moves)
+                boards.append(board)
+                ending, score = _verdict(boards, self.max_moves)
         except ServiceError as error:
             fault = f"{names[board.to_move]}: {error}"
             left = max(min(self.game.typical_length, self.max_moves) - ply - 1, 0)

@@ -63,11 +63,12 @@ class _Parser:
 
     def move(self, value: object, above: Line) -> Move | None:
         move, board = self.game.as_move(value), self.board
-        if move is not None or board is None or not isinstance(value, str):
+        is_settled = move is not None and move not in self.game._read_with_board
+        if is_settled or board is None or not isinstance(value, str):
             return move
         for earlier in above:
             if not board.is_legal(earlier):
-                return None
+                return move
             board = board.play(earlier)
         return self.game.as_move(value, board)
 

@@ -235,3 +235,27 @@ def test_nothing_outside_the_games_branches_on_one():
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if names & set(map(ast.unparse, compared(node)))
     ]
+
+
+@pytest.mark.parametrize(
+    ("written", "move"),
+    [
+        *((text, "e1g1") for text in ("4. O-O", "4.0-0", "**4. o-o!**", "O\N{EN DASH}O", "e1h1", "4. e1h1")),
+        ("e1a1", "e1c1"),
+        ("4. exd6 e.p.", "e5d6"),
+        ("\N{WHITE CHESS ROOK}b1", "a1b1"),
+        ("4. O-O O-O-O", None),
+    ],
+)
+def test_chess_moves_as_people_write_them(written, move):
+    board = make_game("chess").board("r3k2r/8/8/3pP3/8/8/8/R3K2R w HAha d6 0 4")
+    assert board.rules.as_move(written, board) == move
+
+
+def test_only_a_king_castles_onto_its_rook_in_trees_and_traces_too():
+    chess = make_game("chess")
+    assert chess.as_move("e1h1", chess.board("k7/8/8/8/8/8/K7/4R3 w - - 0 1")) == "e1h1"
+    board = chess.board("r3k2r/8/8/8/8/8/8/R3K2R w KQkq - 0 4")
+    assert llmplan.Tree.from_nested([["e1h1", ["e8a8"]]], board).to_nested() == [["e1g1", ["e8c8"]]]
+    trace = "What if I play e1h1? Then Black replies e8a8."
+    assert llmplan.extract_tree(trace, board).to_nested() == [["e1g1", ["e8c8"]]]

@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../../nbs/llmplan/games/chess/game.ipynb #6164ab6c
 import re
+from collections.abc import Sequence
 from functools import cached_property, lru_cache
 
 import chess
@@ -19,6 +20,9 @@ from llmplan.games.diagram import Cell, Diagram
 from odgr_llmplan.errors import InputError, excerpt
 
 _UCI = re.compile(r"([a-h][1-8])[-x ]?([a-h][1-8])=?([qrbn]?)[+#!?]*", re.IGNORECASE)
+_NUMBER = re.compile(r"^\d*\s*[.…][\s.…]*")  # "4. " or "4..." before a move
+_PLAIN = str.maketrans("♔♕♖♗♘♚♛♜♝♞\N{EN DASH}\N{NON-BREAKING HYPHEN}o", "KQRBNKQRBN--O", "♙♟")
+_ONTO_ROOK = {"e1h1": "e1g1", "e1a1": "e1c1", "e8h8": "e8g8", "e8a8": "e8c8"}  # Lichess's castling
 _PICTURES = str.maketrans("KQRBNPkqrbnp", "♔♕♖♗♘♙♚♛♜♝♞♟") | {ord(str(n)): "." * n for n in range(1, 9)}
 _from_uci = lru_cache(maxsize=None)(chess.Move.from_uci)
 
@@ -78,7 +82,7 @@ def _read_fen(text: object, to_move: str | None) -> chess.Board:
 
 # %% ../../../nbs/llmplan/games/chess/game.ipynb #e784c578
 class ChessRules(Rules):
-    """A game also ends by stalemate, by insufficient material, and by the 75-move rule."""
+    """A game also ends by stalemate, by insufficient material, by the 75-move rule, and by the fifth repetition."""
 
     def legal_moves(self, board: ChessBoard) -> list[str]:
         return [move.uci() for move in board.native.legal_moves]
@@ -109,6 +113,10 @@ class ChessRules(Rules):
             or native.is_seventyfive_moves()
         )
 
+    def _is_repeated(self, boards: Sequence[ChessBoard]) -> bool:
+        positions = [board.fen.split()[:4] for board in boards]  # without the counts of moves
+        return positions.count(positions[-1]) >= 5
+
 
 # %% ../../../nbs/llmplan/games/chess/game.ipynb #258dd092
 class Chess(ChessRules, ChessFeatures, Game):
@@ -119,19 +127,23 @@ class Chess(ChessRules, ChessFeatures, Game):
     description = "The game is chess, under its standard rules. Positions are written in FEN."
     move_format = "it in UCI, as in 'g1f3', 'e1g1' (castling) or 'e7e8q'"
     typical_length = 80
+    _read_with_board = frozenset(_ONTO_ROOK)
 
     def board(self, text: str | None = None, to_move: str | None = None) -> ChessBoard:
         return ChessBoard(_read_fen(self.start if text is None else text, to_move))
 
     def as_move(self, value: object, board: ChessBoard | None = None) -> str | None:
-        """UCI; with a `board`, also a legal move in SAN."""
+        """UCI; with a `board`, also a legal move in SAN. A move's number may stand before either."""
         if not isinstance(value, str | chess.Move):
             return None
-        text = re.sub(r"</?next_move>", "", str(value)).strip(" \n\t\"'`*")
+        text = _NUMBER.sub("", re.sub(r"</?next_move>", "", str(value)).strip(" \n\t\"'`*")).lstrip("`*")
         if uci := _UCI.fullmatch(text):
-            return "".join(uci.groups()).lower()
+            plain = "".join(uci.groups()).lower()
+            king = board.native.king(board.native.turn) if board else None
+            return _ONTO_ROOK.get(plain, plain) if king == chess.parse_square(plain[:2]) else plain
         try:
-            move = board.native.parse_san(text.rstrip("!?")) if board else None
+            san = re.sub(r"e\.p\.?", "", text).translate(_PLAIN).rstrip("!? ")
+            move = board.native.parse_san(san) if board else None
         except ValueError:
             return None
         return move.uci() if move else None

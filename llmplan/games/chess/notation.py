@@ -266,7 +266,8 @@ def _fitting(board: chess.Board, pattern: Pattern, target: int) -> list[chess.Mo
     ours = board.occupied_co[board.turn]
     origin = pattern.origin & (board.pieces_mask(pattern.piece, board.turn) if pattern.piece else ours)
     if not origin or (target & ours and not pattern.castles):
-        return []
+        onto_rook = not pattern.piece and pattern.origin == origin & board.kings  # e1h1, for e1g1
+        return list(board.generate_castling_moves(origin, target)) if onto_rook else []
     one_square = not target & target - 1 and not pattern.castles
     if one_square and pattern.piece:
         origin &= _reaching(board, pattern.piece, target) if target else 0
