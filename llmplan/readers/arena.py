@@ -81,10 +81,6 @@ def _turn(match: Mapping[str, Any], number: int, name: str, explanations: bool) 
 
 
 # %% ../../nbs/llmplan/readers/arena.ipynb #63c536a9
-def is_arena_game(record: object) -> bool:
-    return isinstance(record, dict) and isinstance(record.get("move_details"), list)
-
-
 def arena_rows(
     match: Mapping[str, Any], name: str, explanations: bool = False
 ) -> Iterator[tuple[int, Turn | Skip | InputError]]:

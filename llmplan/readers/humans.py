@@ -14,7 +14,6 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from llmplan.core.files import read_text
-from llmplan.games.base import Position
 from llmplan.games.diagram import Cell
 from llmplan.games.mnk.board import CELLS, Board, cell_of, four_in_a_row, index_of
 from llmplan.readers.rows import separator
@@ -85,11 +84,6 @@ def _turn(fields: list[str]) -> Turn:
     return Turn(board, move, f"person-{_whole(fields[6], 'the participant'):02d}")
 
 
-def _after(turn: Turn) -> Position:
-    assert turn.move is not None
-    return turn.board.play(turn.move)
-
-
 # %% ../../nbs/llmplan/readers/humans.ipynb #bdbfe664
 def read_human_moves(path: str | Path) -> list[Turn]:
     """Read people's games of four-in-a-row, as van Opheusden et al. (2023) stored them.
@@ -112,13 +106,15 @@ def read_human_moves(path: str | Path) -> list[Turn]:
         [('person-07', (1, 4))]
     """
     games: list[list[Turn]] = []
+    after = None
     for turn in _records(path, 7, _turn):
-        if not games or _after(games[-1][-1]) != turn.board:
+        if after != turn.board:
             games.append([])
         games[-1].append(turn)
+        after = turn.board.play(turn.move)
     turns = []
     for number, game in enumerate(games):
-        end = _after(game[-1])
+        end = game[-1].board.play(game[-1].move)
         scores = {side: float(side == end.winner) if end.winner else 0.5 for side in "WB" if end.is_over}
         name = f"game-{number:03d}"
         for turn in game:

@@ -11,16 +11,16 @@ import json
 import re
 import sys
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from llmplan.core.limits import read_within_limit
-from llmplan.games.base import Game
+from llmplan.games.base import Game, Move, Position
 from llmplan.readers.logs import Skip
 from llmplan.readers.records import SUMMARISERS, field_names, turn_of
-from llmplan.readers.replies import parse_reply, text_of, untagged_move
+from llmplan.readers.replies import Reply, parse_reply, text_of, untagged_move
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError, LlmplanError, require
 from odgr_llmplan.outputs import note_input
@@ -28,8 +28,14 @@ from odgr_llmplan.outputs import note_input
 Json = Mapping[str, Any]
 FILES = ("*.eval", "[0-9][0-9][0-9][0-9]-[0-9][0-9]-[0-9][0-9]T*.json")
 ZSTANDARD = 93  # the zip format's number for it
+OPENROUTER = "reasoning-details://"  # begins a signature that holds the parts as OpenRouter sent them
+PLAYS = re.compile(  # the names of tools that play a move, and do not merely look at one
+    r"(?i)(?:^|_)(?:submit|answer|make|play|place|push|drop|choose|select)|^(?:chess_)?move(?:_?piece)?$"
+)
+STATED = ("fen", "player", "rules")  # the fields that a sample's metadata may give
 FENS = {  # the form of a FEN, and the game that it means if none is named
-    r"(?:[pnbrqkPNBRQK1-8]{1,8}/){7}[pnbrqkPNBRQK1-8]{1,8} [wb](?: [KQkq-]{1,4} \S{1,2}(?<![.,])(?: \d+ \d+)?)?": "chess",
+    r"(?:[pnbrqkPNBRQK1-8]{1,8}/){7}[pnbrqkPNBRQK1-8]{1,8} +[wb]"
+    r"(?: +[KQkqA-Ha-h-]{1,4} +(?:[a-h][36]|-)(?: +\d+ +\d+)?| +[KQkq]{1,4}\b)?": "chess",
     r"(?<![\w/])[WB\d]{1,50}(?:/[WB\d]{1,50}){2,49}(?![\w/])": None,
 }
 
@@ -50,72 +56,96 @@ def _position_in(text: str, game: Game | None) -> dict[str, Any]:
     return {"fen": lines[-1], "player": next(iter(side), None)} if lines else {}
 
 
-def _stated(sample: Json) -> dict[str, Any]:
-    metadata = sample.get("metadata") or {}
-    return {
-        field: metadata[name]
-        for field, name in field_names(metadata).items()
-        if field in ("fen", "player", "rules")
-    }
-
-
 # %% ../../nbs/llmplan/readers/inspect_logs.ipynb #df29055b
-def _part(part: Json) -> Json:
-    """A part of a message as a service would send it. A signature says that the real reasoning is withheld."""
-    if part.get("redacted") or (part.get("summary") and not part.get("reasoning")):
-        return {"type": "reasoning", "text": part.get("summary"), "signature": True}
-    if part.get("type") == "reasoning":
-        return {"type": "reasoning", "text": part.get("reasoning")}
-    return part
+def _parts(message: Json) -> list[Json]:
+    content = message["content"]
+    return content if isinstance(content, list) else [{"type": "text", "text": content}]
+
+
+def _is_answer(message: Json) -> bool:
+    return bool(message["role"] == "assistant" and message.get("source") != "input")
+
+
+def _visible(message: Json) -> str:
+    return "\n".join(text_of(part) for part in _parts(message) if part.get("type") == "text")
+
+
+def _thoughts(message: Json) -> Iterator[Json]:
+    """The reasoning, as a service would send it. A signature says that the real reasoning is withheld."""
+    for part in _parts(message):
+        if str(part.get("signature")).startswith(OPENROUTER):
+            yield from json.loads(part["signature"].removeprefix(OPENROUTER))
+        elif part.get("redacted") or (part.get("summary") and not part.get("reasoning")):
+            yield {"type": "reasoning", "text": part.get("summary"), "signature": True}
+        elif part.get("type") == "reasoning":
+            yield {"type": "reasoning", "text": part.get("reasoning")}
 
 
 def _choice(message: Json, output: Json) -> dict[str, Any]:
-    content = message["content"]
-    parts = [_part(part) for part in content] if isinstance(content, list) else [{"text": content}]
+    parts = [*_thoughts(message), {"text": _visible(message)}]
     usage, stop = output.get("usage") or {}, (output.get("choices") or [{}])[0].get("stop_reason")
     return {
         "message": {"content": parts, "reasoning": message.get("reasoning")},
         "finish_reason": "length" if stop in ("max_tokens", "model_length") else "stop",
-        "usage": {
-            "completion_tokens": usage.get("output_tokens"),
-            "reasoning_tokens": usage.get("reasoning_tokens"),
-        },
+        "usage": usage | {"completion_tokens": usage.get("output_tokens")},
     }
 
 
-def _visible(message: Json) -> str:
-    parts = message["content"]
-    return text_of(
-        [part for part in parts if part.get("type") == "text"] if isinstance(parts, list) else parts
-    )
+# %% ../../nbs/llmplan/readers/inspect_logs.ipynb #064b90a2
+def _became(written: Json, message: Json) -> bool:
+    """Whether `message` is the `written` one, as it was or with the answer that it submitted."""
+    answers = [str(value) for call in written.get("tool_calls") or () for value in call["arguments"].values()]
+    own, text = _visible(written), _visible(message)
+    return text == own or (text.startswith(own.strip()) and text.endswith(tuple(answers)))
 
 
-def _attached(value: Any, attachments: Json) -> Any:
-    """Inspect keeps long texts once, and refers to them."""
-    if isinstance(value, dict):
-        return {name: _attached(inner, attachments) for name, inner in value.items()}
-    if isinstance(value, list):
-        return [_attached(inner, attachments) for inner in value]
-    refers = isinstance(value, str) and value.startswith("attachment://")
-    return attachments[value.removeprefix("attachment://")] if refers else value
+def _messages(sample: Json) -> list[Json]:
+    """The messages of a sample, each answer with all of its reasoning."""
+    outputs = [each.get("output") for each in (*(sample.get("events") or ()), sample)]
+    written = [choice["message"] for each in outputs if each for choice in each.get("choices", [])]
+    # Inspect keeps long texts once, and refers to them.
+    texts, both = sample.get("attachments") or {}, json.dumps([sample["messages"], written])
+    messages, written = json.loads(re.sub(r'"attachment://(\w+)"', lambda m: json.dumps(texts[m[1]]), both))
+    for message in filter(_is_answer, messages):
+        whole = next((written.pop(n) for n, each in enumerate(written) if _became(each, message)), message)
+        if len(whole.get("tool_calls") or ()) > len(message.get("tool_calls") or ()):
+            thoughts = [part for part in _parts(whole) if part.get("type") == "reasoning"]
+            message["content"] = [*thoughts, {"type": "text", "text": _visible(message)}]
+    return list(messages)
+
+
+def _called_move(arguments: Json, board: Position) -> Move | None:
+    """The move in the arguments of a call: whole, as a row and a column, or as two squares."""
+    fields = {field: arguments[name] for field, name in field_names(arguments).items()}
+    if {"row", "column"} <= fields.keys():
+        return board.rules.as_move([fields["row"], fields["column"]])
+    whole = [arguments[name] for name in arguments if re.search("(?i)move$|answer|uci|san$", name)]
+    origin_first = sorted(arguments, key=lambda name: not re.match("from|source|start", name))
+    text = str(whole[0]) if whole else "".join(str(arguments[name] or "") for name in origin_first)
+    reply = parse_reply({"text": text}, board)
+    return reply.move or untagged_move(reply, board)
 
 
 # %% ../../nbs/llmplan/readers/inspect_logs.ipynb #263b1b73
 def _sample_turns(sample: Json, model: str, match: str, game: Game | None) -> Iterator[Turn | Skip]:
-    messages = _attached(sample["messages"], sample.get("attachments") or {})
-    answers = [n for n, m in enumerate(messages) if m["role"] == "assistant" and m.get("source") != "input"]
+    messages = _messages(sample)
+    answers = [number for number, message in enumerate(messages) if _is_answer(message)]
     if not answers:
         yield Skip("the sample failed before the model answered")
-    stated, place, since = _stated(sample), dict[str, Any](), 0
+    metadata, place, since = sample.get("metadata") or {}, dict[str, Any](), 0
+    stated = {field: metadata[name] for field, name in field_names(metadata).items() if field in STATED}
+    steps: list[Reply] = []  # at this position, since the last try at a move
     for number in answers:
         asked = (
             _position_in(_visible(m), game)
             for m in reversed(messages[since:number])
-            if m["role"] != "assistant"
+            if m["role"] != "assistant" and not (steps and m["role"] == "tool")
         )
         if number == answers[0] and "fen" in stated:
             place = _position_in(str(stated["fen"]), None) | stated
         elif shown := next(filter(None, asked), None):
+            if steps and shown["fen"] != place["fen"]:
+                steps = []
             place = shown | {field: stated[field] for field in stated.keys() & {"rules"}}
         since = number + 1
         if not place:
@@ -127,21 +157,28 @@ def _sample_turns(sample: Json, model: str, match: str, game: Game | None) -> It
         if reply.unknown_mark:
             yield Skip(f"the model thinks behind {reply.unknown_mark}, which is no known mark")
             continue
+        calls = messages[number].get("tool_calls") or []
+        plays = [call["arguments"] for call in calls if PLAYS.search(call["function"]) and call["arguments"]]
+        move = _called_move(plays[0], turn.board) if plays else None
+        move = move or reply.move or untagged_move(reply, turn.board)
+        steps.append(reply)
+        if calls and not plays and not (move and number == answers[-1]):
+            yield Skip("the answer calls a tool whose name does not say that it plays a move")
+            continue
         name = messages[number].get("model") or model
-        yield (
-            turn := replace(
-                turn,
-                move=reply.move or untagged_move(reply, turn.board),
-                model=name,
-                model_id=name,
-                trace=reply.trace,
-                summary=reply.summary or bool(SUMMARISERS.search(name)),
-                game=match,
-                key=f"{match}:{number}",
-                messages=tuple((m["role"], _visible(m)) for m in messages[:number]),
-            )
+        turn = replace(
+            turn,
+            move=move,
+            model=name,
+            model_id=name,
+            trace="\n\n".join(step.trace for step in steps if step.trace) or None,
+            summary=any(step.summary for step in steps) or bool(SUMMARISERS.search(name)),
+            game=match,
+            key=f"{match}:{number}",
+            messages=tuple((m["role"], _visible(m)) for m in messages[:number]),
         )
-        place = {} if turn.is_legal else place  # after a failed try, the position stands
+        yield turn
+        place, steps = {} if turn.is_legal else place, []  # after a failed try, the position stands
 
 
 # %% ../../nbs/llmplan/readers/inspect_logs.ipynb #8c8be274
@@ -149,21 +186,30 @@ def is_inspect_log(row: object) -> bool:
     return isinstance(row, dict) and isinstance(row.get("eval"), dict) and "model" in row["eval"]
 
 
-def inspect_rows(log: Json, name: str, game: Game | None) -> Iterator[tuple[str, Any]]:
-    """A turn, a `Skip` or an error for each answer, with its sample's name."""
-    if not log.get("samples"):
-        raise InputError("the log holds no samples; was it written with log_samples=False?")
-    for number, sample in enumerate(log["samples"], 1):
-        label = str(number)
-        try:
-            label = f"{sample['id']}/{sample.get('epoch', 1)}"
-            yield from (
-                (label, turn) for turn in _sample_turns(sample, log["eval"]["model"], f"{name}:{label}", game)
-            )
-        except InputError as error:
-            yield label, error
-        except (LookupError, TypeError, AttributeError, RecursionError) as error:
-            yield label, InputError(f"it is not a sample of an Inspect log ({type(error).__name__}: {error})")
+def with_logs_opened(rows: Iterable[tuple[str, Any]], game: Game | None) -> Iterator[tuple[str, Any]]:
+    """`rows`, with each log, whose place is its path, opened into a turn, a `Skip` or an error for each answer."""
+    copies: dict[str, list[Any]] = {}  # by sample: the rank, the place and the turns of each copy
+    for path, log in rows:
+        if not is_inspect_log(log):
+            yield path, log
+            continue
+        if not log.get("samples") and log.get("status") == "success":
+            yield path, InputError("the log holds no samples; was it written with log_samples=False?")
+        about = log["eval"]
+        for number, sample in enumerate(log.get("samples") or (), 1):
+            label, is_whole, turns = str(number), False, list[Any]()
+            try:
+                label, is_whole = f"{sample['id']}/{sample.get('epoch', 1)}", not sample.get("error")
+                turns.extend(_sample_turns(sample, about["model"], f"{Path(path).stem}:{label}", game))
+            except InputError as error:
+                turns.append(error)
+            except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
+                turns.append(InputError(f"it is not a sample of an Inspect log ({error!r})"))
+            copy = (is_whole, str(about.get("created"))), f"{path}, sample {label}", turns
+            copies.setdefault(f"{about.get('task_id') or path} {about['model']} {label}", []).append(copy)
+    for *others, (_, place, turns) in (sorted(each, key=lambda copy: copy[0]) for each in copies.values()):
+        yield from ((place, turn) for turn in turns)
+        yield from ((place, Skip("another log of the task has the sample too")) for _ in others)
 
 
 # %% ../../nbs/llmplan/readers/inspect_logs.ipynb #9ad27542
@@ -177,7 +223,7 @@ def _zip_module(path: Path) -> Any:
 
 
 def read_eval(path: Path) -> Json:
-    """The log in an archive, as its JSON form has it, but for the events."""
+    """The log in an archive, as its JSON form has it. Of the events only the models' outputs are kept."""
     note_input(path)
     try:
         with _zip_module(path).ZipFile(path) as archive:
@@ -185,13 +231,13 @@ def read_eval(path: Path) -> Json:
 
             def read(name: str) -> Any:
                 with archive.open(name) as file:
-                    return json.loads(read_within_limit(file, path))
+                    entry = json.loads(read_within_limit(file, path))
+                return entry | {
+                    "events": [{"output": each.get("output")} for each in entry.get("events", [])]
+                }
 
             header = read("header.json" if "header.json" in names else "_journal/start.json")
-            samples = [
-                read(name) | {"events": None} for name in names if re.fullmatch(r"samples/.*\.json", name)
-            ]
-            return dict(header, samples=samples)
+            return dict(header, samples=[read(n) for n in names if re.fullmatch(r"samples/.*\.json", n)])
     except LlmplanError:
         raise
     except Exception as error:  # each decompressor has an error of its own

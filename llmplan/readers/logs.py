@@ -37,19 +37,25 @@ def _refused(move: object) -> Skip:
 
 
 # %% ../../nbs/llmplan/readers/logs.ipynb #51356691
-_HOSTED_R1 = re.compile(r"deepseek-ai/deepseek-r1-0528-maas|.*fireworks.*deepseek-r1(-0528)?", re.IGNORECASE)
+_HOSTED = r"(?i)(?:deepseek-ai/|.*fireworks.*/)?deepseek-"
+_SPELLINGS = {
+    _HOSTED + r"r1(?:-0528)?(?:-maas)?(?:-medium|-thinking)?": "deepseek-r1",
+    _HOSTED + r"v3[.p]1(?:-maas)?(?:-medium|-thinking)": "deepseek-v3.1-thinking",
+    _HOSTED + r"v3[.p]1(?:-maas)?(?:-none)?": "deepseek-v3.1",
+}
 
 
 def one_spelling(model: str) -> str:
-    return "deepseek-r1" if _HOSTED_R1.fullmatch(model) else re.sub(r"@(?=\d{4})", "-", model)
+    merged = (name for spelling, name in _SPELLINGS.items() if re.fullmatch(spelling, model))
+    return next(merged, re.sub(r"@(?=\d{4})", "-", model))
 
 
 def _model(player: Mapping[str, Any]) -> str:
-    config, name = player.get("config") or {}, one_spelling(str(player["model"]))
+    config, name = player.get("config") or {}, str(player["model"])
     thinking = config.get("thinking")
     thinks = thinking.get("type") != "disabled" if isinstance(thinking, Mapping) else thinking
     suffix = config.get("reasoning_effort") or ("thinking" if thinks else "")
-    return f"{name}-{suffix}" if suffix and not name.endswith(suffix) else name
+    return one_spelling(f"{name}-{suffix}" if suffix and not name.endswith(suffix) else name)
 
 
 # %% ../../nbs/llmplan/readers/logs.ipynb #d6ad767a
@@ -98,9 +104,7 @@ def log_rows(log: Any, game: str) -> list[tuple[int, Any]]:
     except InputError:
         raise
     except (LookupError, TypeError, AttributeError, ValueError, OverflowError) as error:
-        raise InputError(
-            f"it is not a game log with players and events ({type(error).__name__}: {error})"
-        ) from None
+        raise InputError(f"it is not a game log with players and events ({error!r})") from None
 
 
 # %% ../../nbs/llmplan/readers/logs.ipynb #588ffba4

@@ -39,6 +39,7 @@ NAMES = {  # where a row has two names for one field, the earlier wins
     "format": ("format",),
     "rules": ("rules",),
 }
+FORMAT_2 = ("2", "2.0")  # as a file or a spreadsheet writes it
 OUTCOMES = {
     "win": 1.0,
     "won": 1.0,
@@ -155,13 +156,9 @@ def _text(fields: Mapping[str, Any], name: str) -> str | None:
 
 
 # %% ../../nbs/llmplan/readers/records.ipynb #33d0389e
-def _is_format_2(record: Mapping[str, Any]) -> bool:
-    return str(record.get("format")) in ("2", "2.0")
-
-
 def _own_fields(record: Mapping[str, Any], board: Position) -> dict[str, Any]:
     """The fields that format 2 added. Other people's files may use these names for other things."""
-    if not _is_format_2(record):
+    if str(record.get("format")) not in FORMAT_2:
         return {}
     fields = {
         name: record[name]
@@ -226,7 +223,7 @@ def turn_of(record: object, game: Game | None = None) -> Turn:
     """The turn of a record. `game` is for a record that names none."""
     if not isinstance(record, Mapping):
         raise InputError(f"a turn is an object with a FEN and a move, not {excerpt(record)}")
-    if not _is_format_2(record) or is_blank(record.get("correction")):
+    if str(record.get("format")) not in FORMAT_2 or is_blank(record.get("correction")):
         return _turn(record, game)
     name = excerpt(record.get("key") or record.get("fen"), 200)
     try:

@@ -6,7 +6,6 @@
 __all__ = ["read_turns"]
 
 # %% ../../nbs/llmplan/readers/turns.ipynb #9cc7d47d
-import json
 import logging
 import os
 import re
@@ -44,17 +43,9 @@ class Turns(list[Turn]):
 
 
 # %% ../../nbs/llmplan/readers/turns.ipynb #2c09f3d0
-def _inspect_rows(path: Path, log: Any, rules: Game | None) -> Located:
-    return (
-        (f"{path}, sample {name}", turn) for name, turn in inspect_logs.inspect_rows(log, path.stem, rules)
-    )
-
-
-def _text_rows(
-    path: Path, game: str, encoding: str | None, explanations: bool, rules: Game | None
-) -> Located:
+def _text_rows(path: Path, game: str, encoding: str | None, explanations: bool) -> Located:
     if path.suffix.lower() == ".eval":
-        yield from _inspect_rows(path, inspect_logs.read_eval(path), rules)
+        yield str(path), inspect_logs.read_eval(path)
         return
     text = read_text(path, encoding)
     if not text.strip():
@@ -65,8 +56,8 @@ def _text_rows(
         if isinstance(row, dict) and "events" in row and "players" in row:
             yield from ((f"{path}, event {event}", turn) for event, turn in log_rows(row, game + number))
         elif inspect_logs.is_inspect_log(row):
-            yield from _inspect_rows(path, row, rules)
-        elif arena.is_arena_game(row):
+            yield str(path), row
+        elif isinstance(row, dict) and isinstance(row.get("move_details"), list):
             name = re.sub(r"(_results)?(\.json)?$", "", game) + number
             yield from (
                 (f"{path}, ply {ply}", turn) for ply, turn in arena.arena_rows(row, name, explanations)
@@ -110,20 +101,17 @@ def _files(folder: Path) -> list[Path]:
     return files
 
 
-def _path_rows(
-    path: Path, allow_pickle: bool, encoding: str | None, explanations: bool, rules: Game | None
-) -> Located:
+def _path_rows(path: Path, allow_pickle: bool, encoding: str | None, explanations: bool) -> Located:
     if not path.exists():
         raise InputError(f"cannot read {path}: there is no such file or folder")
     for file in _files(path) if path.is_dir() else [path]:
         game = "/".join(file.absolute().parts[-3:-1]) if file.name == "game_log.json" else file.stem
         try:
             is_pickle = {".pkl", ".pickle"} & {suffix.lower() for suffix in file.suffixes[-2:]}
-            yield from (
-                _pickled_rows(file, allow_pickle)
-                if is_pickle
-                else _text_rows(file, game, encoding, explanations, rules)
-            )
+            if is_pickle:
+                yield from _pickled_rows(file, allow_pickle)
+            else:
+                yield from _text_rows(file, game, encoding, explanations)
         except InputError as error:
             yield "" if str(file) in str(error) else str(file), error
 
@@ -192,8 +180,8 @@ def read_turns(
     """
     rules = None if game is None else make_game(game)
     if isinstance(source, str | os.PathLike):
-        rows = _path_rows(Path(source).expanduser(), allow_pickle, encoding, explanations, rules)
-        return _collect(rows, str(source), rules, skip_bad)
+        rows = _path_rows(Path(source).expanduser(), allow_pickle, encoding, explanations)
+        return _collect(inspect_logs.with_logs_opened(rows, rules), str(source), rules, skip_bad)
     if not hasattr(source, "columns"):
         raise InputError(f"turns are read from a path or a DataFrame, not from a {type(source).__name__}")
     rows = ((f"row {number}", row) for number, row in frame_rows(source))
@@ -202,16 +190,10 @@ def read_turns(
 
 # %% ../../nbs/llmplan/readers/turns.ipynb #79808e53
 def read_trees(path: str | Path, game: Game | None = None) -> dict[str, Tree]:
-    text = read_text(path)
-    try:
-        entries = json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}: the JSON is broken or cut off ({error.msg})"
-        ) from None
-    except (ValueError, RecursionError):
-        raise InputError(f"{path} holds a number too long, or lists nested too deeply, to be trees") from None
-    if not isinstance(entries, dict):
+    (place, entries), *more = [*json_rows(read_text(path))] or [("", None)]
+    if isinstance(entries, InputError):
+        raise InputError(f"{path}, {place}: {entries}")
+    if more or not isinstance(entries, dict) or not place.startswith("line"):
         raise InputError(f"{path} must be one JSON object, from each turn's key to its tree")
     trees = {}
     for key, nested in entries.items():

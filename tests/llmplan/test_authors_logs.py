@@ -49,3 +49,21 @@ def test_the_other_tournament_is_read_only_by_name(tmp_path, caplog):
 def test_which_models_give_only_summaries(tmp_path, model, summary):
     write_log(tmp_path / "1", model, reasoning="Some text.")
     assert read_turns(tmp_path)[0].summary == summary
+
+
+@pytest.mark.parametrize(
+    ("model", "config", "name"),
+    [
+        ("accounts/fireworks/models/deepseek-r1-0528", {"reasoning_effort": "medium"}, "deepseek-r1"),
+        ("deepseek-ai/deepseek-v3.1-maas", {"thinking": True}, "deepseek-v3.1-thinking"),
+        ("accounts/fireworks/models/deepseek-v3p1", {"reasoning_effort": "medium"}, "deepseek-v3.1-thinking"),
+        ("deepseek-ai/deepseek-v3.1-maas", {"thinking": False}, "deepseek-v3.1"),
+        ("accounts/fireworks/models/deepseek-v3p1", None, "deepseek-v3.1"),
+        ("deepseek-r1-distill-qwen-7b", None, "deepseek-r1-distill-qwen-7b"),
+    ],
+)
+def test_the_hosts_of_a_model_are_merged_and_its_modes_are_not(model, config, name, tmp_path):
+    events = [{"type": "turn", "player": 0, "extracted_move": "m 1 4"}, {"type": "move_success"}]
+    players = [{"name": side, "model": model, "config": config} for side in ("White", "Black")]
+    (tmp_path / "game_log.json").write_text(json.dumps({"players": players, "events": events}))
+    assert read_turns(tmp_path)[0].model == name
