@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import socket
 import subprocess
 import sys
@@ -11,11 +12,14 @@ from pathlib import Path
 
 import distributed
 import pandas as pd
+import psutil
 import pytest
 
 import odgr
 from odgr.cli.train import train
 from odgr.runtime.parallel import run_jobs
+
+MANUAL = (Path(__file__).parents[2] / "docs/cluster.md").read_text()
 
 
 def wait_for(condition):
@@ -36,7 +40,9 @@ def cluster(tmp_path_factory):
             "ODGR_SHIPPED": str(folder / name / "shipped"),
             "NODE": name,
         }
-        loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        # The manual's own flags, with a free port for the dashboard.
+        flags = re.search(rf"(?m)^dask {arguments[0]} .*(--host 127\S+ --dashboard-address 127\S+:)", MANUAL)
+        loopback = f"{flags[1]}0".split()
         with (folder / f"{name}.log").open("w") as log:
             command = [sys.executable, "-m", "dask", *arguments, *loopback]
             processes.append(
@@ -58,6 +64,14 @@ def cluster(tmp_path_factory):
         for process in processes:
             process.kill()
             process.wait()
+
+
+def test_the_manuals_commands_listen_on_loopback_alone(cluster):
+    ours = [
+        each for each in psutil.Process().children() if each.status() != "zombie" and "dask" in each.cmdline()
+    ]
+    sockets = [each for process in ours for each in process.net_connections() if each.status == "LISTEN"]
+    assert len(ours) == 3 and {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 
 
 def test_a_worker_is_killed_midway_and_the_rows_are_those_of_a_serial_run(cluster, tmp_path, monkeypatch):
