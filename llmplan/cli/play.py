@@ -6,9 +6,11 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/cli/play.ipynb #902f4b0b
+import csv
 import json
 import sys
 import tomllib
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -99,28 +101,41 @@ def _players(
     return players
 
 
+# %% ../../nbs/llmplan/cli/play.ipynb #e355d399
+def _is_setback(result: "Tournament", earlier: Path) -> bool:
+    if not earlier.exists() or result.games["fault"].isna().all():
+        return False
+    rows = list(csv.DictReader(earlier.read_text("utf-8", errors="replace").splitlines()))
+    before = Counter(row.get("fen") for row in rows if row.get("white_score"))  # where finished games ended
+    now = Counter(result.games.dropna(subset="white_score")["fen"])
+    adds_nothing = all(turn.simulated for turn in result.turns) or now.total() == before.total() == len(rows)
+    return adds_nothing or not now >= before
+
+
 def _report(result: "Tournament", out: Path, as_json: bool, spent: dict[str, int]) -> None:
     from llmplan.tournament.ratings import rate_players
     from llmplan.trees.turn import write_turns
     from odgr_llmplan.text import csv_text
 
     ratings = rate_players(result.games).round(3)
-    write_turns(result.turns, out / "turns.jsonl")
-    write_atomically(out / "games.csv", csv_text(result.games))
-    write_atomically(out / "ratings.csv", csv_text(ratings))
-    if as_json:
+    if _is_setback(result, out / "games.csv"):
+        print(f"The results of the earlier run in {out} are left as they were", file=sys.stderr)
+    else:
+        write_turns(result.turns, out / "turns.jsonl")
+        write_atomically(out / "games.csv", csv_text(result.games))
+        write_atomically(out / "ratings.csv", csv_text(ratings))
         print(
-            json.dumps(
-                {"ratings": options.rows(ratings), "games": options.rows(result.games), "spent": spent}
-            )
+            f"{len(result.turns):,} turns are in {out / 'turns.jsonl'}", file=sys.stderr if as_json else None
         )
+    if as_json:
+        tables = {"ratings": options.rows(ratings), "games": options.rows(result.games)}
+        print(json.dumps(tables | {"spent": spent}))
         return
     whole = dict.fromkeys(["rating", "rating_low", "rating_high"], "{:.0f}".format)
     print(ratings.to_string(index=False, na_rep="-", formatters=whole))
-    print(f"{len(result.turns):,} turns are in {out / 'turns.jsonl'}")
     if withheld := sorted({turn.model for turn in result.turns if turn.summary}):
         print(
-            f"The reasoning of {', '.join(withheld)} is withheld: those turns are marked as summaries, and not fitted"
+            f"The reasoning of {', '.join(withheld)} is withheld: it is marked as a summary, and not fitted"
         )
 
 

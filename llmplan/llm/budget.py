@@ -14,10 +14,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from llmplan.llm.service import ServiceError
-from llmplan.llm.usage import Json, guess_tokens, most_tokens, read_usage
+from llmplan.llm.usage import SMALLEST_CONTEXT, Json, guess_tokens, most_tokens, read_usage
 from llmplan.readers.replies import split_choice
 
 TYPICAL_REPLY = 4000  # tokens; assumed of a reasoning model that has no max_tokens
+LONGEST_REPLY = 2**17  # tokens; the most that a cap imposes
+SHARE = 0.9  # of what is left under the cap, for one reply
 
 
 # %% ../../nbs/llmplan/llm/budget.ipynb #abc90aee
@@ -27,6 +29,8 @@ class Bill:
 
     request: Json
     limit: int | None  # of the reply
+    ceiling: int = LONGEST_REPLY  # of a limit that the cap imposes
+    imposed: int | None = None  # that limit
     prompt: int = 0
     reply: int = 0
     most: int = 0
@@ -39,7 +43,7 @@ class Bill:
     def lost(self) -> None:
         """The service may have done all of the work, and we never learnt how much that was."""
         self.prompt = guess_tokens(self.request)
-        self.reply = self.limit or TYPICAL_REPLY
+        self.reply = min(self.limit or TYPICAL_REPLY, TYPICAL_REPLY if self.imposed else sys.maxsize)
         self.most = self.bound
 
     def answered(self, response: Json) -> None:
@@ -58,11 +62,6 @@ class Bill:
         self.most = (usage.prompt or most_tokens(self.request)) + most
 
 
-# %% ../../nbs/llmplan/llm/budget.ipynb #7b675430
-class CapError(ServiceError):
-    """The run has spent what it may."""
-
-
 # %% ../../nbs/llmplan/llm/budget.ipynb #fa75a8aa
 class Budget:
     """What one run has spent, and may spend."""
@@ -72,6 +71,7 @@ class Budget:
         self._cap = max_tokens
         self._held = self._charged = 0
         self._excess: dict[object, int] = {}  # by model: the most that a bill has passed its bound
+        self._longest = Counter[object]()  # by model: the tokens of its longest reply
         self._changed = threading.Condition()
         self.spent = Counter(requests=0, prompt_tokens=0, reply_tokens=0, replayed=0)
         self.unreported = 0  # requests whose tokens are our own estimate
@@ -80,25 +80,30 @@ class Budget:
         with self._changed:
             self.spent["replayed"] += 1
 
-    def _admit(self, model: object, bill: Bill, check: Callable[[], None]) -> int:
-        def hold() -> int:
-            return bill.bound + self._excess.get(model, 0)
+    def _hold(self, model: object, bill: Bill) -> int:
+        """The greatest cost of a request. Under a cap, one that has no limit is given one."""
+        excess = self._excess.get(model, 0)
+        if self._cap is not None and (bill.imposed or not bill.limit):
+            left = self._cap - self._charged - most_tokens(bill.request) - excess
+            least = max(self._longest[model], SMALLEST_CONTEXT)  # less might pay for a reply that is cut
+            bill.limit = bill.imposed = min(max(int(SHARE * left), least), bill.ceiling)
+        return bill.bound + excess
 
+    def _admit(self, model: object, bill: Bill, check: Callable[[], None]) -> int:
         def has_room() -> bool:
             if self._cap is None or not self._held:
                 return True
-            return model in self._excess and self._charged + self._held + hold() <= self._cap
+            return model in self._excess and self._charged + self._held + self._hold(model, bill) <= self._cap
 
         self._changed.wait_for(has_room)
         check()
-        if (
-            self._cap is not None
-            and self._charged + hold() - (0 if bill.limit else TYPICAL_REPLY) > self._cap
-        ):
-            raise CapError(f"one more request could pass the cap of {self._cap:,} tokens")
+        hold = self._hold(model, bill)
+        if self._cap is not None and self._charged + hold > self._cap:
+            advice = "; set max_tokens to get further" if bill.imposed and self.unreported else ""
+            raise ServiceError(f"one more request could pass the cap of {self._cap:,} tokens{advice}")
         if self._max_requests is not None and self.spent["requests"] >= self._max_requests:
-            raise CapError(f"the cap of {self._max_requests:,} requests is reached")
-        return hold()
+            raise ServiceError(f"the cap of {self._max_requests:,} requests is reached")
+        return hold
 
     @contextmanager
     def holding(self, model: object, bill: Bill, check: Callable[[], None] = lambda: None) -> Iterator[None]:
@@ -119,6 +124,7 @@ class Budget:
                 self.spent.update(prompt_tokens=bill.prompt, reply_tokens=bill.reply)
                 self.unreported += bool(bill.most and not bill.reported)
                 if bill.most:
+                    self._longest[model] = max(self._longest[model], bill.reply * bill.reported)
                     excess = bill.prompt + bill.reply - bill.bound
                     self._excess[model] = max(self._excess.get(model, 0), excess)
                 self._changed.notify_all()

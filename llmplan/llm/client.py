@@ -18,7 +18,7 @@ from typing import Self, TypeVar
 from tqdm import tqdm
 
 from llmplan.llm.budget import TYPICAL_REPLY, Budget
-from llmplan.llm.faults import fault_of
+from llmplan.llm.faults import LOOPED, fault_of
 from llmplan.llm.record import Record, key_of
 from llmplan.llm.sender import Sender
 from llmplan.llm.service import Service, ServiceError
@@ -76,7 +76,8 @@ def allowance(service: Service) -> int | None:
 def _fits(entry: Json, limit: int | None) -> bool:
     had, used = limit_of(entry["request"]), read_usage(entry["response"]).reply
     within = limit is None or any(count is not None and count <= limit for count in (had, used))
-    return within and split_choice(entry["response"]["choices"][0]).finished
+    choice = entry["response"]["choices"][0]
+    return within and (split_choice(choice).finished or choice.get("finish_reason") == LOOPED)
 
 
 def _recorded(record: Record, asked: Json) -> Json | None:
@@ -99,7 +100,7 @@ class Client:
         record: the file of replies, which only grows.
         concurrency: requests under way at once.
         max_requests: a cap on requests, retries included.
-        max_total_tokens: a cap on tokens billed, thinking and lost replies included. It needs the services' `max_tokens`.
+        max_total_tokens: a cap on tokens billed, thinking and lost replies included.
         retries: further tries after a fault that may pass.
         offline: send nothing, and count in `estimate` what the record lacks.
 
@@ -136,7 +137,6 @@ class Client:
         self._concurrency = concurrency
         self._offline = offline
         self._lock = threading.Lock()
-        self._asking: dict[str, threading.Lock] = {}
         self._missing = Counter(requests=0, prompt_tokens=0, reply_tokens=0)
         self._history = 0  # of the missing prompt tokens
 
@@ -175,14 +175,17 @@ class Client:
 
     def _ask(self, service: Service, path: str, fields: Json, sample: str = "", send: bool = True) -> Json:
         asked = _asked(service, path, fields, sample)
-        with self._lock:
-            twins = self._asking.setdefault(key_of(asked), threading.Lock())
-        with twins:  # a twin of this request waits, and then finds the reply
-            if (response := _recorded(self._record, asked)) is not None:
-                self._budget.replayed()
-                return _choice(response)
-            if send and not self._offline:
-                return _choice(self._sender.send(service, asked))
+        response = _recorded(self._record, asked)
+        if response is None and send and not self._offline:
+            self._prepare(service)
+            with self._record.claim(
+                asked
+            ):  # a twin of this request, in any run, waits and then finds the reply
+                if (response := _recorded(self._record, asked)) is None:
+                    return _choice(self._sender.send(service, asked))
+        if response is not None:
+            self._budget.replayed()
+            return _choice(response)
         if send:
             self._expect(service, 1, guess_tokens(asked["request"]))
         raise NotRecordedError(f"a reply of {service.model} is not in the record, and the run is offline")

@@ -7,12 +7,14 @@ __all__ = []
 
 # %% ../../nbs/llmplan/llm/faults.ipynb #a0c0f817
 import re
+from dataclasses import KW_ONLY, dataclass
 
 from llmplan.llm.service import ServiceError
 from llmplan.llm.usage import SMALLEST_CONTEXT, Json, limit_of, looks_cut, read_usage
 from llmplan.readers.replies import answer_tags, split_choice
 
-PROMPT_CUT = "the server cut the prompt to fit its context; raise that (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+RAISE_CONTEXT = "raise the server's context; for Ollama, OLLAMA_CONTEXT_LENGTH"
+LOOPED = "repetition"  # vLLM's reason for ending a reply that repeats itself
 LONGEST_TOKEN = 8  # characters, as a mean over a text
 WHOLE_ALLOWANCE = 0.95  # of the limit; servers differ a little in what they count
 _NO_CREDIT = re.compile(
@@ -32,13 +34,15 @@ _NO_MODEL = re.compile(
 
 
 # %% ../../nbs/llmplan/llm/faults.ipynb #31c8f56e
+@dataclass(eq=False)
 class TransientError(ServiceError):
-    """A fault that may pass. `billed`: the service may have done the work. `wait`: the seconds that it asks for."""
+    """A fault that may pass."""
 
-    def __init__(self, message: str, billed: bool = True, wait: float = 0) -> None:
-        super().__init__(message)
-        self.billed = billed
-        self.wait = wait
+    message: str
+    _: KW_ONLY
+    billed: bool = True  # the service may have done the work
+    wait: float = 0  # the seconds that it asks for
+    again: bool = True  # it allows another try
 
 
 class UnreachableError(TransientError):
@@ -61,8 +65,16 @@ def brief(value: object) -> str:
     return "".join(c if c.isprintable() else " " for c in str(value)[:300])
 
 
-def error_of(status: int, body: str, shown: str, wait: float = 0) -> ServiceError:
-    """The error for an HTTP `status` and its `body`, of which `shown` is the part that is safe to repeat."""
+def error_of(status: int, body: str, shown: str, wait: float | None = None, retry: str = "") -> ServiceError:
+    """The error for an HTTP `status` and its `body`, of which `shown` is the part that is safe to repeat.
+
+    `wait` is the seconds that the service asks for, and `retry` its header `x-should-retry`.
+    """
+    paid = status == 408 or not (300 <= status < 500 or status in (503, 529))
+    transient = TransientError(f"HTTP {status}: {shown}", billed=paid, wait=wait or 0, again=retry != "false")
+    # OpenRouter also answers 402 while the requests under way hold all of the credit.
+    if retry == "true" or (status == 402 and (wait is not None or re.search("in.flight", body))):
+        return transient
     if status == 402 or _NO_CREDIT.search(body):
         return FatalError(status, f"{shown} (the account has no credit)")
     if status == 401 or _BAD_KEY.search(body) or (status == 403 and not re.search("moderat|flagged", body)):
@@ -70,7 +82,9 @@ def error_of(status: int, body: str, shown: str, wait: float = 0) -> ServiceErro
     if status == 404 or _NO_MODEL.search(body):
         return FatalError(status, f"{shown} (check the model, and the /v1 of the URL)")
     if status in (408, 409, 429) or not 300 <= status < 500:
-        return TransientError(f"HTTP {status}: {shown}", billed=status not in (409, 429, 503, 529), wait=wait)
+        return transient
+    if re.search("context.(length|size)", body):
+        shown += f" ({RAISE_CONTEXT})"
     return RefusedError(status, shown)
 
 
@@ -89,15 +103,20 @@ def _cut_short(response: Json, limit: int | None, shown: str) -> ServiceError | 
 
 
 def fault_of(request: Json, response: Json) -> ServiceError | None:
-    """Why the service, and not the model, is to blame for this `response`; None if it is not."""
+    """Why the service or the cap, and not the model, is to blame for this `response`; None if neither is."""
     choice, usage = response["choices"][0], read_usage(response)
     if response.get("prompt_cut") or looks_cut(request, usage.prompt):
-        return ServiceError(PROMPT_CUT)
+        return ServiceError(f"the server cut the prompt, or could not show that it fits ({RAISE_CONTEXT})")
     said = split_choice(choice)
-    if answer_tags(said, choice):
-        return None
     reason, shown = str(choice.get("finish_reason")).lower(), said.reasoning + said.answer
-    if reason in ("length", "max_tokens"):
+    has_move, at_limit = answer_tags(said, choice), reason in ("length", "max_tokens")
+    if imposed := response.get("imposed_limit"):
+        used_up = not has_move and (usage.reply or 0) >= imposed  # some servers call that "stop"
+        if used_up or (at_limit and not _cut_short(response, imposed, shown)):
+            return ServiceError(f"the token cap cut a reply at {imposed:,}; raise it, or set max_tokens")
+    if has_move or reason == LOOPED:
+        return None
+    if at_limit:
         return _cut_short(response, limit_of(request), shown)
     if not said.finished or choice.get("error"):
         return TransientError(f"the service stopped the reply ({brief(choice.get('error') or reason)})")

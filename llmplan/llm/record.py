@@ -13,7 +13,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -114,6 +114,18 @@ class Record:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with self.path.open("ab") as file, _alone(file):
             pass
+
+    @contextmanager
+    def claim(self, asked: Mapping[str, Any]) -> Iterator[None]:
+        """Keep other threads and runs from sending this request, under any token limit."""
+        path = self.path.resolve()
+        lock = path.with_name(f".{path.name}.{_key_without_limit(asked)[:16]}.lock")
+        with FileLock(lock):
+            try:
+                yield
+            finally:
+                with suppress(OSError):  # Windows deletes no open file
+                    lock.unlink()
 
     def add(self, entry: Mapping[str, Any]) -> None:
         line = json.dumps({"format": FORMAT, "key": key_of(entry), **entry}).encode() + b"\n"

@@ -7,17 +7,18 @@ __all__ = []
 
 # %% ../../nbs/llmplan/llm/sender.ipynb #c17ed30b
 import random
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from llmplan.llm.budget import Bill, Budget
+from llmplan.llm.budget import LONGEST_REPLY, Bill, Budget
 from llmplan.llm.faults import FatalError, RefusedError, TransientError, UnreachableError, fault_of
 from llmplan.llm.record import Record
 from llmplan.llm.service import Service, ServiceError
 from llmplan.llm.transport import Dialect, Transport
-from llmplan.llm.usage import Json, limit_of
+from llmplan.llm.usage import SMALLEST_CONTEXT, Json, limit_of
 
 FIRST_WAIT, LONGEST_WAIT = 0.5, 8.0  # seconds between tries
 LONGEST_ASKED_WAIT = 120.0  # seconds of a Retry-After header
@@ -29,11 +30,19 @@ def _pause(tries: int, asked: float) -> float:
     return min(asked, LONGEST_ASKED_WAIT) or back_off * random.Random().uniform(0.75, 1)
 
 
-# %% ../../nbs/llmplan/llm/sender.ipynb #2565392c
-class _Gate:
-    """Whether requests may go out: at all, and to each endpoint."""
+# %% ../../nbs/llmplan/llm/sender.ipynb #9d0c7391
+class Sender:
+    """Sends requests within a budget, and records what comes back."""
 
-    def __init__(self) -> None:
+    def __init__(self, record: Record, budget: Budget, concurrency: int, retries: int) -> None:
+        self._record = record
+        self._budget = budget
+        self._retries = retries
+        self._slots = threading.BoundedSemaphore(concurrency)
+        self._lock = threading.Lock()
+        self._dialects: dict[object, Dialect] = {}
+        self._ceilings: dict[object, int] = {}  # by endpoint: a limit that it did not find too high
+        self._transports: dict[object, Transport] = {}
         self._failed: dict[object, str] = {}  # by endpoint: a fault that every later request would meet
         self._stopped = threading.Event()
         self._cause = ""
@@ -59,21 +68,6 @@ class _Gate:
             self._in_run, self._cause = False, ""
             self._stopped.clear()
 
-
-# %% ../../nbs/llmplan/llm/sender.ipynb #9d0c7391
-class Sender(_Gate):
-    """Sends requests within a budget, and records what comes back."""
-
-    def __init__(self, record: Record, budget: Budget, concurrency: int, retries: int) -> None:
-        super().__init__()
-        self._record = record
-        self._budget = budget
-        self._retries = retries
-        self._slots = threading.BoundedSemaphore(concurrency)
-        self._lock = threading.Lock()
-        self._dialects: dict[object, Dialect] = {}
-        self._transports: dict[object, Transport] = {}
-
     def transport(self, service: Service) -> Transport:
         with self._lock:
             if (address := (service.base_url, service.key_env, service.timeout)) not in self._transports:
@@ -85,9 +79,12 @@ class Sender(_Gate):
         while self._transports:
             self._transports.popitem()[1].close()
 
-    def _try(self, service: Service, asked: Json, endpoint: object, body: Json) -> Json:
-        bill, transport = Bill(asked["request"], limit_of(asked["request"])), self.transport(service)
+    def _try(self, service: Service, asked: Json, endpoint: object, bill: Bill) -> Json | None:
+        """The response; None after a refusal that taught the dialect."""
+        dialect = self._dialects.setdefault((endpoint, service.stream), Dialect(service.stream))
+        transport = self.transport(service)
         with self._slots, self._budget.holding(endpoint, bill, partial(self._check, endpoint)):
+            body = dialect.write(asked["path"], asked["request"], bill.imposed)
             try:
                 response = transport.post(asked["path"], body)
             except TransientError as error:
@@ -98,6 +95,13 @@ class Sender(_Gate):
                 self._failed[endpoint] = str(error)
                 self._stop(f"{service.model} stopped the run with {error}")
                 raise
+            except RefusedError as error:
+                if dialect.learn(body, error):
+                    return None
+                raise
+            if bill.imposed:
+                response["imposed_limit"] = bill.imposed
+                self._ceilings[endpoint] = bill.ceiling
             bill.answered(response)
             fault = fault_of(asked["request"], response)
             self._record.add(asked | {"response": response} | ({"fault": str(fault)} if fault else {}))
@@ -107,17 +111,19 @@ class Sender(_Gate):
 
     def send(self, service: Service, asked: Json) -> Json:
         endpoint = (service.base_url, service.model, service.key_env, asked["path"])
-        dialect = self._dialects.setdefault((endpoint, service.stream), Dialect(service.stream))
-        tries = 0
+        tries, ceiling = 0, self._ceilings.get(endpoint, LONGEST_REPLY)
         while True:
-            body = dialect.write(asked["path"], asked["request"])
+            bill = Bill(asked["request"], limit_of(asked["request"]), ceiling)
             try:
-                return self._try(service, asked, endpoint, body)
+                if response := self._try(service, asked, endpoint, bill):
+                    return response
             except RefusedError as error:
-                if isinstance(error, FatalError) or not dialect.learn(body, error):
+                about_size = not isinstance(error, FatalError) and re.search("(?i)token|context", str(error))
+                if not (about_size and bill.imposed and bill.imposed > SMALLEST_CONTEXT):
                     raise
+                ceiling = 2 ** ((bill.imposed - 1).bit_length() - 1)
             except TransientError as error:
-                if (tries := tries + 1) > self._retries:
+                if (tries := tries + 1) > self._retries or not error.again:
                     if isinstance(error, UnreachableError):
                         self._failed[endpoint] = str(error)
                     raise ServiceError(f"{error} ({tries} tries)") from None

@@ -11,13 +11,15 @@ import json
 import os
 import re
 import time
+from collections.abc import Mapping
 from contextlib import suppress
+from email.utils import mktime_tz, parsedate_tz
 from urllib.parse import urlsplit
 
 import httpx2
 import openai
 
-from llmplan.llm.faults import PROMPT_CUT, RefusedError, TransientError, UnreachableError, brief, error_of
+from llmplan.llm.faults import RefusedError, TransientError, UnreachableError, brief, error_of
 from llmplan.llm.keys import mask, mask_response
 from llmplan.llm.service import Service, ServiceError
 from llmplan.llm.streams import decode
@@ -28,7 +30,6 @@ CHAT, RAW, OLLAMA = "/chat/completions", "/completions", "/api/generate"
 _HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
 _MAX_BYTES = 256_000_000
 CONNECT_SECONDS = 10
-_OLLAMA_FULL = "exceeds the context length"
 
 
 # %% ../../nbs/llmplan/llm/transport.ipynb #3752c1e6
@@ -38,7 +39,12 @@ class Dialect:
     def __init__(self, stream: bool) -> None:
         self._refused = set() if stream else {"stream"}
 
-    def write(self, path: str, request: Json) -> Json:
+    def write(self, path: str, request: Json, limit: int | None = None) -> Json:
+        """The body for `request`. `limit` is one that the cap imposes."""
+        if limit and path == OLLAMA:
+            request = request | {"options": request["options"] | {"num_predict": limit}}
+        elif limit:
+            request = request | {"max_tokens": limit}
         body, refused = dict(request), set(self._refused)
         if path == OLLAMA:
             return body | {"stream": "stream" not in refused, "truncate": False, "shift": False}
@@ -104,12 +110,16 @@ def _connect(service: Service, key: str) -> openai.OpenAI:
     )
 
 
-def _wait(headers: httpx2.Headers) -> float:
-    """The seconds that a service asks us to wait."""
+def _wait(headers: Mapping[str, str]) -> float | None:
+    """The seconds that a service asks us to wait, if it does."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", headers.get(name, "")):
             return float(headers[name]) * unit
-    return 0
+    with suppress(ValueError, OverflowError):
+        if until := parsedate_tz(headers.get("retry-after", "")):
+            now = parsedate_tz(headers.get("date", ""))  # its clock may differ from ours
+            return max(mktime_tz(until) - (mktime_tz(now) if now else time.time()), 0)
+    return None
 
 
 # %% ../../nbs/llmplan/llm/transport.ipynb #476d7a0a
@@ -119,12 +129,6 @@ def _no_reply(url: str, key: str, error: Exception) -> TransientError:
     if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
         return UnreachableError(message, billed=False)
     return TransientError(message)
-
-
-def _status_of(error: object) -> int:
-    """The status that an error inside an HTTP 200 stands for."""
-    code = str(error.get("code")) if isinstance(error, dict) else ""
-    return int(code) if re.fullmatch("[345][0-9]{2}", code) else 200
 
 
 def _read_body(response: httpx2.Response, deadline: float, seconds: float) -> bytes:
@@ -143,19 +147,6 @@ def _read_body(response: httpx2.Response, deadline: float, seconds: float) -> by
     return bytes(content)
 
 
-# %% ../../nbs/llmplan/llm/transport.ipynb #d23d0d4f
-def _is_free_ollama(url: str, body: Json, response: Json) -> bool:
-    is_billed = urlsplit(url).hostname == "ollama.com" or str(body.get("model")).endswith("cloud")
-    return response.get("system_fingerprint") == "fp_ollama" and not is_billed
-
-
-def _one_token(body: Json) -> tuple[str, Json]:
-    """The native route and request that Ollama refuses if the prompt of `body` does not fit."""
-    native: Json = {name: body[name] for name in ("model", "messages", "prompt") if name in body}
-    native |= {"stream": False, "truncate": False, "options": {"num_predict": 1}}
-    return "/api/chat" if "messages" in body else OLLAMA, native
-
-
 # %% ../../nbs/llmplan/llm/transport.ipynb #c6f53bb5
 class Transport:
     """A pool of connections to one address."""
@@ -169,10 +160,9 @@ class Transport:
     def close(self) -> None:
         self._sdk.close()
 
-    def _error(self, status: int, body: str, wait: float = 0) -> ServiceError:
-        if _OLLAMA_FULL in body:
-            return RefusedError(413, PROMPT_CUT.replace("cut", "would cut"))
-        return error_of(status, body, brief(mask(body, self._key)), wait)
+    def _error(self, status: int, body: str, headers: Mapping[str, str] = {}) -> ServiceError:
+        shown = brief(mask(body, self._key))
+        return error_of(status, body, shown, _wait(headers), headers.get("x-should-retry", ""))
 
     def _read(self, path: str, body: Json) -> bytes:
         deadline = time.monotonic() + self._timeout
@@ -180,26 +170,30 @@ class Transport:
         try:
             response = self._sdk.post(url, body=body, cast_to=httpx2.Response, stream=True)
         except openai.APIStatusError as error:
-            raise self._error(error.status_code, error.response.text, _wait(error.response.headers)) from None
+            raise self._error(error.status_code, error.response.text, error.response.headers) from None
         except (openai.APIConnectionError, httpx2.HTTPError) as error:
             raise _no_reply(self._url, self._key, error) from None
         return _read_body(response, deadline, self._timeout)
 
-    def _ollama_cuts(self, body: Json) -> bool:
+    def _fits(self, body: Json) -> bool:
+        """Whether Ollama's own route, told not to cut, gives one token for the prompt of `body`."""
+        native: Json = {name: body[name] for name in ("model", "messages", "prompt") if name in body}
+        native |= {"stream": False, "truncate": False, "options": {"num_predict": 1}}
         try:
-            self._read(*_one_token(body))
-        except ServiceError as error:
-            return isinstance(error, RefusedError) and error.status == 413
-        return False
+            return b'"error":' not in self._read("/api/chat" if "messages" in body else OLLAMA, native)
+        except ServiceError:
+            return False
 
     def post(self, path: str, body: Json) -> Json:
         """The completion for `body`, without the key."""
         response = decode(self._read(path, body), self._sdk)
         if error := response.get("error"):
-            fault = self._error(_status_of(error), json.dumps(error))
+            code = str(error.get("code")) if isinstance(error, dict) else ""  # it stands for the status
+            fault = self._error(int(code) if re.fullmatch("[345][0-9]{2}", code) else 200, json.dumps(error))
             if isinstance(fault, TransientError) and any(response.get("choices") or []):
                 fault.billed = True  # it failed in mid-stream
             raise fault
-        if _is_free_ollama(self._url, body, response) and self._ollama_cuts(body):
+        is_cloud = urlsplit(self._url).hostname == "ollama.com" or str(body.get("model")).endswith("cloud")
+        if response.get("system_fingerprint") == "fp_ollama" and not is_cloud and not self._fits(body):
             response["prompt_cut"] = True
         return dict(mask_response(response, self._key)) if self._key else response

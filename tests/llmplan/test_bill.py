@@ -4,6 +4,7 @@ import json
 import shutil
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from llmplan.llm.standin import StandIn, any_free_cell, completion
 
 MOVE = "<next_move>m 1 4</next_move>"
 ASK = [{"role": "user", "content": "FEN: 9/9/9/9"}]
+UNBOUNDED = 60_000  # tokens of a reply that nothing limits
 REPORTS = {  # of the prompt, the thinking and the answer
     "inside": lambda p, t, a: {"prompt_tokens": p, "completion_tokens": t + a, "total_tokens": p + t + a},
     "in the total": lambda p, t, a: {"prompt_tokens": p, "completion_tokens": a, "total_tokens": p + t + a},
@@ -53,11 +55,11 @@ class Meter:
         self.rng, self.report, self.bills = rng, report, []
 
     def __call__(self, request):
-        limit, fate = request["max_tokens"], self.rng.choice(8)
+        limit, fate = min(request.get("max_tokens", UNBOUNDED), UNBOUNDED), self.rng.choice(8)
         if fate == 0:
             return 429, {"error": "Slow down"}
         prompt = len(request["messages"][0]["content"])  # a token for each character
-        thinking, answer = (limit, 0) if fate == 1 else (int(self.rng.integers(limit - 10)), 10)
+        thinking, answer = (limit, 0) if fate == 1 else (int(self.rng.integers(min(limit, 900) - 10)), 10)
         self.bills.append((request["messages"][0]["content"], prompt + thinking + answer))
         if fate == 2:
             return [(504, {"error": "Gateway"}), (200, {"error": {"code": 502}}), (200, {})][
@@ -67,16 +69,19 @@ class Meter:
         return 200, body | {"usage": self.report(prompt, thinking, answer)}
 
 
-@pytest.mark.parametrize("seed", range(2 * len(REPORTS)))
+@pytest.mark.parametrize("seed", range(3 * len(REPORTS)))
 def test_the_cap_holds_and_no_recorded_reply_is_bought_twice(seed, tmp_path):
     rng, record = np.random.default_rng(seed), tmp_path / "r.jsonl"
     meter, had = Meter(rng, [*REPORTS.values()][seed % len(REPORTS)]), {}
     questions = [f"{number} " + "x" * int(rng.integers(200)) for number in range(12)]
     with StandIn(meter, fault_rate=0.15, faults=["cut body", "blank", "dropped"]) as server:
-        for limit in (400, 400, 900):
-            cap, before = int(rng.integers(1500, 9000)), len(meter.bills)
+        for limit in [(400, 400, 900), (None, None, None), (None, 400, None)][seed // len(REPORTS)]:
+            cap, before = (
+                int(rng.integers(1500, 9000)) * int(1 if limit else rng.choice([1, 30, 200])),
+                len(meter.bills),
+            )
             service = at(server, max_tokens=limit, stream=bool(rng.integers(2)))
-            with llmplan.Client(record, concurrency=int(rng.integers(1, 7)), max_total_tokens=cap) as client:
+            with llmplan.Client(record, concurrency=int(rng.integers(1, 13)), max_total_tokens=cap) as client:
 
                 def ask(question, client=client, service=service):
                     try:
@@ -88,12 +93,15 @@ def test_the_cap_holds_and_no_recorded_reply_is_bought_twice(seed, tmp_path):
             bills = meter.bills[before:]
             assert sum(tokens for _, tokens in bills) <= cap
             settled = {
-                q for q, (choice, under) in had.items() if under == limit or choice["finish_reason"] == "stop"
+                question
+                for question, (choice, under) in had.items()
+                if under == limit
+                or (choice["finish_reason"] == "stop" and (limit is None or (under or UNBOUNDED) < limit))
             }
             assert not settled & {question for question, _ in bills}
             assert all(choices[question] == had[question][0] for question in settled)
-            had |= {question: (choice, limit) for question, choice in choices.items() if choice}
-    assert had and len(meter.bills) > 3
+            had = {question: (choice, limit) for question, choice in choices.items() if choice} | had
+    assert had and len(meter.bills) >= 3
 
 
 @pytest.mark.parametrize("report", [name for name in REPORTS if name not in ("total alone", "zeros", "none")])
@@ -102,6 +110,55 @@ def test_thinking_is_counted_and_using_the_limit_on_it_is_a_failed_try(report, t
     with StandIn(lambda _: (200, body)) as server, llmplan.Client(tmp_path / "r") as client:
         assert not llmplan.parse_reply(client.chat(at(server, max_tokens=500), ASK)).finished
     assert client.spent == {"requests": 1, "prompt_tokens": 50, "reply_tokens": 500, "replayed": 0}
+
+
+@pytest.mark.parametrize(("finish", "text"), [("length", "<think>Hm"), ("length", MOVE), ("stop", "Hm")])
+def test_a_reply_that_the_cap_cut_is_not_the_models_and_the_cap_changes_no_key(finish, text, tmp_path):
+    def thinker(request):
+        used = min(request.get("max_tokens", UNBOUNDED), UNBOUNDED)
+        body = completion(MOVE) if used == UNBOUNDED else completion(text, finish)
+        return 200, body | {"usage": {"prompt_tokens": 300, "completion_tokens": used}}
+
+    with StandIn(thinker) as server:
+        with llmplan.Client(tmp_path / "r", max_total_tokens=10_000) as client:
+            with pytest.raises(llmplan.ServiceError, match="cap cut"):
+                client.chat(at(server), ASK)
+            assert client.spent["prompt_tokens"] + client.spent["reply_tokens"] <= 10_000
+        with llmplan.Client(tmp_path / "r", max_total_tokens=100_000) as client:
+            assert llmplan.parse_reply(whole := client.chat(at(server), ASK)).finished
+    assert llmplan.Client(tmp_path / "r", offline=True).chat(at(server), ASK) == whole
+    assert all(
+        "max_tokens" not in json.loads(line)["request"] for line in (tmp_path / "r").read_text().splitlines()
+    )
+
+
+def test_the_caps_limit_is_lowered_and_renamed_until_the_service_takes_it(tmp_path):
+    def choosy(request):
+        if "max_tokens" in request:
+            return 400, {"error": "'max_tokens' is not supported. Use 'max_completion_tokens' instead."}
+        too_high = request["max_completion_tokens"] > 16_384
+        return (400, {"error": "This model supports at most 16384 completion tokens."}) if too_high else MOVE
+
+    with StandIn(choosy) as server, llmplan.Client(tmp_path / "r", max_total_tokens=10**7) as client:
+        assert client.chat(at(server), ASK) and client.chat(at(server), ASK, "again")
+    assert [request.get("max_completion_tokens") for request in server.answered[-3:]] == [
+        32_768,
+        16_384,
+        16_384,
+    ]
+
+
+def test_clients_on_one_record_never_both_pay(tmp_path):
+    def run(limit):
+        with llmplan.Client(tmp_path / "r") as client:
+            return in_threads(
+                client, lambda n: client.chat(at(server, max_tokens=limit), ASK, str(n)), range(12), "it"
+            )
+
+    with StandIn(delay=0.05) as server, ThreadPoolExecutor(3) as pool:
+        first, second, third = pool.map(run, [500, 500, 900])
+    assert first == second == third and len(server.seen) == 12
+    assert [path.name for path in tmp_path.iterdir()] == ["r"]
 
 
 def test_a_time_out_counts_against_the_cap(tmp_path):

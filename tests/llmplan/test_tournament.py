@@ -104,6 +104,54 @@ def test_ctrl_c_records_the_replies_under_way(tmp_path):
     assert len(recorded(tmp_path)) == len(server.seen) >= 5
 
 
+def test_two_runs_on_one_folder_pay_once(tmp_path):
+    with StandIn() as server:
+        flags = ["--base-url", server.url, "--model", "a", "--model", "b", "--games", 2, "--max-moves", 6]
+        theirs = threading.Event()
+        stop_after(server, 1, theirs.set)
+        server.delay = 0.1
+        child = start(*flags, "--out", tmp_path)
+        assert theirs.wait(120) and play(*flags, "--out", tmp_path) == 0
+        child.communicate(timeout=120)
+    assert child.returncode == 0 and len(server.seen) == len(recorded(tmp_path)) == 12
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [
+        "--model mm",
+        "--model m --model mm",
+        "--model mm --simulated shallow",
+        "--model m --seed 1 --max-requests 3",
+    ],
+)
+def test_a_run_that_fails_leaves_a_finished_tournament(slip, tmp_path, capsys):
+    def results():
+        return [(tmp_path / name).read_bytes() for name in ("turns.jsonl", "games.csv", "ratings.csv")]
+
+    with StandIn(lambda r: any_free_cell(r) if r["model"] == "m" else (404, {"error": "?"})) as server:
+        flags = ["--base-url", server.url, "--simulated", "myopic", "--games", 2, "--out", tmp_path]
+        assert play(*flags, "--model", "m", "--max-requests", 1) == 2
+        begun = results()
+        assert play(*flags, "--model", "m", "--max-requests", 2) == 2 and results() != begun
+        assert play(*flags, "--model", "m") == 0
+        finished = results()
+        assert play(*flags, *slip.split()) == 2
+    assert results() == finished and "left as they were" in capsys.readouterr().err
+
+
+def test_the_fifth_repetition_draws_a_game_of_chess(tmp_path):
+    moves = iter(["1. e4", "1... e5", *["Ke2", "Ke7", "Ke1", "Ke8"] * 9])
+    with (
+        StandIn(lambda _: f"<next_move>{next(moves)}</next_move>") as server,
+        llmplan.Client(tmp_path / "r") as client,
+    ):
+        service = llmplan.Service(base_url=server.url, model="m")
+        games = llmplan.play_tournament({"a": service, "b": service}, client, games=1, game="chess").games
+    # The first position that can come again is after 2... Ke7: until then a side could still castle.
+    assert games.loc[0, ["white_score", "ending", "moves"]].tolist() == [0.5, "repetition", 4 + 4 * 4]
+
+
 def test_a_failing_service_loses_no_game(tmp_path, capsys):
     with StandIn(fault_rate=1, faults=["500"]) as server:
         flags = f"--base-url {server.url} --model a --simulated myopic --simulated deep --games 2 --retries 0"

@@ -1,5 +1,6 @@
 """What goes over the wire: streams, the limit's name, proxies, keys, and prompts that a server cuts."""
 
+import contextlib
 import json
 import os
 from types import SimpleNamespace
@@ -19,8 +20,8 @@ ASK = [{"role": "user", "content": "FEN: 9/4W4/9/9"}]
 SDK = openai.OpenAI(base_url="http://127.0.0.1/v1", api_key="unused")  # it only decodes
 
 
-def chat(server, tmp_path, messages=ASK, **settings):
-    with llmplan.Client(tmp_path / "r.jsonl", retries=0) as client:
+def chat(server, tmp_path, messages=ASK, retries=0, **settings):
+    with llmplan.Client(tmp_path / "r.jsonl", retries=retries) as client:
         return client.chat(llmplan.Service(base_url=server.url, model="m", **settings), messages)
 
 
@@ -113,14 +114,21 @@ def test_a_count_shows_that_the_prompt_was_cut(counted, is_cut, tmp_path):
         assert chat(server, tmp_path, messages) and len(server.seen) == 1 + is_cut
 
 
-def test_ollamas_own_route_tells_when_its_chat_route_drops_early_messages(tmp_path):
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        (400, {"error": "the input length exceeds the context length"}),
+        (400, {"error": "request (1130 tokens) exceeds the available context size (1024 tokens)"}),
+        (500, {"error": "words that no release has used"}),
+        (200, {"error": "no room"}),
+    ],
+)
+def test_ollamas_own_route_tells_when_its_chat_route_drops_early_messages(refusal, tmp_path):
     def ollama(request):
         if request.get("truncate") is not False:
             return 200, completion(any_free_cell(request)) | {"system_fingerprint": "fp_ollama"}
         fits = len(request["messages"]) < 5
-        return (
-            (200, {"done": True}) if fits else (400, {"error": "the input length exceeds the context length"})
-        )
+        return (200, {"done": True}) if fits else refusal
 
     with StandIn(ollama) as server, llmplan.Client(tmp_path / "r") as client:
         players = {"a": llmplan.Service(base_url=server.url, model="m"), "b": "myopic"}
@@ -139,3 +147,44 @@ def test_another_address_follows_the_proxy_and_an_unusable_one_is_named(tmp_path
         monkeypatch.setenv("http_proxy", f"gopher://127.0.0.1:{proxy.server_port}")
         with pytest.raises(llmplan.InputError, match="http_proxy"):
             chat(far, tmp_path, [])
+
+
+@pytest.mark.parametrize(
+    ("status", "headers", "error", "waits"),
+    [
+        (
+            429,
+            {"Retry-After": "Sat, 02 Jan 2027 09:00:07 GMT", "Date": "Sat, 02 Jan 2027 09:00:00 GMT"},
+            "Slow",
+            [7],
+        ),
+        (503, {"Retry-After": "Sun Nov  6 08:49:37 1994"}, "Busy", [0]),
+        (429, {"Retry-After": "soon"}, "Slow", [0]),
+        (400, {"x-should-retry": "true", "retry-after-ms": "1500"}, "Odd", [1.5]),
+        (500, {"x-should-retry": "false"}, "Broken", []),
+        (402, {"Retry-After": "2"}, "Insufficient credits for now", [2]),
+        (200, {}, {"code": 402, "metadata": {"reason": "in_flight_budget_exhausted"}}, [0]),
+        (402, {}, "Insufficient credits", []),
+    ],
+)
+def test_a_service_says_whether_and_when_to_ask_again(status, headers, error, waits, tmp_path, monkeypatch):
+    def send_response(handler, code):
+        handler.send_response_only(code)
+        for name, value in headers.items():
+            handler.send_header(name, value)
+
+    asked, replies = [], iter([(status, {"error": error}), "<next_move>m 1 4</next_move>"])
+    monkeypatch.setattr("llmplan.llm.standin._Handler.send_response", send_response)
+    monkeypatch.setattr("llmplan.llm.sender._pause", lambda tries, wait: asked.append(wait) or 0)
+    with StandIn(lambda _: next(replies)) as server, contextlib.suppress(llmplan.ServiceError):
+        chat(server, tmp_path, retries=1)
+    assert asked == waits and len(server.seen) == 1 + len(waits)
+
+
+def test_a_reply_that_vllm_ends_for_repetition_is_a_failed_try_and_is_bought_once(tmp_path):
+    looped = completion("<think>Maybe <next_move>m 0 0</next_move>? Again. Again.", "repetition")
+    with StandIn(lambda _: (200, looped)) as server, llmplan.Client(tmp_path / "r") as client:
+        for limit in (500, 900):
+            service = llmplan.Service(base_url=server.url, model="m", max_tokens=limit)
+            games = llmplan.play_tournament({"a": service, "b": "myopic"}, client, games=1).games
+            assert games.loc[0, ["ending", "moves"]].tolist() == ["forfeit", 0] and len(server.seen) == 3
