@@ -30,10 +30,9 @@ def code_cells(path):
 
 
 @pytest.fixture
-def names(monkeypatch, tmp_path):
-    """The names of a new kernel, whose experiments write to a temporary folder."""
+def names(monkeypatch):
+    """The names of a new kernel."""
     monkeypatch.setitem(sys.modules, "__main__", main := ModuleType("__main__"))
-    monkeypatch.setenv(OUT_VARIABLE, str(tmp_path / "outputs"))
     yield vars(main)
     plt.close("all")
 
@@ -104,9 +103,10 @@ def test_an_example_that_runs_the_exported_copy_is_noticed(names, tmp_path):
 
 
 @each(TUTORIALS)
-def test_tutorials(path, names, monkeypatch):
+def test_tutorials(path, names, monkeypatch, tmp_path):
     """A tutorial runs in its own folder, and leaves nothing there. One with a `small` parameter runs with it set."""
     monkeypatch.chdir(ROOT / path.parent)
+    monkeypatch.setenv(OUT_VARIABLE, str(tmp_path))  # where an experiment that it runs will write
     before = set(Path().iterdir())
     for cell in code_cells(path):
         run(cell, names)
