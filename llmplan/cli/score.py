@@ -90,7 +90,8 @@ def _print(entries: Entries, checked: "list[Turn]", by: str, seed: int, as_json:
     }
     table = pd.concat(tables, names=["trees"]).reset_index(level=0)
     makers = sorted(
-        {turn.correction.by if turn.correction else turn.extractor or "unknown" for turn in checked}
+        {name for turn in checked if turn.correction for name in turn.correction.by.split("; ")}
+        | {turn.extractor or "unknown" for turn in checked if not turn.correction}
     )
     if as_json:
         print(

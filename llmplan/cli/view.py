@@ -51,6 +51,16 @@ def _second_set(turns: "list[Turn]", compare: str | None, game: str | None) -> "
     return other_trees(turns, Path(compare), game)
 
 
+# %% ../../nbs/llmplan/cli/view.ipynb #10edad9d
+def _unshown_work(turns: "list[Turn]", shown: list[int], reading: inputs.ReadingFlags) -> "list[Turn]":
+    from llmplan.readers.corrections import identity
+
+    saved = inputs.load(reading.corrections, game=reading.game) if reading.corrections else []
+    in_file, on_page = set(map(identity, turns)), {identity(turns[place]) for place in shown}
+    every = [*turns, *(turn for turn in saved if identity(turn) not in in_file)]
+    return [turn for turn in every if (turn.checked or turn.correction) and identity(turn) not in on_page]
+
+
 # %% ../../nbs/llmplan/cli/view.ipynb #e8d2a2e8
 @with_groups
 def view(
@@ -88,7 +98,10 @@ def view(
         if len(shown) < len(turns):
             note = f"Showing {len(shown):,} of the file's {len(turns):,} turns ({len(written):,} have text)."
             print(f"{note} See --turn and --limit.", file=sys.stderr)
-    page = page_of([turns[n] for n in shown], [others[n] for n in shown], [names[n] for n in shown], note)
+    kept = _unshown_work(turns, shown, reading)
+    page = page_of(
+        [turns[n] for n in shown], [others[n] for n in shown], [names[n] for n in shown], note, kept
+    )
     write_atomically(out, page)
     print(
         json.dumps({"page": str(out), "turns": len(shown)})

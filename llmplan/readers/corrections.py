@@ -30,11 +30,18 @@ def identity(turn: Turn) -> Hashable:
 def counterparts(turns: Sequence[Turn], others: Iterable[Turn], name: object) -> list[Turn | None]:
     """For each of `turns`, the same turn among `others` that has a tree, or None. `name` says whence the others are."""
     found: dict[Hashable, Turn] = {}
-    for other in others:
-        if other.tree is not None and found.setdefault(identity(other), other).tree != other.tree:
+    for other in (turn for turn in others if turn.tree is not None):
+        first = found.setdefault(identity(other), other)
+        if first.tree != other.tree:
             raise InputError(
                 f"{name} has two different trees for turn {excerpt(other.key or other.board.fen)}: keep one"
             )
+        # Two people who agree on a tree both keep their names on it, and either's check holds.
+        correction = first.correction or other.correction
+        if correction and other.correction:
+            names = dict.fromkeys(f"{correction.by}; {other.correction.by}".split("; "))
+            correction = replace(correction, by="; ".join(names))
+        found[identity(other)] = replace(first, checked=first.checked or other.checked, correction=correction)
     matches = [found.get(identity(turn)) for turn in turns]
     if not any(matches):
         raise InputError(

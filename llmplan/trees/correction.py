@@ -31,7 +31,7 @@ def ties(words: Mapping[Line, Sequence[Span]]) -> list[dict[str, Any]]:
 class Correction:
     """What stands behind a corrected or checked tree."""
 
-    by: str  # the person or the model that did it
+    by: str  # the people or models that did it, in order, with "; " between them
     original: Tree = field(default_factory=Tree)
     extractor: str | None = None  # who made the original
     words: Mapping[Line, tuple[Span, ...]] = field(default_factory=dict, hash=False)  # places in the trace

@@ -49,9 +49,16 @@ def _allowed(source: str) -> str:
 
 # %% ../../nbs/llmplan/viewer/page.ipynb #33295189
 def page_of(
-    turns: Sequence[Turn], others: Sequence[Turn | None], names: Sequence[str], note: str = ""
+    turns: Sequence[Turn],
+    others: Sequence[Turn | None],
+    names: Sequence[str],
+    note: str = "",
+    kept: Sequence[Turn] = (),
 ) -> str:
-    """The page. Each of `others` is as `pack` takes it, and `note` stands above the list of turns."""
+    """The page. Each of `others` is as `pack` takes it, and `note` stands above the list of turns.
+
+    The turns of `kept` are not shown, but the page saves them with its corrections.
+    """
     rules = {game: game.script() for game in dict.fromkeys(turn.rules for turn in turns)}
     rows, packed = [], []
     with progress_bar(len(turns), "packing", "turn") as bar:
@@ -66,7 +73,7 @@ def page_of(
         policy=f"default-src 'none'; style-src {_allowed(style)}; script-src {_allowed(script)}",
         style=style,
         script=script,
-        study={"turns": rows, "max_depth": MAX_DEPTH},
+        study={"turns": rows, "kept": [turn.to_record() for turn in kept], "max_depth": MAX_DEPTH},
         turns=packed,
         note=note,
     )

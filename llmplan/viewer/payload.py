@@ -80,6 +80,7 @@ def _row(turn: Turn, record: Mapping[str, Any], beside: Tree | None) -> dict[str
         "fingerprint": digest(
             [record.get(name) for name in ("key", "model", "rules", "fen", "move", "trace")]
         ),
+        "base": digest([record.get(name) for name in ("tree", "extractor", "checked", "correction")]),
         "model": turn.model,
         "rules": turn.rules.spec,
         "game": turn.game,

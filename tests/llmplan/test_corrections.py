@@ -130,3 +130,14 @@ def test_faults_of_the_commands(command, cause, capsys):
     write_turns([CHECKED[1], TURNS[1]], "both.jsonl")
     assert run(command) == 2
     assert cause in capsys.readouterr().err and read_turns("corrections.jsonl") == CHECKED
+
+
+def test_two_people_who_agree_both_keep_their_names(capsys):
+    second = replace(CHECKED[1], correction=Correction("another", SHOWN, "judge"))
+    write_turns([replace(CHECKED[1], checked=False), second, CHECKED[2]], "both.jsonl")
+    assert run("extract turns.jsonl --corrections both.jsonl --out merged.jsonl") == 0
+    merged = read_turns("merged.jsonl")[1]
+    assert merged.checked and merged.correction.by == "a test; another"
+    capsys.readouterr()
+    assert run("score merged.jsonl --json") == 0
+    assert json.loads(capsys.readouterr().out)["checked_by"] == ["a test", "another"]

@@ -7,6 +7,7 @@
   const ROOK_HOMES = {K: 63, Q: 56, k: 7, q: 0};
   const PICTURES = Object.fromEntries([..."KQRBNPkqrbnp."].map((letter, n) => [letter, "♔♕♖♗♘♙♚♛♜♝♞♟."[n]]));
   const QUIET_PLIES_TO_DRAW = 150;
+  const WRITTEN = /^([KQRBN])?([a-h])?([1-8])?[x-]?([a-h][1-8])(?:=?([QRBNqrbn]))?$/;
 
   const cell = square => [square >> 3, square & 7];
   const name = square => "abcdefgh"[square & 7] + (8 - (square >> 3));
@@ -98,6 +99,25 @@
     return kind.toUpperCase() + origin + (position.board[to] === "." ? "" : "x") + name(to) + sign;
   }
 
+  // SAN, UCI and the forms between them, as python-chess reads them. So "Bc5" is a bishop's move, and "bc5" a pawn's.
+  function read(moves, text) {
+    const token = text.replace(/[()[\]*!?,;]/g, "").replace(/[+#]$/, "");
+    const castles = ({kind, from, to}) => kind === "k" && Math.abs(to - from) === 2;
+    if (/^(O-O(-O)?|0-0(-0)?)$/.test(token)) return moves.filter(move => castles(move) && move.to > move.from === (token.length === 3));
+    const [, piece, file = "", rank = "", target, promotion = ""] = token.match(WRITTEN) ?? [];
+    if (!target) return [];
+    const bySquares = !piece && file && rank;  // whatever stands there moves
+    return moves.filter(move => {
+      const origin = name(move.from);
+      if (!origin.includes(file + rank) || move.promotion !== promotion.toLowerCase()) return false;
+      // Castling is also written as the king taking its own rook: e1h1.
+      if (castles(move)) return bySquares && [move.to, move.from + (move.to > move.from ? 3 : -4)].map(name).includes(target);
+      if (name(move.to) !== target) return false;
+      if (piece) return move.kind === piece.toLowerCase();
+      return bySquares || (move.kind === "p" && origin[0] === (file || target[0]));
+    });
+  }
+
   // Neither side can mate: at most one knight is left, or only bishops that all stand on one colour.
   function isDead(board) {
     const rest = board.flatMap((piece, square) => ".kK".includes(piece) ? [] : [[piece.toLowerCase(), square]]);
@@ -120,6 +140,7 @@
       cells: [cell(move.from), cell(move.to)],
     })),
     play,
+    read,
     mark(position) {
       if (!legalMoves(position).length) return inCheck(position.board, position.white) ? "win" : "draw";
       return isDead(position.board) || position.quiet >= QUIET_PLIES_TO_DRAW ? "draw" : "legal";

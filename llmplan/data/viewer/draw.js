@@ -1,6 +1,6 @@
 // Drawing the board, the trees and the trace. A model's text only ever becomes a text node.
 
-const SQUARE = 34, MARGIN = 20;
+const SQUARE = 34, MARGIN = 20, MOVES_NAMED = 6;
 const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 function make(tag, attributes = {}, ...children) {
@@ -13,6 +13,7 @@ function make(tag, attributes = {}, ...children) {
 
 const sideAt = (turn, depth) => (depth % 2 === 1) === (turn.record.player === "W") ? "White" : "Black";
 const pathTo = place => place.parent ? [...pathTo(place.parent), place] : [];
+const lineText = place => (place.line.length > MOVES_NAMED ? "… " : "") + pathTo(place).slice(-MOVES_NAMED).map(step => step.label).join(" ");
 
 // The position at the end of a line, or as far along it as is known. Each move's number stands where it ends.
 function drawBoard(turn, place) {
@@ -36,7 +37,7 @@ function drawBoard(turn, place) {
     shapes.push(make("circle", {cx: x + 7, cy: y + 7, r: 7, class: "badge"}), make("text", {x: x + 7, y: y + 7, class: "ply"}, `${line.length}`));
   }
   const width = MARGIN + SQUARE * Math.max(...rows.map(row => row.length)) + 2, height = MARGIN + SQUARE * rows.length + 2;
-  const after = known.parent ? `After ${pathTo(known).map(step => step.label).join(" ")}: ` : "";
+  const after = known.parent ? `After ${lineText(known)}: ` : "";
   const caption = after + (known.mark === "legal" ? `${sideAt(turn, known.line.length + 1)} to move` : "the game is over");
   $("board").replaceChildren(make("svg", {viewBox: `0 0 ${width} ${height}`, width, role: "img", "aria-label": caption}, shapes));
   $("caption").textContent = caption;

@@ -1,26 +1,43 @@
 // Correcting a tree. Every change goes through `change`, which refuses an illegal move and remembers the step for undo.
 
 class Refusal extends Error {}
-const steps = {undo: [], redo: []};  // each is {row, work, address}: what to go back to
+const steps = {undo: [], redo: []};  // each is {row, from, to, address}: the stored text that it expects, and what to go back to
 let held;  // the node that was cut: {row, address}
 
-function keep(work, address) {
-  storage.set(view.row.fingerprint, work);
+// Replaces the turn's stored text, unless another tab has changed it from `expected`. The way back goes on the list `back`.
+function replaceStored(expected, text, address, back) {
+  const {row, place} = view;
+  if (storage.get(keyOf(row)) !== expected) {
+    showWork(place.address);
+    throw new Refusal("Refused: this turn has since been changed in another tab. It is shown as it stands.");
+  }
+  back.push({row, from: text, to: expected, address: place.address});
+  storage.set(keyOf(row), text);
   showWork(address);
   writeAddress(false);
 }
 
-function remember(kind) {
-  steps[kind].push({row: view.row, work: storage.get(view.row.fingerprint), address: view.place.address});
+// Stores `work`, and the rivals that are `seen`. Work that leaves the turn as the page came with it is no work.
+function keep(work, address, seen = view.seen) {
+  const entry = signature(work) === signature(view.given) ? {seen} : {work, seen};
+  replaceStored(view.stored, JSON.stringify(entry), address, steps.undo);
+  steps.redo = [];
 }
 
 async function retrace(from, to) {
   const step = steps[from].pop();
   if (!step) throw new Refusal(`There is nothing to ${from}.`);
-  if (step.row.number !== view.row.number) await openTurn(step.row);
-  remember(to);
-  keep(step.work, step.address);
+  if (step.row !== view.row) await openTurn(step.row);
+  replaceStored(step.from, step.to, step.address, steps[to]);
   say(from === "undo" ? "Undone." : "Redone.");
+}
+
+// Either way the rival stays stored, for the page in which it was made.
+function decide(takesRival) {
+  const {work, rival, seen, place} = view;
+  if (!rival) throw new Refusal("This turn has no conflict to decide.");
+  keep(takesRival ? rival : work, place.address, [...seen, signature(rival)]);
+  say(`${takesRival ? "The other work has replaced this tree" : "This tree stays"}. Press u to undo.`);
 }
 
 function refuseImpossible(work) {
@@ -31,27 +48,25 @@ function refuseImpossible(work) {
 }
 
 function where(place) {
-  const after = place.parent ? `after ${pathTo(place).map(step => step.label).join(" ")}` : "in this position";
+  const after = place.parent ? `after ${lineText(place)}` : "in this position";
   return `for ${sideAt(view.turn, place.line.length + 1)} ${after}`;
 }
 
 // `edit(find, work)` changes a copy of the work, in which `find(address)` gives a place. It returns the address to choose.
 function change(message, edit) {
-  const work = workOn(view.row, view.turn), places = placesOf(view.turn, work.nodes);
+  const work = structuredClone(view.work), places = placesOf(view.turn, work.nodes);
   const before = JSON.stringify(toNested(work.nodes));
   const address = edit(wanted => places.find(place => place.address === wanted), work);
   refuseImpossible(work);
   const losesCheck = work.checked && JSON.stringify(toNested(work.nodes)) !== before;
-  remember("undo");
-  steps.redo = [];
-  const measures = measure(work.nodes, secondTree(view.turn, work)?.nodes);
-  keep({...work, checked: work.checked && !losesCheck, by: $("by").value.trim(), measures}, address);
+  const name = $("by").value.trim();
+  keep({...work, checked: work.checked && !losesCheck, by: signed(work.by, name), unsigned: !name}, address);
   say(message + (losesCheck ? " The turn is no longer marked as checked." : ""));
 }
 
 // The chosen node, which must be of the tree that can be edited.
 function chosen({mayBeRoot = false} = {}) {
-  if (view.pane === "second") throw new Refusal("The second tree is not edited. Press y to take this line, or o to go to the first tree.");
+  if (view.pane !== "first") throw new Refusal("Only the first tree is edited. Press y to take this line, or o to change trees.");
   if (!view.place.parent && !mayBeRoot) throw new Refusal("Choose a node first.");
   return view.place;
 }
@@ -77,17 +92,20 @@ function detach({node, parent}) {
 const chain = ([move, ...rest], words = []) => ({move, words: rest.length ? [] : words, children: rest.length ? [chain(rest, words)] : []});
 const addressBelow = (place, line) => [place.address, ...line].join(" ").trim();
 
-// The moves that `text` spells from `place` on: one, or a line with spaces between its moves.
+// The moves that `text` spells from `place` on: one, or a line with spaces between its moves. `labels` is how it was read.
 function readLine(place, text) {
-  const rules = rulesOf(view.turn), line = [];
-  const isOne = place.mark === "legal" && findMove(rules.moves(place.position), text);
-  for (const word of isOne ? [text] : text.replace(/,\s+(?=\d)/g, ",").replace(/(^|\s)\d*\.+/g, " ").trim().split(/\s+/)) {
-    const move = place.mark === "unverified" ? word : place.mark === "legal" && findMove(rules.moves(place.position), word)?.move;
-    if (!move) throw new Refusal(`Refused: ${word} is not a legal move ${where(place)}.`);
-    line.push(move);
-    place = placeBelow(rules, {...place, below: []}, {move});
+  const rules = rulesOf(view.turn), line = [], labels = [];
+  const fitting = word => place.mark === "legal" ? (rules.read ?? readMove)(rules.moves(place.position), word) : [];
+  const withoutNumbers = text.replace(/(\d),\s+(?=\d+(?![\d.-]))/g, "$1,").replace(/(^|\s)\d*[.…]+/g, " ");
+  for (const word of fitting(text).length ? [text] : withoutNumbers.trim().split(/\s+/)) {
+    const found = place.mark === "unverified" ? [{move: word}] : fitting(word);
+    if (!found.length) throw new Refusal(`Refused: ${word || text} is not a legal move ${where(place)}.`);
+    if (found.length > 1) throw new Refusal(`Refused: ${word} could be ${found.map(each => each.label).join(" or ")}.`);
+    place = placeBelow(rules, {...place, below: []}, {move: found[0].move});
+    line.push(found[0].move);
+    labels.push(place.label);
   }
-  return line;
+  return {line, labels: labels.join(" ")};
 }
 
 const legalLabels = place => place.mark === "legal" ? rulesOf(view.turn).moves(place.position).map(move => move.label) : [];
@@ -98,8 +116,8 @@ function addBelow(parent) {
   const selected = selectedWords();
   const offered = selected && !otherCells() ? selected.text : "";  // in another notation the words would name another cell
   ask(`Add a move or a line ${where(parent)}${howToType()}`, offered, legalLabels(parent), text => {
-    const line = readLine(parent, text);
-    change(`Added ${text}.`, find => {
+    const {line, labels} = readLine(parent, text);
+    change(`Added ${labels}.`, find => {
       merge(find(parent.address).node.children, chain(line, selected ? [selected.span] : []));
       return addressBelow(parent, line);
     });
@@ -109,11 +127,12 @@ function addBelow(parent) {
 function changeMove() {
   const {address, label, parent} = chosen();
   ask(`Change ${label}${howToType()} to`, label, legalLabels(parent), text => {
-    const line = readLine(parent, text);
+    const {line, labels} = readLine(parent, text);
     if (line.length > 1) throw new Refusal("A node is one move.");
-    change(`Changed ${label} to ${text}.`, find => {
-      const place = find(address);
-      merge(place.parent.node.children, {...place.node, move: line[0]}, detach(place));
+    change(`Changed ${label} to ${labels}.`, find => {
+      const place = find(address), [move] = line;
+      const words = move === place.node.move ? place.node.words : [];  // they named the old move
+      merge(place.parent.node.children, {...place.node, move, words}, detach(place));
       return addressBelow(parent, line);
     });
   });
@@ -156,8 +175,8 @@ function reorder(step) {
 
 function takeLine() {
   const {line, node, label} = view.place;
-  if (view.pane !== "second" || !line.length) throw new Refusal("Choose a node of the second tree first.");
-  change(`Took ${label} from the second tree.`, (find, work) => {
+  if (view.pane === "first" || !line.length) throw new Refusal("Choose a node of another tree first.");
+  change(`Took ${label} from the other tree.`, (find, work) => {
     merge(work.nodes, chain(line, node.words));
     return line.join(" ");
   });
@@ -195,20 +214,24 @@ function toggleChecked() {
 }
 
 function revert() {
-  remember("undo");
-  keep(undefined, "");
+  keep(view.given, "", []);
   say("The turn is as the page came with it. Press u to undo.");
 }
 
 async function save() {
-  const rows = workedRows(), name = $("by").value.trim();
-  if (!rows.length) throw new Refusal("No turn has been corrected or checked yet.");
+  await updateRows();
+  const name = $("by").value.trim(), records = await corrections(name);
+  const conflicts = STUDY.turns.filter(row => row.conflict).length, elsewhere = workedElsewhere();
+  const omitted = [conflicts && `${count(conflicts, "turn")} in conflict`, elsewhere && `${count(elsewhere, "turn")} of other pages`].filter(Boolean);
+  const caution = omitted.length ? ` Not saved, but still in this browser: other work on ${omitted.join(" and ")}.` : "";
+  if (!records.length) throw new Refusal(`No turn has been corrected or checked here yet.${caution}`);
   if (!name) {
     return ask("Who or what made these corrections?", "", [], text => {
-      storage.set("by", $("by").value = text);
+      storage.set(NAME_KEY, JSON.stringify($("by").value = text));
       act(save);
     });
   }
-  make("a", {href: URL.createObjectURL(await correctionsFile(name)), download: "corrections.jsonl"}).click();
-  say(`Saved ${count(rows.length, "turn")} as corrections.jsonl, among your downloads.`);
+  const file = new Blob(records.map(record => `${JSON.stringify(record)}\n`), {type: "application/x-ndjson"});
+  make("a", {href: URL.createObjectURL(file), download: "corrections.jsonl"}).click();
+  say(`Saved ${count(records.length, "turn")} as corrections.jsonl, among your downloads.${caution}`);
 }

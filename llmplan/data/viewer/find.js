@@ -14,6 +14,7 @@ const STATES = {
   unchecked: row => !row.checked,
   corrected: row => row.changed,
   disagree: row => row.differences > 0,
+  conflict: row => row.conflict,
 };
 const ORDERS = {
   model: row => row.model,
@@ -48,7 +49,7 @@ function passes(row, {model, game, state, name = "", ...bounds}) {
 // Brings `finder.rows` up to date. Gives false if a later call took over meanwhile.
 async function findTurns() {
   const chosen = chosenFilters(), words = chosen.words?.trim() ?? "", run = ++finder.runs;
-  let rows = STUDY.turns.map(summary).filter(row => passes(row, chosen));
+  let rows = STUDY.turns.filter(row => passes(row, chosen));
   if (words !== finder.words) Object.assign(finder, {words, hits: new Map()});
   const {hits} = finder, unread = words ? rows.filter(row => !hits.has(row.number)) : [];
   for (let done = 0; done < unread.length; done += TRACES_AT_ONCE) {
@@ -68,7 +69,7 @@ async function findTurns() {
 function drawList(current) {
   const place = finder.rows.findIndex(row => row.number === current?.number);
   const first = Math.max(place, 0) - Math.max(place, 0) % ROWS_LISTED;
-  const shown = finder.rows.slice(first, first + ROWS_LISTED).map(summary);
+  const shown = finder.rows.slice(first, first + ROWS_LISTED);
   $("turns").replaceChildren(...shown.map((row, n) => {
     const facts = [
       row.model,
@@ -79,13 +80,15 @@ function drawList(current) {
     return make(
       "div",
       {role: "option", id: `row-${row.number}`, "aria-selected": first + n === place, "data-turn": row.name},
-      make("div", {class: "name"}, row.checked && "✓ ", row.changed && "✎ ", row.name),
+      make("div", {class: "name"}, row.conflict && "⚠ ", row.checked && "✓ ", row.changed && "✎ ", row.name),
       make("div", {class: "note"}, facts.filter(Boolean).join("; ")),
     );
   }));
   $("turns").setAttribute("aria-activedescendant", place < 0 ? "" : `row-${current.number}`);
   scrollWithin($("turns"), $("turns").querySelector('[aria-selected="true"]'));
   $("found").textContent = `${finder.rows.length.toLocaleString("en")} of ${count(STUDY.turns.length, "turn")}`;
+  const conflicts = STUDY.turns.filter(row => row.conflict).length;
+  $("progress").textContent = `${count(STUDY.turns.filter(row => row.worked).length, "turn")} worked on${conflicts ? `; ⚠ ${conflicts} in conflict` : ""}`;
   $("stretch").textContent = shown.length ? `${first + 1} to ${first + shown.length}` : "No turn passes";
 }
 
@@ -94,4 +97,5 @@ function scrollWithin(pane, element) {
   if (!element) return;
   const inner = element.getBoundingClientRect(), outer = pane.getBoundingClientRect();
   if (inner.top < outer.top || inner.bottom > outer.bottom) pane.scrollTop += inner.top - outer.top - outer.height / 3;
+  if (inner.left < outer.left || inner.right > outer.right) pane.scrollLeft += inner.left - outer.left - outer.width / 3;
 }

@@ -1,17 +1,21 @@
 // The keys, the buttons and the prompt. One table makes all three, and the list of keys.
 
-const focusTree = () => view.place.element.focus();
+function focusTree() {
+  view.place.element.focus({preventScroll: true});
+  reveal(true);
+}
+
 const focusOn = element => { $("filter-box").open = true; element.focus(); };
 
 function switchTree() {
-  if (!view.trees.second.length) throw new Refusal("This turn has no second tree.");
-  const pane = view.pane === "first" ? "second" : "first";
+  const shown = PANES.filter(pane => view.trees[pane].length), pane = shown[(shown.indexOf(view.pane) + 1) % shown.length];
+  if (shown.length < 2) throw new Refusal("This turn has no second tree.");
   choose(nearest(pane, view.place.address), pane);
   writeAddress(false);
 }
 
 function nextDifference() {
-  const all = ["first", "second"].flatMap(pane => view.trees[pane].map(place => [place, pane]));
+  const all = PANES.flatMap(pane => view.trees[pane].map(place => [place, pane]));
   const here = all.findIndex(([place]) => place === view.place) + 1;
   const found = [...all.slice(here), ...all.slice(0, here)].find(([place]) => place.element.querySelector(".alone"));
   if (!found) throw new Refusal("There is no difference to show.");
@@ -55,22 +59,26 @@ const KEYS = {
     ["]", "Move the node down among its siblings", () => reorder(1), "Later"],
     ["t", "Tie the node to the selected words, or search for them", tieWords, "Tie"],
     ["T", "Untie the words in view", untieWords, "Untie"],
-    ["y", "Take the line from the second tree", takeLine, "Take"],
+    ["y", "Take the line from another tree", takeLine, "Take"],
     ["u Ctrl+z", "Undo", () => retrace("undo", "redo"), "Undo"],
     ["U Ctrl+Z", "Redo", () => retrace("redo", "undo"), "Redo"],
     ["R", "Drop this browser's changes to the turn", revert, "Revert"],
+    ["m", "In a conflict, use the other work", () => decide(true)],
+    ["M", "In a conflict, keep this tree", () => decide(false)],
     ["c", "Mark the turn as checked, or not", toggleChecked, "Checked"],
     ["s Ctrl+s", "Save the corrections as a file", save, "Save"],
   ],
 };
 const ACTIONS = new Map(Object.values(KEYS).flat().flatMap(([keys, , action]) => keys.split(" ").map(key => [key, action])));
+// A double click or a held key does these once. A second Delete would take the next node, which nobody chose.
+const ONCE = new Set(["Delete", "Backspace", "T", "R", "m", "M", "c", "v", "y", "s", "Ctrl+s"]);
 const LIST_STEPS = {Down: 1, Up: -1, PageDown: ROWS_LISTED, PageUp: -ROWS_LISTED, End: Infinity, Home: -Infinity};
 const keyName = event => (event.altKey ? "Alt+" : "") + (event.ctrlKey || event.metaKey ? "Ctrl+" : "") + event.key.replace("Arrow", "");
 
 // Unpacking a turn takes a moment. Actions wait for each other, so that quick keys never reach the wrong turn.
 let queue = Promise.resolve();
 function act(action) {
-  queue = queue.then(action).catch(error => {
+  queue = queue.then(() => action()).catch(error => {
     say(error.message);
     if (!(error instanceof Refusal)) console.error(error);
   });
@@ -78,7 +86,7 @@ function act(action) {
 
 // Asks for a line of text. `accept` may throw a Refusal, which leaves the prompt open. `preview` follows the typing.
 function ask(question, text, choices, accept, preview) {
-  const answer = $("answer"), {row} = view;
+  const answer = $("answer"), {place} = view;
   $("question").textContent = question;
   $("choices").replaceChildren(...choices.map(choice => new Option(choice)));
   $("prompt").hidden = false;
@@ -86,7 +94,8 @@ function ask(question, text, choices, accept, preview) {
     event.preventDefault();
     const given = answer.value.trim();
     act(() => {
-      if (given && view.row.number === row.number) accept(given);
+      if ($("prompt").hidden || view.place !== place) return;  // an action that was waiting has closed it
+      if (given) accept(given);
       closePrompt();
     });
   };
@@ -111,6 +120,7 @@ function closePrompt() {
 function actionFor(event) {
   const key = keyName(event), {target} = event;
   if ($("keys").open) return;
+  if (target === $("by") && key === "Enter") return focusTree;
   if (target.matches("input, select")) return key === "Escape" ? closePrompt : undefined;
   if (target === $("turns") && key in LIST_STEPS) return () => stepTurn(LIST_STEPS[key]);
   if (target === $("turns") && key === "Enter") return focusTree;

@@ -6,6 +6,7 @@
 //   play(position, move)   the position after one of those; undefined if the page cannot know it
 //   mark(position)         for the move that led there: "legal", "win", "draw" or "loss"
 //   rows(position)         the diagram
+//   read(moves, text)      those of the legal moves that typed text may mean; optional, and `readMove` by default
 // SCRIPTED_RULES has those of the games that bring a script. Any other game comes with a table of the positions in its trees.
 
 const TABLED_RULES = {
@@ -72,14 +73,12 @@ function placesOf(turn, nodes) {
   return places;
 }
 
-// What is left of a move without the signs that people add or drop: "(1, 3)" and "m 1 3" are "1,3", and "Nxf3+" is "Nf3".
-const bare = text => text.replace(/[()[\]+#!?=x*]/g, "").trim().replace(/^m /, "").replace(/^0-0(-0)?$/, zeros => zeros.replaceAll("0", "O"))
-  .replace(/[\s,;]+/g, ",");
+// What is left of a move without the signs that people add or drop: "(1, 3)" and "m 1 3" are "1,3".
+// Letters and their case stay, since in some game they tell two moves apart.
+const bare = text => text.replace(/[()[\]!?*]/g, "").trim().replace(/^m /, "").replace(/[\s,;]+/g, ",");
 
-// The one legal move that `text` spells, if there is one.
-function findMove(moves, text) {
-  for (const simplify of [words => words, bare, words => bare(words).toLowerCase().replaceAll("-", "")]) {
-    const found = moves.filter(({move, label}) => [move, label].some(name => simplify(name) === simplify(text)));
-    if (found.length === 1) return found[0];
-  }
+function readMove(moves, text) {
+  const spelt = simplify => moves.filter(({move, label}) => [move, label].some(name => simplify(name) === simplify(text)));
+  const exact = spelt(words => words);
+  return exact.length ? exact : spelt(bare);
 }

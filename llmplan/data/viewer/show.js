@@ -1,10 +1,10 @@
 // What is on show, and the address that names it: #turn=KEY&node=MOVE+MOVE, then the filters.
 
-const view = {
+const PANES = ["first", "second", "rival"];
+const view = {  // and all that `stateOf` gives
   row: undefined,
   turn: undefined,
-  work: undefined,
-  trees: {first: [], second: []},  // the places of each
+  trees: {first: [], second: [], rival: []},  // the places of each
   pane: "first",  // the tree that holds the chosen node
   place: undefined,
   spans: [],  // the words that are lit
@@ -13,7 +13,7 @@ const view = {
 const say = message => { $("status").textContent = message; };
 
 function writeAddress(isNewEntry) {
-  const parts = {turn: view.row.name, node: view.place.address, tree: view.pane === "second" && "second", ...chosenFilters()};
+  const parts = {turn: view.row.name, node: view.place.address, tree: view.pane !== "first" && view.pane, ...chosenFilters()};
   const address = `#${new URLSearchParams(Object.entries(parts).filter(([, value]) => value))}`;
   if (address !== location.hash) history[isNewEntry ? "pushState" : "replaceState"](null, "", address);
 }
@@ -26,7 +26,7 @@ async function readAddress() {
   }
   const named = STUDY.turns.find(row => row.name === name), search = findTurns();
   if (!named) await search;
-  await showTurn(named ?? finder.rows[0] ?? STUDY.turns[0], parts.get("node") ?? "", parts.has("tree") ? "second" : "first");
+  await showTurn(named ?? finder.rows[0] ?? STUDY.turns[0], parts.get("node") ?? "", PANES.find(pane => pane === parts.get("tree")));
   if (name && !named) say(`This page has no turn named ${name}.`);
   else if (view.place.address !== (parts.get("node") ?? "")) say(`This tree has no node ${parts.get("node")}.`);
   if (await search) drawList(view.row);
@@ -53,36 +53,56 @@ async function showTurn(row, address = "", pane = "first") {
 
 // Draws the turn's trees as they stand now, and chooses the node at `address`, or the nearest above it.
 function showWork(address, pane = "first") {
-  const {row, turn} = view, work = view.work = workOn(row, turn), second = secondTree(turn, work);
-  const hadFocus = $("trees").contains(document.activeElement);
-  view.trees = {first: placesOf(turn, work.nodes), second: second ? placesOf(turn, second.nodes) : []};
-  drawTree($("first"), turn, view.trees.first, second && lineKeys(second.nodes));
-  drawTree($("second"), turn, view.trees.second, lineKeys(work.nodes));
-  const sizes = nodes => (({size, depth, breadth}) => `size ${size}, depth ${depth}, breadth ${breadth}`)(measure(nodes));
-  const done = [isChanged(work) && "✎ corrected", work.checked && "✓ checked"].filter(Boolean).join(" and ");
-  $("first-title").textContent = `Tree (${work.extractor ?? "as given"})`;
-  $("first-note").textContent = sizes(work.nodes) + (done && `; ${done}${work.by ? ` by ${work.by}` : ""}`);
-  $("second-pane").hidden = !second;
-  $("second-title").textContent = second ? `Second tree (${second.name})` : "";
-  $("second-note").textContent = second ? `${sizes(second.nodes)}; ${count(measure(work.nodes, second.nodes).differences, "difference")}` : "";
-  $("progress").textContent = `${count(workedRows().length, "turn")} worked on`;
+  const {row, turn} = view, {work, rival} = Object.assign(view, stateOf(row, turn));
+  const hadFocus = $("trees").contains(document.activeElement), second = secondTree(turn, work), beside = second ?? rival;
+  const done = each => [isChanged(each) && "✎ corrected", each.checked && "✓ checked"].filter(Boolean).join(" and ");
+  const credit = each => done(each) && `; ${done(each)}${each.by ? ` by ${each.by}` : ""}`;
+  const differences = each => `; ${count(measure(work.nodes, each.nodes).differences, "difference")}`;
+  showPane("first", work, beside, `Tree (${work.extractor ?? "as given"})`, credit(work));
+  showPane("second", second, work, `Second tree (${second?.name})`, second && differences(second));
+  showPane("rival", rival, work, `⚠ Other work (${rival?.extractor ?? "as given"})`, rival && differences(rival) + credit(rival));
+  $("conflict").hidden = !rival;
   $("warning").hidden = !storage.failed;
+  updateRow(row, turn, view);
   drawList(row);
-  const shown = second ? pane : "first";
+  const shown = view.trees[pane].length ? pane : "first";
   choose(nearest(shown, address), shown, hadFocus);
+}
+
+// Draws `tree` with the lines marked that `other` lacks, or hides the pane if there is no tree.
+function showPane(pane, tree, other, title, note) {
+  view.trees[pane] = tree ? placesOf(view.turn, tree.nodes) : [];
+  drawTree($(pane), view.turn, view.trees[pane], other && lineKeys(other.nodes));
+  const {size, depth, breadth} = measure(tree?.nodes ?? []);
+  $(`${pane}-pane`).hidden = !tree;
+  $(`${pane}-title`).textContent = tree ? title : "";
+  $(`${pane}-note`).textContent = tree ? `size ${size}, depth ${depth}, breadth ${breadth}${note}` : "";
+}
+
+// Brings the chosen move into view in its tree, and with `isWhole` scrolls the page to it too.
+function reveal(isWhole) {
+  const move = view.place.element.querySelector(".move");
+  scrollWithin($(view.pane), move);
+  if (!isWhole) return;
+  move.scrollIntoView({block: "nearest"});
+  const covered = view.place.element.getBoundingClientRect().bottom - $("footer").getBoundingClientRect().top;
+  if (covered > 0) scrollBy(0, covered);  // in a narrow window the footer lies over the page
 }
 
 const nearest = (pane, address) => view.trees[pane].findLast(place => !place.parent || `${address} `.startsWith(`${place.address} `));
 
 function choose(place, pane = view.pane, withFocus = true) {
+  // An open question was about the node and the tree as they were.
+  withFocus ||= $("prompt").contains(document.activeElement);
+  $("prompt").hidden = true;
   view.place?.element.setAttribute("aria-selected", false);
   view.place?.element.setAttribute("tabindex", -1);
   Object.assign(view, {place, pane});
   place.element.setAttribute("aria-selected", true);
   place.element.setAttribute("tabindex", 0);
   if (withFocus) place.element.focus({preventScroll: true});
-  scrollWithin($(pane), place.element);
   drawBoard(view.turn, place);
+  reveal(Boolean(place.parent) && (withFocus || document.activeElement === document.body));
   const trace = view.turn.record.trace ?? "", {words, move} = place.node;
   if (!place.parent) return light(occurrences(trace, finder.words), "Hit", "");
   if (words.length) return light(words, "Words", "");
