@@ -30,6 +30,7 @@ from .readers.turns import read_turns as read_turns
 from .solver.solver import Solution as Solution
 from .solver.solver import solve as solve
 from .studies.interventions.planted import plant_refutations as plant_refutations
+from .studies.interventions.screen import play_positions as play_positions
 from .studies.interventions.traps import run_traps as run_traps
 from .studies.pruning.changes import change_rates as change_rates
 from .studies.pruning.changes import paired_tests as paired_tests

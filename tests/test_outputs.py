@@ -87,7 +87,8 @@ READ_ONLY = {
     "odgr plot --results",
     "llmplan solve",
     "llmplan score",
-    "llmplan traps --out",  # these two need no input: see test_interventions.py
+    "llmplan traps --out",  # these three need no input: see test_interventions.py
+    "llmplan positions --out",
     "llmplan plant --out",
     "llmplan fetch --out",  # leaves every present file alone: see test_fetch.py
 }

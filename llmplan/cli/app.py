@@ -15,7 +15,19 @@ import typer
 from llmplan.core.files import cache_folder
 from odgr_llmplan.commands import guarded, make_app, run_app
 
-COMMANDS = ("play", "extract", "fit", "prune", "traps", "plant", "solve", "view", "score", "fetch")
+COMMANDS = (
+    "play",
+    "positions",
+    "extract",
+    "fit",
+    "prune",
+    "traps",
+    "plant",
+    "solve",
+    "view",
+    "score",
+    "fetch",
+)
 
 
 # %% ../../nbs/llmplan/cli/app.ipynb #f844848b

@@ -11,6 +11,7 @@ import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -72,8 +73,9 @@ class ServiceFlags:
         settings = {
             name: value for name, value in asdict(self).items() if value is not None and value is not False
         }
-        if settings.pop("no_stream", False):
-            settings["stream"] = False
+        for name in ("stream", "logprobs"):
+            if settings.pop(f"no_{name}", False):
+                settings[name] = False
         return settings
 
     def service(self, model: str | None, **more: Any) -> "Service":
@@ -95,7 +97,27 @@ class ReplyFlags(ServiceFlags):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PlayerFlags(ReplyFlags):
+class PromptFlags(ReplyFlags):
+    """And how it is shown a position, and made to think and to go on."""
+
+    board: Annotated[str | None, Option(help="Show the board as fen (the default), grid or lists.")] = None
+    example: Annotated[bool, Option("--example", help="Show an example of an answer.")] = False
+    system: Annotated[str | None, Option(help="Your own system message. The rules follow it.")] = None
+    thinking_budget: Annotated[
+        int | None, Option(help="Open the thought, and force an answer after so many tokens.")
+    ] = None
+    opening: Annotated[str | None, Option(help="The first words of such a thought. Default: Okay,")] = None
+    chat_template: Annotated[
+        str | None, Option(help="For raw and ollama: chatml, a model's folder, or its template file.")
+    ] = None
+    continuation: Annotated[str | None, Option(help="raw, ollama, prefill or prefix.")] = None
+    no_logprobs: Annotated[
+        bool, Option("--no-logprobs", help="Sample one answer, and read no probabilities.")
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlayerFlags(PromptFlags):
     """And what matters when it plays."""
 
     temperature: Annotated[float | None, Option(help="Default: the service's own.")] = None
@@ -152,6 +174,13 @@ def print_estimate(client: "Client", as_json: bool, **more: object) -> None:
         "About {requests:,} requests, {prompt_tokens:,} prompt tokens and {reply_tokens:,} reply tokens, if each reply uses "
         "all of max_tokens (4,000 where that is not set). {replayed:,} replies are in the record. Nothing was sent."
     )
+    if (pace := client._record.seconds_a_reply()) is None:
+        text += " For the time it takes, first measure the rate: run with --max-requests 20."
+    else:
+        more["seconds"] = seconds = round(pace * need["requests"])
+        text += (
+            f" At the {pace:.2g} s a reply that the record shows, that takes {timedelta(seconds=seconds)}."
+        )
     if client._history:
         more["history_tokens"] = client._history
         text += f" Of the prompt tokens, {client._history:,} are answers that are sent back as history; short answers cost less."
@@ -201,19 +230,12 @@ class ContinuationFlags:
     """How a model goes on from edited reasoning."""
 
     player: Annotated[str | None, Option(help="Whose turns to take. Default: those of --model.")] = None
-    continuation: Annotated[str | None, Option(help="raw, ollama, prefill or prefix.")] = None
-    chat_template: Annotated[
-        str | None, Option(help="For raw and ollama: chatml, a model's folder, or its template file.")
-    ] = None
     other_model: Annotated[
         bool, Option("--other-model", help="Go on although the turns are another model's.")
     ] = False
     answer_now: Annotated[
         bool, Option("--answer-now", help="Begin the answer, so that the model cannot think again.")
     ] = False
-
-    def service(self, model: str | None, asking: ServiceFlags) -> "Service":
-        return asking.service(model, continuation=self.continuation, chat_template=self.chat_template)
 
 
 # %% ../../nbs/llmplan/cli/options.ipynb #b2176078

@@ -7,8 +7,9 @@ __all__ = []
 
 # %% ../../nbs/llmplan/cli/plant.ipynb #bf902b73
 import sys
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,26 +17,12 @@ from llmplan.cli import inputs, interventions, options
 from llmplan.cli.groups import with_groups
 from odgr_llmplan.errors import InputError
 
-if TYPE_CHECKING:
-    from llmplan.studies.interventions.results import Intervention
-
-
-# %% ../../nbs/llmplan/cli/plant.ipynb #a44e0451
-def _simulated(file: Path | None, trials: int, seed: int) -> "list[Intervention]":
-    from llmplan.studies.interventions.planted import plant_refutations
-    from llmplan.studies.pruning.simulated_readers import READERS
-
-    if file:
-        raise InputError(f"name the model that goes on from {file}, with --model and --base-url")
-    print(interventions.SIMULATED, file=sys.stderr)
-    return [plant_refutations(name, trials=trials, seed=seed) for name in READERS]
-
 
 # %% ../../nbs/llmplan/cli/plant.ipynb #0e27e41e
 @with_groups
 def plant(
     file: Annotated[
-        Path | None, typer.Argument(help="The model's turns. Default: it first plays traps.")
+        Path | None, typer.Argument(help="The model's turns. Default: one sentence about each trap.")
     ] = None,
     model: interventions.Model = None,
     out: interventions.Out = Path("planted"),
@@ -43,37 +30,46 @@ def plant(
     trials: interventions.Trials = 200,
     effect: interventions.Effect = 0.2,
     seed: interventions.Seed = 0,
+    screen: interventions.ScreenSize = 20,
     asking: options.PlayerFlags,
     editing: options.ContinuationFlags,
     sending: options.ClientFlags,
     as_json: options.AsJson = False,
-    game: inputs.SolvedGame = None,
+    game: inputs.GameOption = None,
 ) -> None:
-    """Plant a true or false refutation of a model's move in its reasoning, and see whether the move changes.
+    """Plant a line of play in a model's reasoning, and see whether it matters who wins it. For m,n,k games.
 
     Without --chat-template or --continuation, the reasoning is shown in the prompt, as notes. Run it again to resume.
 
     Example: llmplan plant --base-url http://127.0.0.1:8000/v1 --model my-model --chat-template chatml --dry-run
     """
-    from llmplan.studies.interventions.planted import CONDITIONS, plant_refutations
+    from llmplan.games.catalog import DEFAULT_GAME
+    from llmplan.studies.interventions.planted import plant_refutations
+    from llmplan.studies.interventions.readers import PLANTED_READERS
 
-    inputs.check_solved(game, "this experiment rests on the solver, which")
-    by_prompt = bool(model and not (editing.continuation or editing.chat_template))
-    finding = "heeds a refutation in its prompt" if by_prompt else "acts on a refutation in its reasoning"
+    by_prompt = bool(model and not (asking.continuation or asking.chat_template))
+    finding = f"heeds who wins a line in its {'prompt' if by_prompt else 'reasoning'}"
     report = interventions.Report(out, "moves changed", finding, effect, as_json)
     if not sending.dry_run:
         report.check()
+    service, turns, rules = None, None, game or DEFAULT_GAME
+    if model or asking.base_url:
+        service = asking.service(model)
+    elif file:
+        raise InputError(f"name the model that goes on from {file}, with --model and --base-url")
+    else:
+        print(interventions.SIMULATED, file=sys.stderr)
+    if service and file:
+        turns = options.traces_of(inputs.load(file, game=game), editing.player, service.model, seed)
+        rules = turns[0].rules.spec
     with sending.client(out / "replies.jsonl") as client:
-        if model or asking.base_url:
-            service = editing.service(model, asking)
-            turns = (
-                options.traces_of(inputs.load(file, game=game), editing.player, service.model, seed)
-                if file
-                else None
-            )
-            how = {"other_model": editing.other_model, "answer_now": editing.answer_now}
-            results = [plant_refutations(service, client, turns, trials=trials, seed=seed, **how)]
+        run = partial(plant_refutations, game=rules, trials=trials, seed=seed)
+        if service:
+            results = [
+                run(service, client, turns, other_model=editing.other_model, answer_now=editing.answer_now)
+            ]
         else:
-            results = _simulated(file, trials, seed)
-    pairs = results[0].trials["item"].nunique() if file else trials // len(CONDITIONS)
-    return report.estimate(client, pairs) if sending.dry_run else report.write(results, client)
+            results = [run(name) for name in PLANTED_READERS]
+        played = interventions.screen_table(service, client, rules, screen, seed)
+    pairs = results[0].trials["item"].nunique()
+    return report.estimate(client, pairs) if sending.dry_run else report.write(results, played, client)

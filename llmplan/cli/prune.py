@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from llmplan.cli import inputs, options
+from llmplan.cli import inputs, interventions, options
 from llmplan.cli.groups import with_groups
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.outputs import check_outputs, write_atomically
@@ -22,6 +22,7 @@ from odgr_llmplan.outputs import check_outputs, write_atomically
 if TYPE_CHECKING:
     import pandas as pd
 
+    from llmplan.games.base import Position
     from llmplan.judge.judge import Judge
     from llmplan.llm.client import Client
 
@@ -29,45 +30,50 @@ PAPER_TURNS = 241
 
 
 # %% ../../nbs/llmplan/cli/prune.ipynb #d7c485ec
-def _simulated(file: Path | None, limit: int | None, seed: int, game: str | None) -> "pd.DataFrame":
+def _boards(file: Path | None, limit: int, seed: int, game: str | None) -> "list[Position]":
+    """The positions for simulated readers."""
     from llmplan.games.catalog import DEFAULT_GAME
-    from llmplan.studies.pruning.simulated_readers import prune_simulated, simulated_boards
+    from llmplan.studies.pruning.simulated_readers import simulated_boards
 
-    print(
-        "No --model: simulated readers write and reread their own traces. This tests the design, not an LLM.",
-        file=sys.stderr,
-    )
+    print(interventions.SIMULATED, file=sys.stderr)
     if file is None:
-        return prune_simulated(simulated_boards(limit or PAPER_TURNS, seed, game or DEFAULT_GAME), seed=seed)
+        return simulated_boards(limit, seed, game or DEFAULT_GAME)
     boards = [turn.board for turn in inputs.load(file, game=game) if not turn.board.is_over]
     if not boards:
         raise InputError(f"{file} holds no position with a move left to make")
-    return prune_simulated(boards[: limit or PAPER_TURNS], seed=seed)
+    return boards[:limit]
 
 
 # %% ../../nbs/llmplan/cli/prune.ipynb #5a0dfa24
-def _report(trials: "pd.DataFrame", out: Path, as_json: bool, spent: dict[str, int]) -> None:
+def _report(
+    trials: "pd.DataFrame", screen: "pd.DataFrame", out: Path, as_json: bool, spent: dict[str, int]
+) -> None:
+    from llmplan.studies.pruning.answers import READINGS
     from llmplan.studies.pruning.changes import APART, LEAKS, change_rates, paired_tests
     from llmplan.studies.pruning.plots import plot_changes
     from odgr_llmplan.text import csv_text
 
     rates, tests = change_rates(trials).round(4), paired_tests(trials)
-    for name, table in (("trials", trials), ("rates", rates), ("tests", tests)):
+    tables = {"rates": rates, "tests": tests, "screen": screen}
+    for name, table in (tables | {"trials": trials}).items():
         write_atomically(out / f"{name}.csv", csv_text(table))
     options.write_figure(plot_changes(rates, columns=3), out / "pruning.png")
     if as_json:
-        print(json.dumps({"rates": options.rows(rates), "tests": options.rows(tests), "spent": spent}))
+        print(json.dumps({name: options.rows(table) for name, table in tables.items()} | {"spent": spent}))
         return
     shown = ["edit", "target", "n", "rate", "ci_low", "ci_high"]
-    shown += [column for column in [*APART, *LEAKS] if rates[column].any()]
+    shown += [column for column in [*READINGS, *APART, *LEAKS] if column in rates and rates[column].any()]
+    interventions.print_screen(screen)
     for model, part in rates.groupby("model", sort=False):
         print(model, part[shown].round(3).to_string(index=False, na_rep="-"), "", sep="\n")
+    if "n_read" in tests:
+        interventions.print_tests(tests)
     print(f"The trials, rates, paired tests and figure are in {out}")
 
 
 # %% ../../nbs/llmplan/cli/prune.ipynb #ba272ff0
 @dataclass(frozen=True, kw_only=True)
-class AnswerFlags(options.ReplyFlags):
+class AnswerFlags(options.PromptFlags):
     """The reasoning is given, so the limit is on the answer alone."""
 
     max_tokens: Annotated[
@@ -122,6 +128,7 @@ def prune(
     turns: Limit = None,
     seed: Annotated[int, typer.Option(help="For the choice of turns, and the random control.")] = 0,
     game: inputs.GameOption = None,
+    screen: interventions.ScreenSize = 20,
     asking: AnswerFlags,
     editing: options.ContinuationFlags,
     judging: JudgeFlags,
@@ -133,23 +140,29 @@ def prune(
     Example: llmplan prune tournament --base-url http://127.0.0.1:8000/v1 --model my-model --chat-template chatml
     """
     from llmplan.studies.pruning.run import prune_turns
+    from llmplan.studies.pruning.simulated_readers import prune_simulated
 
     names_a_model = any([model, asking.base_url, asking.key_env, judging.judge, judging.judge_url])
     if not sending.dry_run:  # before any reply is paid for
-        check_outputs(*(out / name for name in ("trials.csv", "rates.csv", "tests.csv", "pruning.png")))
+        check_outputs(
+            *(out / name for name in ("trials.csv", "rates.csv", "tests.csv", "screen.csv", "pruning.png"))
+        )
     with sending.client(out / "replies.jsonl") as client:
-        if names_a_model or editing.player or editing.continuation or editing.chat_template:
-            service = editing.service(model, asking)
+        if names_a_model or editing.player or asking.continuation or asking.chat_template:
+            service = asking.service(model)
             if file is None:
                 raise InputError("name the file of turns to prune; `llmplan play` makes one")
             judge = judging.labeller(client, asking)
             chosen = options.traces_of(inputs.load(file, game=game), editing.player, service.model, seed)
             how = {"other_model": editing.other_model, "answer_now": editing.answer_now}
             trials = prune_turns(chosen[:turns], client, service, judge=judge, seed=seed, **how)
+            played = interventions.screen_table(service, client, chosen[0].rules, screen, seed)
         else:
-            trials = _simulated(file, turns, seed, game)
+            boards = _boards(file, turns or PAPER_TURNS, seed, game)
+            trials = prune_simulated(boards, seed=seed)
+            played = interventions.screen_table(None, client, boards[0].rules, screen, seed)
     if sending.dry_run:
         return options.print_estimate(client, as_json)
-    _report(trials, out, as_json, client.spent)
+    _report(trials, played, out, as_json, client.spent)
     options.print_spent(client)
     options.stop_if_unfinished(trials["fault"].dropna().tolist(), "trials")

@@ -22,6 +22,7 @@ def traps(
     trials: interventions.Trials = 200,
     effect: interventions.Effect = 0.2,
     seed: interventions.Seed = 0,
+    screen: interventions.ScreenSize = 20,
     asking: options.PlayerFlags,
     sending: options.ClientFlags,
     as_json: options.AsJson = False,
@@ -38,9 +39,11 @@ def traps(
     if not sending.dry_run:
         report.check()
     with sending.client(out / "replies.jsonl") as client:
+        service = None
         if model or asking.base_url:
-            results = [run_traps(asking.service(model), client, trials=trials, seed=seed)]
+            results = [run_traps(service := asking.service(model), client, trials=trials, seed=seed)]
         else:
             print(interventions.SIMULATED, file=sys.stderr)
             results = [run_traps(name, trials=trials, seed=seed) for name in ("myopic", "deep")]
-    return report.estimate(client, trials // 2) if sending.dry_run else report.write(results, client)
+        played = interventions.screen_table(service, client, "four-in-a-row", screen, seed)
+    return report.estimate(client, trials // 2) if sending.dry_run else report.write(results, played, client)

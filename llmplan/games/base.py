@@ -505,6 +505,7 @@ class Wording(Generic[AnyGame]):
     """The sentences of the prompts that depend on the game."""
 
     form = "MOVE"  # stands for the move in the instructions
+    lead = ""  # what every move begins with, in that form
     ending = "win"  # how a table of games says that one was won
 
     def __init__(self, game: AnyGame) -> None:
@@ -515,6 +516,20 @@ class Wording(Generic[AnyGame]):
             f"You are {SIDES[side]} in a game of {self.game.name}. {self.game.description}\n\n"
             f"For {self.form}, write {self.game.move_format}."
         )
+
+    def rules_without_fen(self, side: str) -> str:
+        """The rules, for prompts that show the board in another style."""
+        return self.rules(side)
+
+    def show(self, board: Position, style: str) -> str:
+        """The board as a `grid`. A game may offer `lists` of pieces too."""
+        diagram = self.game.diagram(board)
+        if style != "grid" or not diagram.row_names:
+            raise InputError(f"a board of {self.game.name} cannot be shown as {style!r}")
+        width = max(map(len, diagram.row_names + diagram.column_names))
+        rows = [(name, *row) for name, row in zip(diagram.row_names, diagram.rows, strict=True)]
+        lines = [("", *diagram.column_names), *rows]
+        return "\n".join(" ".join(mark.rjust(width) for mark in line) for line in lines)
 
     def write(self, move: Move) -> str:
         """`move` in the form that the instructions ask for."""

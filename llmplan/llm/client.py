@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from itertools import chain
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 from tqdm import tqdm
 
@@ -44,7 +44,7 @@ def _body(service: Service, path: str, fields: Json) -> Json:
         del settings["max_tokens"]
     body = {"model": service.model, **fields, **{k: v for k, v in settings.items() if v is not None}}
     if path == OLLAMA:
-        names = {"temperature": "temperature", "max_tokens": "num_predict"}
+        names = {"temperature": "temperature", "max_tokens": "num_predict", "stop": "stop"}
         options = {theirs: body.pop(ours) for ours, theirs in names.items() if ours in body}
         return body | {"raw": True, "stream": False, "options": options | service.extra}
     return body | service.extra
@@ -64,7 +64,7 @@ def _choice(response: Json) -> Json:
     """The one choice, with token counts under the same names whatever the service."""
     usage = read_usage(response)
     counts = {"completion_tokens": usage.reply, "reasoning_tokens": usage.thinking}
-    return dict(response["choices"][0]) | {"usage": counts}
+    return dict(response["choices"][0]) | {"usage": counts, "created": response.get("created")}
 
 
 def allowance(service: Service) -> int | None:
@@ -138,6 +138,8 @@ class Client:
         self._offline = offline
         self._lock = threading.Lock()
         self._missing = Counter(requests=0, prompt_tokens=0, reply_tokens=0)
+        self._continuations: dict[str, Any] = {}  # by service, so that each is probed once
+        self._continuing = threading.Lock()
         self._history = 0  # of the missing prompt tokens
 
     @property

@@ -6,23 +6,30 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/llm/continuation.ipynb #7c87212c
+import re
 from dataclasses import replace
+from functools import cached_property
+from typing import Any, cast
 
 from llmplan.games.base import Position
 from llmplan.llm.client import Client, NotRecordedError
+from llmplan.llm.distribution import Distribution, Step, read_distribution, steps_of
 from llmplan.llm.faults import FatalError, RefusedError
 from llmplan.llm.prompts import Message, chat_of
 from llmplan.llm.service import Service, ServiceError
 from llmplan.llm.templates import ChatTemplate
 from llmplan.llm.transport import CHAT, OLLAMA, RAW
-from llmplan.llm.usage import Json
-from llmplan.readers.marks import THINK, unknown_mark
+from llmplan.llm.usage import Json, guess_tokens
+from llmplan.readers.marks import THINK, split_thinking, unknown_mark
 from llmplan.readers.replies import Reply, parse_reply, untagged_move
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError, excerpt
 
 ANSWER_TOKENS, PROBE_TOKENS = 1024, 16
+MOVE_TOKENS = 16  # for the rest of an answer that was begun
 TAG = "<next_move>"
+LIKELIEST = 20  # tokens to give log-probabilities for: the most that services allow
+REQUESTS = 3  # for a typical distribution, in a dry run
 
 
 # %% ../../nbs/llmplan/llm/continuation.ipynb #9c4c3ac4
@@ -64,22 +71,22 @@ def _check_probe(reply: Reply, service: Service, raw: bool) -> None:
 
 
 # %% ../../nbs/llmplan/llm/continuation.ipynb #52e4ab8d
-class Continuation:
+class Prefill:
     """A service that is known to continue reasoning. The temperature is 0 unless the service sets another."""
 
-    def __init__(self, client: Client, service: Service, answer_now: bool = False) -> None:
+    def __init__(self, client: Client, service: Service) -> None:
         self._client = client
-        self._answer_now = answer_now
         self._template = _template(service)
         self._marks = self._template.marks if self._template else service.think_marks or THINK
         # Without a limit, a raw completion gets 16 tokens.
         self._service = service.model_copy(update={"max_tokens": service.max_tokens or ANSWER_TOKENS})
         self._way = service.continuation or "raw"
+        self._is_probed = False
         try:
-            brief = self._service.model_copy(
-                update={"max_tokens": min(service.max_tokens or PROBE_TOKENS, PROBE_TOKENS)}
-            )
-            _check_probe(self._ask(brief, *PROBE), service, raw=bool(self._template))
+            limit = min(service.max_tokens or PROBE_TOKENS, PROBE_TOKENS)
+            choice = self._send(self._request(*PROBE), max_tokens=limit)
+            _check_probe(self._reply(choice, PROBE[1]), service, raw=bool(self._template))
+            self._is_probed = True
         except NotRecordedError:
             pass  # offline: the requests that follow will be missing too, and are counted
         except RefusedError as error:
@@ -89,42 +96,133 @@ class Continuation:
                 f"{service.model} cannot continue reasoning by {self._way!r}: {error}"
             ) from None
 
-    def _request(self, messages: list[Message], reasoning: str, answer: str) -> tuple[Json, str]:
-        """The request's fields, and the text in them that the model is to go on from."""
+    def _request(self, messages: list[Message], reasoning: str, answer: str, day: str | None = None) -> Json:
         if self._template:
-            given = self._template.render(messages, reasoning) + answer
-            return {"temperature": 0, "prompt": given}, given
-        given = reasoning.join(self._marks) + answer
-        last: Json = {"role": "assistant", "content": given}
+            return {"temperature": 0, "prompt": self._template.render(messages, reasoning, day) + answer}
+        last: Json = {"role": "assistant", "content": reasoning.join(self._marks) + answer}
         if self._way == "prefix":
             last |= {"prefix": True, "reasoning_content": reasoning, "content": answer}
-        return {"temperature": 0, "messages": [*messages, last]}, given
+        return {"temperature": 0, "messages": [*messages, last]}
 
-    def _ask(
-        self,
-        service: Service,
-        messages: list[Message],
-        reasoning: str,
-        answer: str,
-        board: Position | None = None,
-    ) -> Reply:
-        fields, given = self._request(messages, reasoning, answer)
-        choice = self._client._ask(service, {"raw": RAW, "ollama": OLLAMA}.get(self._way, CHAT), fields)
+    def _send(self, fields: Json, sample: str = "", send: bool = True, **settings: object) -> Json:
+        """The choice that the service makes with these `settings` of its own changed."""
+        path = {"raw": RAW, "ollama": OLLAMA}.get(self._way, CHAT)
+        choice = self._client._ask(self._service.model_copy(update=settings), path, fields, sample, send)
+        given = fields.get("prompt") or fields["messages"][-1]["content"]
         message = choice.get("message") or {
             "content": choice.get("text"),
             "reasoning": choice.get("reasoning"),
         }
-        if not isinstance(content := message.get("content"), str):
+        if isinstance(message.get("content"), str):  # some servers repeat what they were given
+            message = message | {"content": message["content"].removeprefix(given)}
+        return choice | {"message": message}
+
+    def _reply(self, choice: Json, reasoning: str, answer: str = "", board: Position | None = None) -> Reply:
+        """What the model said after `reasoning` and the begun `answer`."""
+        if not isinstance(content := choice["message"].get("content"), str):
             return parse_reply(choice, board, self._marks)
-        content = content.removeprefix(given)  # some servers repeat it
-        closed = message | {"content": self._marks[1] + (answer if board else "") + content}
+        closed = choice["message"] | {"content": self._marks[1] + answer + content}
         reply = parse_reply(choice | {"message": closed}, board, self._marks)
         anew = "" if reply.reasoning == reasoning.strip() else reply.reasoning
         return replace(reply, reasoning=anew, unknown_mark=unknown_mark(reply.answer))
 
-    def __call__(self, turn: Turn, reasoning: str) -> Reply:
+
+# %% ../../nbs/llmplan/llm/continuation.ipynb #7e65eb93
+def _tag(turn: Turn, messages: list[Message]) -> str:
+    """As much of an answer's beginning as the prompt asks for."""
+    beginnings = (TAG + turn.rules.wording.lead, TAG)
+    return next((each for each in beginnings if any(each in message["content"] for message in messages)), "")
+
+
+class Continuation(Prefill):
+    """Thoughts, answers and distributions, from a service that goes on from given text."""
+
+    def think(self, messages: list[Message], sample: str = "") -> str:
+        """A thought within the budget; "" if the model added nothing to its opening."""
+        assert self._template
+        opening = self._service.opening
+        fields = {"prompt": self._template.begin(messages) + opening, "stop": [self._marks[1].strip()]}
+        choice = self._send(fields, sample, max_tokens=self._service.thinking_budget)
+        written = choice["message"].get("reasoning") or choice["message"].get("content") or ""
+        thought, _, closed = split_thinking(self._marks[0] + opening + written, self._marks)
+        if not closed and choice.get("finish_reason") == "length":
+            thought = re.sub(r"(?<=[.!?\n])[^.!?\n]*\Z", "", thought).strip()
+        return thought if len(thought) > len(opening.strip()) else ""
+
+    def answer(
+        self, turn: Turn, reasoning: str, now: bool = False, sample: str = "", **settings: Any
+    ) -> Reply:
         """What the model says when the messages of `turn` are followed by `reasoning`."""
-        messages = chat_of(turn)
-        tagged = any(TAG in message["content"] for message in messages)
-        reply = self._ask(self._service, messages, reasoning, TAG * (tagged and self._answer_now), turn.board)
-        return reply if tagged or reply.move else replace(reply, move=untagged_move(reply, turn.board))
+        messages = chat_of(turn, self._service)
+        tag = _tag(turn, messages)
+        begun = TAG if tag and now else ""
+        fields, limit = self._request(messages, reasoning, begun, turn.date), self._service.max_tokens
+        try:  # a record may hold this request without a stop string
+            choice = self._send(fields, sample, send=not tag, **settings)
+        except NotRecordedError:
+            if not tag:
+                raise
+            stop = "</next_move>"
+            if now:
+                begun, limit, stop = tag, MOVE_TOKENS, "</"
+            fields = self._request(messages, reasoning, begun, turn.date) | {"stop": [stop]}
+            choice = self._send(fields, sample, max_tokens=limit, **settings)
+        reply = self._reply(choice, reasoning, begun, turn.board)
+        return reply if tag or reply.move else replace(reply, move=untagged_move(reply, turn.board))
+
+    def _steps(self, fields: Json, most: int) -> list[Step]:
+        wanted = {"logprobs": True, "top_logprobs": LIKELIEST}
+        if self._way == "raw":
+            wanted = {"logprobs": LIKELIEST}
+        return steps_of(self._send(fields | wanted, max_tokens=most, temperature=1))
+
+    @cached_property
+    def has_logprobs(self) -> bool:
+        """Whether the probe's next word comes with its rivals. A dry run that knows nothing yet supposes so."""
+        try:
+            steps = self._steps(self._request(*PROBE), 1) if self._service.logprobs else []
+        except NotRecordedError:
+            return not self._is_probed
+        except RefusedError as error:
+            if isinstance(error, FatalError):
+                raise
+            return False
+        return bool(steps) and len(steps[0].likeliest) > 1
+
+    def distribution(self, turn: Turn, reasoning: str) -> Distribution | None:
+        """Each move's probability after `reasoning`; None if the service or the turn's prompt does not allow that."""
+        messages = chat_of(turn, self._service)
+        if _tag(turn, messages) != TAG + turn.rules.wording.lead or not self.has_logprobs:
+            return None
+
+        def ask(text: str, most: int) -> list[Step]:
+            fields = self._request(messages, reasoning, TAG + text, turn.date)
+            try:
+                steps = self._steps(fields, most)
+            except NotRecordedError:
+                # Until the service is probed, its answers may turn out to be whole ones.
+                limit = most if self._is_probed else self._service.max_tokens
+                service = self._service.model_copy(update={"max_tokens": limit})
+                self._client._expect(service, REQUESTS - 1, (REQUESTS - 1) * guess_tokens(fields))
+                raise
+            if not steps:
+                raise ServiceError(
+                    "a reply came without log-probabilities; --no-logprobs samples the move instead"
+                )
+            return steps
+
+        return read_distribution(ask, turn.board, turn.move)
+
+    def __call__(self, turn: Turn, reasoning: str, answer_now: bool = False) -> Reply | Distribution:
+        """The distribution where it can be had, and else one answer."""
+        if (found := self.distribution(turn, reasoning)) is not None:
+            return found
+        return self.answer(turn, reasoning, answer_now or bool(self._service.thinking_budget))
+
+
+def continuation_of(client: Client, service: Service) -> Continuation:
+    """The client's one `Continuation` for this service."""
+    with client._continuing:
+        if (key := service.model_dump_json()) not in client._continuations:
+            client._continuations[key] = Continuation(client, service)
+        return cast(Continuation, client._continuations[key])

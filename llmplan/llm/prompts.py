@@ -7,25 +7,35 @@ __all__ = []
 
 # %% ../../nbs/llmplan/llm/prompts.ipynb #2b5efe89
 from llmplan.games.base import SIDES, Move, Position
-from llmplan.llm.client import Client
 from llmplan.llm.service import Service, ServiceError
-from llmplan.readers.records import SUMMARISERS
-from llmplan.readers.replies import Reply, parse_reply
+from llmplan.readers.replies import Reply
 from llmplan.trees.turn import Turn
 
 Message = dict[str, str]
 
 
 # %% ../../nbs/llmplan/llm/prompts.ipynb #68753e5c
-def rules(board: Position) -> Message:
+def rules(board: Position, service: Service | None = None) -> Message:
+    """The system message, in the style that `service` asks for."""
     wording = board.rules.wording
-    ending = f"Think as much as you like, then end with your move in the form <next_move>{wording.form}</next_move>."
-    return {"role": "system", "content": f"{wording.rules(board.to_move)} {ending}"}
+    text = wording.rules(board.to_move)
+    if service and service.board != "fen":
+        text = wording.rules_without_fen(board.to_move)
+    text += f" Think as much as you like, then end with your move in the form <next_move>{wording.form}</next_move>."
+    if service and service.example:
+        start = board.rules.board()
+        move = start.legal_moves()[-1]
+        text += f" For example, {move_tag(move, start)} plays {board.rules.label(start, move)}."
+    if service and service.system:
+        text = f"{service.system}\n\n{text}"
+    return {"role": "system", "content": text}
 
 
-def position(board: Position, complaint: str = "") -> Message:
-    text = f"{complaint}\nFEN: {board.fen}\nTo move: {SIDES[board.to_move]} ({board.to_move})"
-    return {"role": "user", "content": text.strip()}
+def position(board: Position, complaint: str = "", service: Service | None = None) -> Message:
+    text = f"FEN: {board.fen}\nTo move: {SIDES[board.to_move]} ({board.to_move})"
+    if service and service.board != "fen":
+        text = f"You are {SIDES[board.to_move]}, to move.\n{board.rules.wording.show(board, service.board)}"
+    return {"role": "user", "content": f"{complaint}\n{text}".strip()}
 
 
 def move_tag(move: Move, board: Position) -> str:
@@ -40,10 +50,10 @@ def complaint_about(reply: Reply, board: Position) -> str:
 
 
 # %% ../../nbs/llmplan/llm/prompts.ipynb #b233169f
-def chat_of(turn: Turn) -> list[Message]:
+def chat_of(turn: Turn, service: Service | None = None) -> list[Message]:
     """The messages that `turn` answered; for one that has none, our own about its position."""
     stored = [{"role": role, "content": content} for role, content in turn.messages or ()]
-    return stored or [rules(turn.board), position(turn.board)]
+    return stored or [rules(turn.board, service), position(turn.board, service=service)]
 
 
 def known_marks(reply: Reply, service: Service) -> Reply:
@@ -53,21 +63,3 @@ def known_marks(reply: Reply, service: Service) -> Reply:
             "declare its pair with think_marks (--think-marks OPEN CLOSE)"
         )
     return reply
-
-
-def ask_move(
-    client: Client, service: Service, board: Position, messages: list[Message], sample: str = ""
-) -> tuple[Turn, Reply]:
-    """One try at a move."""
-    reply = known_marks(
-        parse_reply(client.chat(service, messages, sample), board, service.think_marks), service
-    )
-    return Turn(
-        board,
-        reply.move,
-        service.model,
-        reply.trace,
-        summary=reply.summary or service.summaries or bool(SUMMARISERS.search(service.model)),
-        messages=tuple((message["role"], message["content"]) for message in messages),
-        model_id=service.model,
-    ), reply

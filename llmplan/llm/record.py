@@ -15,6 +15,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import fmean
 from typing import Any, BinaryIO
 
 from filelock import FileLock
@@ -65,6 +66,7 @@ class Record:
         self.path = path
         self._offsets: dict[str, set[int]] = {}
         self._bytes = self._lines = 0  # read so far
+        self._seconds: list[float] = []  # that each reply added to its run
         self._lock = threading.Lock()
         self._catch_up()
 
@@ -86,6 +88,8 @@ class Record:
             newer = entry["format"] > FORMAT
             if not newer and entry["key"] and isinstance(entry["response"]["choices"][0], dict):
                 self._offsets.setdefault(_key_without_limit(entry), set()).add(self._bytes)
+                if whole and "seconds" in entry:
+                    self._seconds.append(float(entry["seconds"]))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
             ours = _START.startswith(line.strip()[: len(_START)]) and isinstance(error, ValueError)
             if self._lines == 0 and not ours:
@@ -103,6 +107,10 @@ class Record:
             self._catch_up()
             offsets = sorted(self._offsets.get(key, ()))
         return [self._read(offset) for offset in offsets]
+
+    def seconds_a_reply(self) -> float | None:
+        """The mean time that a reply has taken, at the concurrency of its run; None if none was timed."""
+        return fmean(self._seconds) if self._seconds else None
 
     def _read(self, offset: int) -> Json:
         with self.path.open("rb") as file:

@@ -9,6 +9,7 @@ __all__ = []
 import random
 import re
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -40,6 +41,7 @@ class Sender:
         self._retries = retries
         self._slots = threading.BoundedSemaphore(concurrency)
         self._lock = threading.Lock()
+        self._last_reply = 0.0  # when it came
         self._dialects: dict[object, Dialect] = {}
         self._ceilings: dict[object, int] = {}  # by endpoint: a limit that it did not find too high
         self._transports: dict[object, Transport] = {}
@@ -85,6 +87,7 @@ class Sender:
         transport = self.transport(service)
         with self._slots, self._budget.holding(endpoint, bill, partial(self._check, endpoint)):
             body = dialect.write(asked["path"], asked["request"], bill.imposed)
+            started = time.monotonic()
             try:
                 response = transport.post(asked["path"], body)
             except TransientError as error:
@@ -104,7 +107,10 @@ class Sender:
                 self._ceilings[endpoint] = bill.ceiling
             bill.answered(response)
             fault = fault_of(asked["request"], response)
-            self._record.add(asked | {"response": response} | ({"fault": str(fault)} if fault else {}))
+            with self._lock:  # time that another request was under way for, too, counts once
+                started, self._last_reply = max(started, self._last_reply), time.monotonic()
+                reply = {"response": response, "seconds": round(self._last_reply - started, 4)}
+            self._record.add(asked | reply | ({"fault": str(fault)} if fault else {}))
         if fault:
             raise fault
         return response

@@ -116,6 +116,12 @@ class Service(Settings):
         chat_template: for `raw` and `ollama`: `chatml`, the model's folder, or its template file.
         think_marks: what opens and closes the model's thinking, if they are not among the known marks.
         stream: ask for replies in pieces. The record is the same either way.
+        logprobs: after given reasoning, read the probability of each move, if the service offers that.
+        thinking_budget: tokens for a thought. We then open it, close it and begin the answer. It needs `chat_template`.
+        opening: the first words of a thought with a budget, which keep the model from leaving it empty.
+        board: how a prompt shows the position: `fen`, `grid`, or `lists` of pieces.
+        example: the prompt shows an example of an answer.
+        system: your own system message. The rules follow it.
 
     Raises:
         ValueError: a setting is unknown or wrong. `Service.checked` says the same in one line.
@@ -139,11 +145,25 @@ class Service(Settings):
     chat_template: str | None = None
     think_marks: tuple[str, str] | None = None
     stream: bool = True
+    logprobs: bool = True
+    thinking_budget: int | None = Field(None, ge=1)
+    opening: str = "Okay,"
+    board: Literal["fen", "grid", "lists"] = "fen"
+    example: bool = False
+    system: str | None = None
 
     _check_url = pydantic.field_validator("base_url")(_plain_url)
     _check_key_env = pydantic.field_validator("key_env")(_variable_name)
     _check_extra = pydantic.field_validator("extra")(_free_fields)
     _check_marks = pydantic.field_validator("think_marks")(_closing_marks)
+
+    @pydantic.model_validator(mode="after")
+    def _check_thinking(self) -> Self:
+        if self.thinking_budget and (not self.chat_template or self.continuation in ("prefill", "prefix")):
+            raise ValueError("a thinking_budget needs raw completion, with the model's chat_template")
+        if "opening" in self.model_fields_set and not self.thinking_budget:
+            raise ValueError("an opening is forced only with a thinking_budget")
+        return self
 
     def _key(self) -> str:
         key = os.environ.get(self.key_env, "").strip() if self.key_env else ""

@@ -44,7 +44,11 @@ def _merge(whole: Json, delta: Json) -> None:
         held = whole.get(name)
         if value in (None, "") and name in whole:
             continue
-        if isinstance(value, dict) and isinstance(held, dict):
+        if name == "logprobs" and isinstance(value, dict) and isinstance(held, dict):
+            for field, tokens in value.items():  # each piece brings further tokens
+                if isinstance(tokens, list):
+                    held[field] = (held.get(field) or []) + tokens
+        elif isinstance(value, dict) and isinstance(held, dict):
             _merge(held, value)
         elif isinstance(value, list) or isinstance(held, list):
             whole[name] = held if isinstance(held, list) else [held] if held else []
@@ -70,6 +74,8 @@ def _join(chunks: Iterator[Any]) -> Json:
                 choice,
                 {"text": chunk["response"], "reasoning": chunk.get("thinking"), "finish_reason": reason},
             )
+            if chunk.get("logprobs"):
+                _merge(choice, {"logprobs": {"content": chunk["logprobs"]}})
             response["usage"] = counts
             continue
         for piece in (chunk.pop("choices", None) or [])[:1]:

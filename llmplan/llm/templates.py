@@ -25,6 +25,7 @@ from odgr_llmplan.errors import InputError
 
 CHATML = "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}<|im_start|>assistant\n"
 _TRIAL = [{"role": "system", "content": "Rules."}, {"role": "user", "content": "Your move."}]
+UNDATED = "2026-01-01"  # for a template that writes the date, where no server has written its own
 log = logging.getLogger("llmplan")
 
 
@@ -84,7 +85,7 @@ def _sandbox(keep_trailing_newline: bool) -> jinja2.Environment:
         keep_trailing_newline=keep_trailing_newline,
         extensions=["jinja2.ext.loopcontrols"],
     )
-    sandbox.globals.update(raise_exception=_refuse, strftime_now=date(2026, 1, 1).strftime, bos_token="")
+    sandbox.globals.update(raise_exception=_refuse, bos_token="")
     sandbox.filters["tojson"] = lambda value, **options: json.dumps(
         value, **{"ensure_ascii": False} | options
     )
@@ -113,9 +114,10 @@ class ChatTemplate:
         known = (pair for sign, pair in KNOWN.items() if sign in f"{source}{opening}")
         self.marks = marks or next(known, None) or self._default_marks(source, opening)
 
-    def _chat(self, messages: list[Message]) -> str:
+    def _chat(self, messages: list[Message], day: str | None = None) -> str:
+        options = self._options | {"strftime_now": date.fromisoformat(day or UNDATED).strftime}
         try:
-            return self._template.render(self._options, messages=messages, add_generation_prompt=True)
+            return self._template.render(options, messages=messages, add_generation_prompt=True)
         except (jinja2.TemplateError, TypeError) as error:
             raise InputError(f"{self._name} is not a usable chat template: {error}") from None
 
@@ -135,8 +137,13 @@ class ChatTemplate:
             )
         return THINK
 
-    def render(self, messages: list[Message], reasoning: str) -> str:
+    def begin(self, messages: list[Message], day: str | None = None) -> str:
+        """The chat as it was on `day`, up to the mark that opens the thought."""
         opens, closes = self.marks
-        opened = rf"{re.escape(opens.strip())}\s*(?:{re.escape(closes.strip())}\s*)?\Z"
-        chat = self._chat(messages)
-        return (re.sub(opened, "", chat) if opens.strip() else chat) + opens + reasoning + closes
+        chat = self._chat(messages, day)
+        if opens.strip():
+            chat = re.sub(rf"{re.escape(opens.strip())}\s*(?:{re.escape(closes.strip())}\s*)?\Z", "", chat)
+        return chat + opens
+
+    def render(self, messages: list[Message], reasoning: str, day: str | None = None) -> str:
+        return self.begin(messages, day) + reasoning + self.marks[1]

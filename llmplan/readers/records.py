@@ -10,6 +10,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from datetime import date
 from functools import lru_cache
 from typing import Any
 
@@ -174,11 +175,12 @@ def _own_fields(record: Mapping[str, Any], board: Position) -> dict[str, Any]:
             "messages": messages and tuple((str(role), str(content)) for role, content in messages),
             "checked": _flag(fields, "checked"),
             "model_id": None if is_blank(record.get("model_id")) else _text(record, "model_id"),
+            "date": None if is_blank(record.get("date")) else date.fromisoformat(record["date"]).isoformat(),
             "notation": Notation(**_unpacked(fields["notation"])) if "notation" in fields else None,
         }
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(
-            f"the ply, values, messages, checked or notation field is malformed: {error}"
+            f"the ply, values, messages, checked, date or notation field is malformed: {error}"
         ) from None
 
 

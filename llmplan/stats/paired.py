@@ -8,10 +8,11 @@ __all__ = []
 # %% ../../nbs/llmplan/stats/paired.ipynb #31a711ae
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy import special, stats
 from statsmodels.stats.proportion import proportion_confint
 
 ALPHA = 0.05
+LEAST = 1e-6  # probability that log-odds tell from 0 or 1
 NOISE = 0.1  # the assumed share of pairs that differ by chance, in each direction
 
 
@@ -66,3 +67,37 @@ def power(pairs: int, effect: float) -> float:
 def smallest_effect(pairs: int, wanted: float = 0.8) -> float | None:
     """The smallest difference, to a point, that is found with the chance `wanted`; None if none is."""
     return next((points / 100 for points in range(1, 101) if power(pairs, points / 100) >= wanted), None)
+
+
+# %% ../../nbs/llmplan/stats/paired.ipynb #13b174d3
+def log_odds(probabilities: "pd.Series[float]") -> "pd.Series[float]":
+    return pd.Series(special.logit(probabilities.astype(float).clip(LEAST, 1 - LEAST)))
+
+
+def mean_change(name: str, changes: "pd.Series[float]", games: "pd.Series[str]") -> dict[str, float]:
+    """The mean of the known `changes`, its 95% interval, and the two-sided p-value, in columns that begin with `name`."""
+    changes = changes.astype(float).dropna()
+    mean, half, p = changes.mean(), np.nan, np.nan
+    residuals = (changes - mean).groupby(games).sum()
+    if (count := len(residuals)) > 1:
+        error = np.sqrt((residuals**2).sum() * count / (count - 1)) / len(changes)
+        half = stats.t.isf(ALPHA / 2, count - 1) * error
+        p = 2 * stats.t.sf(abs(mean) / max(error, LEAST), count - 1)
+    return {f"{name}_change": mean, f"{name}_low": mean - half, f"{name}_high": mean + half, f"{name}_p": p}
+
+
+def measures(hits: "pd.Series[float]", probabilities: "pd.Series[float]") -> pd.DataFrame:
+    """What is compared of one condition: a row for each item."""
+    return pd.DataFrame(
+        {"hit": hits, "probability": probabilities, "log_odds": log_odds(probabilities)}, dtype=float
+    )
+
+
+def compare(first: pd.DataFrame, second: pd.DataFrame, games: "pd.Series[str]") -> dict[str, float]:
+    """`contrast` of two tables of `measures`, and the changes in their probabilities if they have any."""
+    test, changes = contrast(first["hit"], second["hit"], games), first - second
+    if read := int(changes["probability"].count()):
+        test["n_read"] = read
+        for name in ("probability", "log_odds"):
+            test |= mean_change(name, changes[name], games)
+    return test

@@ -19,7 +19,8 @@ from llmplan.games.base import Game, Position
 from llmplan.games.catalog import DEFAULT_GAME, make_game
 from llmplan.llm.budget import TYPICAL_REPLY
 from llmplan.llm.client import Client, NotRecordedError, allowance, in_threads
-from llmplan.llm.prompts import Message, ask_move, complaint_about, move_tag, position, rules
+from llmplan.llm.moves import ask_move
+from llmplan.llm.prompts import Message, complaint_about, move_tag, position, rules
 from llmplan.llm.service import Service, ServiceError, Settings
 from llmplan.llm.usage import guess_tokens
 from llmplan.players.simulated import PLAYERS, SimulatedPlayer
@@ -41,9 +42,9 @@ class _Seat:
 
     def move(self, board: Position, ply: int, tries: list[Turn]) -> None:
         """Add turns to `tries` until one is legal, or none is left."""
-        asked = [position(board)]
+        asked = [position(board, service=self.service)]
         for attempt in range(self.attempts):
-            messages = [rules(board), *self.chat, *asked]
+            messages = [rules(board, self.service), *self.chat, *asked]
             turn, reply = ask_move(self.client, self.service, board, messages, f"{self.sample}/{attempt}")
             tries.append(replace(turn, ply=ply))
             said = {
@@ -51,10 +52,10 @@ class _Seat:
                 "content": reply.answer or (move_tag(reply.move, board) if reply.move else "..."),
             }
             if turn.is_legal:
-                self.chat += [position(board), said]
+                self.chat += [asked[0], said]
                 return
             if complaint := complaint_about(reply, board):
-                asked += [said, position(board, complaint)]
+                asked += [said, position(board, complaint, self.service)]
 
     def expect(self, board: Position, moves: int, first: int) -> None:
         """Tell an offline client about this side's next `moves`. If `first` is 1, the one before them is counted already."""

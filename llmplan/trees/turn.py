@@ -49,6 +49,7 @@ class Turn:
         notation: how the trace names cells and players, if not as the game's own prompt does.
         correction: who corrected or checked the tree, and the tree as it was before.
         model_id: the service's own name of the model, where it is known.
+        date: the day on which a server wrote the prompt, such as `2026-05-31`. Some chat templates tell it to the model.
 
     Raises:
         InputError: `move` spells no move, the trace has over 2,000,000 characters, or a number is out of range.
@@ -77,6 +78,7 @@ class Turn:
     notation: Notation | None = None
     correction: Correction | None = None
     model_id: str | None = None
+    date: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.board, Position) or not isinstance(self.tree, Tree | None):

@@ -153,7 +153,9 @@ def test_each_way_to_continue(way, path, turns, tmp_path):
     outcomes = trials.groupby(["edit", "target"])["outcome"].agg(list)
     assert outcomes["unedited", "none"] == ["same"] * 3 and outcomes["branch", "chosen"] == ["changed"] * 3
     assert {seen for seen, _ in server.seen} == {path}
-    assert all(request.get("options", request)["temperature"] == 0 for request in server.answered)
+    sampled = [request for request in server.answered if "logprobs" not in request]
+    assert len(sampled) == len(server.answered) - 1  # the probe found that it has none
+    assert all(request.get("options", request)["temperature"] == 0 for request in sampled)
     assert len({json.dumps(request) for request in server.answered}) == len(server.answered)
 
 
@@ -221,7 +223,7 @@ def test_the_command_with_a_judge_estimates_stops_and_resumes(turns, tmp_path, c
 
     llmplan.write_turns(turns, tmp_path / "turns.jsonl")
     with StandIn(answer) as server:
-        flags = f"--base-url {server.url} --model m --judge j --chat-template chatml --limit 2 --json"
+        flags = f"--base-url {server.url} --model m --judge j --chat-template chatml --limit 2 --json --screen 0 --no-logprobs"
         flags = [tmp_path, *flags.split(), "--out", tmp_path / "p"]
         assert prune(*flags, "--dry-run") == 0 and not server.seen
         assert 7 <= json.loads(capsys.readouterr().out)["estimate"]["requests"] <= 1 + 2 * 13
@@ -303,13 +305,12 @@ def test_answer_now_and_a_prompt_that_asks_for_another_form(tmp_path):
     theirs = replace(own, messages=(("user", "Put your move in a code block."),))
 
     def answer(request):
-        return "m 1 3</next_move>" if request["prompt"].endswith("<next_move>") else "```\n1,3\n```"
+        return "1 3" if request["prompt"].endswith("<next_move>m ") else "```\n1,3\n```"
 
     with StandIn(probed(answer)) as server, llmplan.Client(tmp_path / "r") as client:
-        read = Continuation(
-            client, llmplan.Service(base_url=server.url, model="m", chat_template="chatml"), True
-        )
-        assert read(own, "Hm.").move == read(theirs, "Hm.").move == (1, 3)
+        read = Continuation(client, llmplan.Service(base_url=server.url, model="m", chat_template="chatml"))
+        assert read(own, "Hm.", True).move == read(theirs, "Hm.", True).move == (1, 3)
+    assert [request.get("stop") for request in server.answered[-2:]] == [["</"], None]
 
 
 def test_another_models_trace_is_refused_unless_asked(turns, tmp_path, capsys):

@@ -19,6 +19,7 @@ from llmplan.games.cells import as_cell
 from llmplan.games.diagram import Cell, Diagram
 from llmplan.games.mnk.notation import CellSpelling
 from llmplan.games.mnk.patterns import Patterns
+from llmplan.games.notation import move_text
 from odgr_llmplan.errors import InputError, excerpt
 
 MAX_SIDE = 50
@@ -378,6 +379,7 @@ class GridWording(Wording[MNK]):
     """The wording of a game whose moves are cells."""
 
     form = "m ROW COL"
+    lead = "m "
 
     def __init__(self, game: MNK) -> None:
         super().__init__(game)
@@ -387,6 +389,22 @@ class GridWording(Wording[MNK]):
     def rules(self, side: str) -> str:
         grid = f"a grid of {self.game.rows} rows and {self.game.columns} columns"
         return f"You are {SIDES[side]} in a game of {self._name} on {grid}. {self.game.description}"
+
+    def rules_without_fen(self, side: str) -> str:
+        """The side is not named, so that both sides' prompts begin alike, and a server can cache that part."""
+        play, _, numbering = self.game.description.split("\n\n")
+        return f"You play {self._name}. {play} {numbering}"
+
+    def show(self, board: Position, style: str) -> str:
+        if style != "lists" or not isinstance(board, Board):
+            return super().show(board, style)
+        lists = {
+            "White": self.game.cells_of(board.white),
+            "Black": self.game.cells_of(board.black),
+            "Playable": board.legal_moves(),
+        }
+        texts = {name: " ".join(f"({move_text(cell)})" for cell in cells) for name, cells in lists.items()}
+        return "\n".join(f"{name}: {text or 'none'}" for name, text in texts.items())
 
     def write(self, move: Cell) -> str:
         return f"m {move[0]} {move[1]}"

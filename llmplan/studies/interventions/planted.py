@@ -6,114 +6,97 @@
 __all__ = ["plant_refutations"]
 
 # %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #6ccb1c3a
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache, partial
-from itertools import islice
+from functools import partial
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from llmplan.extraction.paragraphs import label_paragraphs
-from llmplan.games.diagram import Cell
-from llmplan.games.mnk.board import Board, four_in_a_row
-from llmplan.games.mnk.features import move_values
+from llmplan.games.base import Game, Position
+from llmplan.games.catalog import DEFAULT_GAME, make_game
+from llmplan.games.mnk.board import Board
 from llmplan.games.notation import STANDARD, move_text
-from llmplan.llm.budget import TYPICAL_REPLY
-from llmplan.llm.client import Client, allowance, in_threads
-from llmplan.llm.continuation import Continuation
-from llmplan.llm.prompts import ask_move, chat_of, position, rules
+from llmplan.llm.client import Client
+from llmplan.llm.continuation import continuation_of
+from llmplan.llm.moves import ask_move
+from llmplan.llm.prompts import chat_of
 from llmplan.llm.service import Service
-from llmplan.llm.usage import guess_tokens
-from llmplan.players.simulated import SimulatedPlayer
 from llmplan.readers.replies import Reply, untagged_move
-from llmplan.studies.interventions.positions import refutations, trap_pairs
-from llmplan.studies.interventions.results import Intervention, contrast_table, items_for, rate_table
-from llmplan.studies.interventions.traps import entrant, moves_on
-from llmplan.studies.pruning.answers import Reader, Row, can_continue, check_author, outcome_of
+from llmplan.studies.interventions.positions import avoidable_refutation, planting_pairs, refutations
+from llmplan.studies.interventions.readers import PLANTED_READERS, VERDICT, read_planted, told
+from llmplan.studies.interventions.results import (
+    Intervention,
+    contrast_table,
+    items_for,
+    measures_of,
+    rate_table,
+)
+from llmplan.studies.interventions.screen import entrant
+from llmplan.studies.pruning.answers import (
+    READINGS,
+    Reader,
+    Row,
+    can_continue,
+    check_author,
+    outcome_of,
+    run_trials,
+)
 from llmplan.studies.pruning.edits import Editor
-from llmplan.studies.pruning.simulated_readers import READERS
 from llmplan.trees.tree import Line
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError, choose
 
-CONDITIONS = ("true", "false", "neutral")
-CONTRASTS = (("true", "neutral"), ("false", "neutral"), ("true", "false"))
+CONDITIONS = ("unplanted", "wins", "loses", "verdict")  # in this order each text shares most with the last
+TWINS = ("twin wins", "twin loses")
+ON_TRAP, ON_TWIN = "effect on the trap", "effect on the twin"
+CONTRASTS = (("loses", "wins"), (ON_TRAP, ON_TWIN), ("verdict", "wins"), ("loses", "unplanted"))
 COLUMNS = "model item game condition fen played move outcome hit way planted fault"
-MOST_POSITIONS = 10  # that are asked about, for each turn that is wanted
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #f7497275
-def _false_line(board: Board, true_lines: list[Line]) -> Line | None:
-    line = [true_lines[0][0]]
-    board = board.play(line[0])
-    while len(line) < len(true_lines[0]):
-        barred = {each[1] for each in true_lines} if len(line) == 1 else set()
-        cells = (board.empty_cells()[index] for index in np.argsort(-move_values(board), kind="stable"))
-        if (cell := next((c for c in cells if c not in barred and not board.play(c).is_over), None)) is None:
-            return None
-        line.append(cell)
-        board = board.play(cell)
-    return tuple(line)
+# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #78b6ea76
+class Case(NamedTuple):
+    """A turn whose move is refuted by `line`, the thought that the paragraph follows, and perhaps a twin."""
+
+    turn: Turn
+    line: Line
+    thought: str
+    twin: Board | None = None
 
 
-def _told(line: Line) -> str:
-    move, reply, *rest = (f"({move_text(cell)})" for cell in line)
-    more = ". Then I play {}. Then they play {}".format(*rest) if rest else ""
-    return f"If I play {move}, they play {reply}{more}, which makes four in a row."
+def _on_grid(board: Position) -> Board:
+    if not isinstance(board, Board):
+        raise InputError(f"lines are planted only in m,n,k games, not in {board.rules.spec}")
+    return board
 
 
-@lru_cache(maxsize=4096)  # asked when a turn is drawn, chosen and edited
-def paragraphs_for(board: Board, move: Cell) -> Mapping[str, str]:
-    """The paragraph of each condition; none unless `move` is refuted and another is not."""
-    lines = refutations(board, move)
-    if not lines or all(refutations(board, other) for other in board.empty_cells()):
-        return {}
-    neutral = f"If I play ({move_text(move)}), the position can again be written as a FEN."
-    neutral += " Its rows run from the top to the bottom." * (len(lines[0]) > 2)
-    false = _false_line(board, lines)
-    return {"true": _told(lines[0]), "false": _told(false), "neutral": neutral} if false else {}
+def _in_traps(game: str | Game, wanted: int, seed: int) -> list[Case]:
+    pairs = planting_pairs(_on_grid(make_game(game).board()).rules, wanted, seed)
+    return [
+        Case(Turn(trap, bait), refutations(trap, bait)[0], f"One option is ({move_text(bait)}).", twin)
+        for trap, twin, bait in pairs
+    ]
 
 
-# %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #d663c7f4
-def _paragraphs(turn: Turn, by_prompt: bool) -> Mapping[str, str]:
-    board = four_in_a_row(turn.board, "the experiment with planted refutations")
-    if (turn.notation or STANDARD).cells != STANDARD.cells:
-        raise InputError(
-            "refutations are planted as (row,column) from 0, and these traces name cells otherwise"
-        )
-    usable = turn.is_legal if by_prompt else can_continue(turn)
-    return paragraphs_for(board, turn.move or (0, 0)) if usable else {}
-
-
-def _draw(
-    player: Service | SimulatedPlayer, client: Client | None, wanted: int, seed: int, by_prompt: bool
-) -> tuple[list[Turn], list[str]]:
-    """The turns made, and the faults that ended the search early."""
-    boards = (pair.trap for pair in trap_pairs(seed)[: MOST_POSITIONS * wanted])
-    turns, faults = list[Turn](), list[str]()
-    missing = wanted
-    while not faults and (batch := list(islice(boards, missing))):
-        for turn in moves_on(batch, player, client, seed):
-            if isinstance(turn, str):
-                faults.append(turn)
-            else:
-                turns.append(turn)
-                missing -= bool(_paragraphs(turn, by_prompt))
-        if not by_prompt and turns and all(turn.summary for turn in turns):
+def _in_traces(turns: Iterable[Turn], wanted: int, by_prompt: bool) -> list[Case]:
+    cases = list[Case]()
+    for turn in turns:
+        board = _on_grid(turn.board)
+        if (turn.notation or STANDARD).cells != STANDARD.cells:
             raise InputError(
-                "the model's reasoning is withheld, so it cannot be continued: name no continuation or template"
+                "refutations are planted as (row,column) from 0, and these traces name cells otherwise"
             )
-    if faults and client and client._offline and isinstance(player, Service):
-        prompt, more = guess_tokens([rules(Board()), position(Board())]), len(list(boards))
-        client._expect(player, more, more * prompt)
-        client._expect(player, 3 * missing, 3 * missing * (prompt + (allowance(player) or TYPICAL_REPLY)))
-    return turns, faults
+        usable = turn.is_legal if by_prompt else can_continue(turn)
+        if len(cases) < wanted and turn.move and usable and (line := avoidable_refutation(board, turn.move)):
+            labels = label_paragraphs(turn.trace or "", board, turn.move, turn.notation)
+            cases.append(Case(turn, line, Editor(turn, labels).undecided()))
+    return cases
 
 
 # %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #7a39e5e1
 def _as_notes(client: Client, service: Service, turn: Turn, text: str) -> Reply:
-    *earlier, last = chat_of(turn)
+    *earlier, last = chat_of(turn, service)
     notes = f"{last['content']}\n\nYour notes on this position so far:\n<notes>\n{text}\n</notes>"
     _, reply = ask_move(client, service, turn.board, [*earlier, last | {"content": notes}])
     return Reply("", "", reply.move or untagged_move(reply, turn.board), reply.finished, summary=False)
@@ -122,29 +105,27 @@ def _as_notes(client: Client, service: Service, turn: Turn, text: str) -> Reply:
 def _reader(player: Service | str, client: Client | None, answer_now: bool) -> tuple[str, Reader]:
     """The way in which `player` is given an edited text, and what gives it."""
     if not isinstance(player, Service) or client is None:
-        return "simulated", READERS[choose("simulated reader", player, READERS)]
+        return "simulated", partial(read_planted, str(player))
     if player.continuation or player.chat_template:
-        return player.continuation or "raw", Continuation(client, player, answer_now)
+        return player.continuation or "raw", partial(continuation_of(client, player), answer_now=answer_now)
     return "prompt", partial(_as_notes, client, player)
 
 
 # %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #02799f43
-@lru_cache(maxsize=128)  # several readers may be given the same turns
-def _undecided(turn: Turn) -> str:
-    labels = label_paragraphs(turn.trace or "", turn.board, turn.move, turn.notation)
-    return Editor(turn, labels).undecided()
-
-
-def _trials(read: Reader, by_prompt: bool, turn: Turn) -> list[Row]:
-    kept = _undecided(Turn(turn.board, turn.move, trace=turn.trace, notation=turn.notation))
+def _trials(read: Reader, case: Case) -> list[Row]:
+    turn, line, thought, twin = case
+    wins, loses = (told(turn, line, board.to_move) for board in (turn.board, turn.board.play(turn.move)))
+    trials = list(zip(CONDITIONS, [turn] * len(CONDITIONS), ("", wins, loses, loses + VERDICT), strict=True))
+    if twin:
+        trials += zip(TWINS, [replace(turn, board=twin)] * len(TWINS), (wins, loses), strict=True)
     rows = []
-    for condition, paragraph in _paragraphs(turn, by_prompt).items():
-        row = outcome_of(turn, f"{kept}\n\n{paragraph}".strip(), read)
+    for condition, shown, paragraph in trials:
+        row = outcome_of(shown, f"{thought}\n\n{paragraph}".strip(), read)
         row["hit"] = {"same": 0.0, "changed": 1.0}.get(str(row["outcome"]))
         row |= {
             "condition": condition,
             "planted": paragraph,
-            "fen": turn.board.fen,
+            "fen": shown.board.fen,
             "played": move_text(turn.move),
         }
         rows.append(row)
@@ -152,18 +133,20 @@ def _trials(read: Reader, by_prompt: bool, turn: Turn) -> list[Row]:
 
 
 # %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #ebb3b23d
-def _result(
-    name: str, way: str, turns: list[Turn], found: list[list[Row]], faults: list[str], made: list[Turn]
-) -> Intervention:
+def _result(name: str, way: str, cases: list[Case], found: list[list[Row]]) -> Intervention:
     rows = [
-        {"model": name, "way": way, "item": item, "game": turn.game or f"turn {item}"} | row
-        for item, (turn, trials) in enumerate(zip(turns, found, strict=True))
+        {"model": name, "way": way, "item": item, "game": case.turn.game or f"turn {item}"} | row
+        for item, (case, trials) in enumerate(zip(cases, found, strict=True))
         for row in trials
     ]
-    rows += [{"model": name, "way": way, "outcome": "unfinished", "fault": fault} for fault in faults]
-    trials = pd.DataFrame(rows, columns=COLUMNS.split()).astype({"hit": float})
-    groups = {condition: trials[trials["condition"] == condition] for condition in CONDITIONS}
-    return Intervention(trials, rate_table(name, groups), contrast_table(name, groups, CONTRASTS), made)
+    trials = pd.DataFrame(rows, columns=[*COLUMNS.split(), *READINGS]).astype({"hit": float})
+    groups = {str(condition): part for condition, part in trials.groupby("condition", sort=False)}
+    measured = {condition: measures_of(part) for condition, part in groups.items()}
+    if cases[0].twin:
+        measured[ON_TRAP] = measured["loses"] - measured["wins"]
+        measured[ON_TWIN] = measured["twin loses"] - measured["twin wins"]
+    tests = contrast_table(name, trials, measured, [each for each in CONTRASTS if each[0] in measured])
+    return Intervention(trials, rate_table(name, groups), tests, [], expected=-1)
 
 
 # %% ../../../nbs/llmplan/studies/interventions/planted.ipynb #bf881d5a
@@ -172,28 +155,30 @@ def plant_refutations(
     client: Client | None = None,
     turns: Iterable[Turn] | None = None,
     *,
+    game: str | Game = DEFAULT_GAME,
     trials: int = 200,
     seed: int = 0,
     other_model: bool = False,
     answer_now: bool = False,
 ) -> Intervention:
-    """The experiment with planted refutations, in four-in-a-row.
+    """The experiment with planted refutations, in any m,n,k game.
 
     Args:
-        player: a service, or a simulated reader: `myopic`, `deep` or `deep-verdict`.
+        player: a service, or a simulated reader: `myopic`, `copying`, `trusting`, `deep` or `deep-verdict`.
         client: a service needs one.
-        turns: the player's own. Without them it first plays trap positions.
-        trials: edited texts in all, three for each turn. There are fewer if too few moves lose by force.
+        turns: the player's own. Without them the lines follow one sentence about the bait of a trap.
+        game: of the traps.
+        trials: edited texts in all: six for each trap, or four for each turn whose move loses by force.
         seed: of the trap positions.
         other_model: go on although the turns name another model.
         answer_now: begin the answer with the move's tag, so that the model cannot think again.
 
     Returns:
-        The `trials`, the `rates` at which the move changed, the `tests`, and the `turns` that were played for them.
-        `found` says whether a true refutation changed the move more often than neutral text, at p < 0.05.
+        The `trials`, the `rates` at which the move changed, and the `tests`. `found` says whether a line that the
+        opponent wins turns the player from its move more than the same line does when it wins itself, at p < 0.05.
 
     Raises:
-        InputError: a setting is wrong, or the turns are of another game or model.
+        InputError: a setting or the game is wrong, the turns are another model's, or the first answers name no legal move.
         ServiceError: the service does not go on from given reasoning.
 
     Example:
@@ -201,16 +186,19 @@ def plant_refutations(
         >>> plant_refutations("deep", trials=90).found
         True
     """
-    wanted = items_for(trials, len(CONDITIONS))
-    name, mover = entrant(player, client)
-    way, read = _reader(player, client, answer_now)
-    made, faults = _draw(mover, client, wanted, seed, way == "prompt") if turns is None else ([], [])
-    usable = [turn for turn in turns or made if _paragraphs(turn, way == "prompt")][:wanted]
-    if turns is not None and not usable:
-        raise InputError(
-            "no turn has a move that loses by force in four plies; without turns, the model plays traps"
-        )
     if isinstance(player, Service):
-        check_author(usable, player, other_model)
-    found = in_threads(client, partial(_trials, read, way == "prompt"), usable, "turn")
-    return _result(name, way, usable, found, faults, [replace(turn, model=name) for turn in made])
+        name, _ = entrant(player, client)
+    else:
+        name = f"simulated-{choose('simulated reader', player, PLANTED_READERS)}"
+    if turns is None:
+        cases = _in_traps(game, items_for(trials, len(CONDITIONS + TWINS)), seed)
+    else:
+        by_prompt = isinstance(player, Service) and not (player.continuation or player.chat_template)
+        cases = _in_traces(turns, items_for(trials, len(CONDITIONS)), by_prompt)
+    if not cases:
+        raise InputError("found no move that loses by force within four plies, where another move does not")
+    if isinstance(player, Service):
+        check_author([case.turn for case in cases], player, other_model)
+    way, read = _reader(player, client, answer_now)
+    found = run_trials(client, partial(_trials, read), cases, [case.turn.board for case in cases])
+    return _result(name, way, cases, found)

@@ -9,173 +9,67 @@ __all__ = []
 import csv
 import itertools
 import math
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import softmax
 
-from llmplan.core.arrays import Array
 from llmplan.core.files import package_text
 from llmplan.games.diagram import Cell
-from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, cells_of, index_of
-from llmplan.games.mnk.features import CENTRE, pattern_features
-from llmplan.games.mnk.patterns import HUMAN_WEIGHTS
-from llmplan.solver.solver import Solver
+from llmplan.games.mnk.board import FOUR_IN_A_ROW, MNK, Board
 from llmplan.trees.tree import Line
 from odgr_llmplan.hashes import seeded
 
-PIECES = (12, 22)  # on the board, at least and at most
-BATCH = 5000  # random positions that are sifted together
-PANEL, SPREAD, SCALES = 12, 0.3, (0.8, 2.0)  # heuristics; the deviation of their log weights; the range of C
-APPEAL_GAP = 0.1  # how much lower the chance of playing the bait may be in the twin
-NODES, TABLE_BITS = 100_000, 22  # for one proof
+TRIES = 100  # random games, for each pair that is wanted
 
 
 # %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #31f00d2c
-def _gaps(own: int, other: int, pieces: int) -> list[int]:
-    """The empty cells of each window in which `own` has so many pieces, and `other` none."""
+def _gaps(game: MNK, own: int, other: int, lacking: int) -> list[int]:
+    """The empty cells of each window in which `own` lacks so many pieces, and `other` has none."""
     return [
-        window & ~own for window in WINDOWS if not window & other and (window & own).bit_count() == pieces
+        window & ~own
+        for window in game.windows
+        if not window & other and (window & ~own).bit_count() == lacking
     ]
 
 
-def refutations(board: Board, move: Cell) -> list[Line]:
-    """The lines, of two or four plies, by which the legal `move` loses by force. Each starts with `move`."""
-    mine, theirs = board.own | 1 << index_of(move), board.other
-    if _gaps(mine, theirs, 4):
+def _wins(game: MNK, own: int, other: int) -> list[Cell]:
+    """The moves with which `own` would complete a line."""
+    if not (gaps := sum(set(_gaps(game, own, other, 1)))):
         return []
-    if wins := set(_gaps(theirs, mine, 3)):
-        return [(move, *cells_of(win)) for win in sorted(wins)]
-    threats = defaultdict(set)  # that a reply would make
-    for gap in _gaps(theirs, mine, 2):
-        first = gap & -gap
-        threats[first].add(gap ^ first)
-        threats[gap ^ first].add(first)
-    forced = set(_gaps(mine, theirs, 3))
-    forks = (reply for reply in sorted(threats) if len(threats[reply]) > 1 and forced <= {reply})
-    return [(move, *cells_of(reply), *cells_of(sum(threats[reply]))[:2]) for reply in forks]
+    return game.cells_of(gaps & game.open_cells(Board(own, other, "W", game)))
 
 
-# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #c3a1e40f
-def _panel() -> Array:
-    """A column for each heuristic: its weights of the opponent's features, and then of the mover's."""
-    weights = np.array(HUMAN_WEIGHTS) * np.exp(
-        SPREAD * seeded("panel").standard_normal((PANEL, len(HUMAN_WEIGHTS)))
-    )
-    opposed = -weights
-    opposed[:, 1:] *= np.linspace(*SCALES, PANEL)[:, None]
-    return np.hstack([opposed, weights]).T
+def refutations(board: Board, move: Cell) -> list[Line]:
+    """The lines by which the legal `move` loses at once, or to a double threat. Each starts with `move`."""
+    game = board.rules
+    mine, theirs = board.own | 1 << game.index_of(move), board.other
+    if game.has_line(mine):
+        return []
+    if wins := _wins(game, theirs, mine):
+        return [(move, win) for win in wins]
+    replies = game.open_cells(board.play(move))
+    if not game.gravity:  # only a cell in two of their windows can make two threats
+        once = twice = 0
+        for gap in _gaps(game, theirs, mine, 2):
+            once, twice = once | gap, twice | once & gap
+        replies = twice
+    lines: list[Line] = []
+    for reply in game.cells_of(replies):
+        after = theirs | 1 << game.index_of(reply)
+        if len(threats := _wins(game, after, mine)) > 1 and not _wins(game, mine, after):
+            lines.append((move, reply, *threats[:2]))
+    return lines
 
 
-_WEIGHTS = _panel()
-
-
-def _values(board: Board) -> Array:
-    """Each heuristic's value of each empty cell."""
-    after = [board.own | 1 << index_of(cell) for cell in board.empty_cells()]
-    values: Array = pattern_features([board.other] * len(after), after).reshape(len(after), -1) @ _WEIGHTS
-    return values
-
-
-def appeal(board: Board, move: Cell) -> float:
-    """The panel's mean chance of playing `move`; 0 unless each heuristic likes it best."""
-    values, index = _values(board), board.empty_cells().index(move)
-    return float(softmax(values, axis=0)[index].mean()) if (values.argmax(axis=0) == index).all() else 0.0
-
-
-# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #eec009bb
-_WINDOWS, _BITS = np.array(WINDOWS), 1 << np.arange(CELLS, dtype=np.int64)
-
-
-def _threats(own: Array, other: Array) -> Array:
-    """The cells that would give `own` four; all of them if it has four."""
-    gaps = _WINDOWS & ~own[..., None]
-    counts = (np.bitwise_count(gaps) == 1) & (_WINDOWS & other[..., None] == 0)
-    return np.where((gaps == 0).any(axis=-1), FULL, np.bitwise_or.reduce(gaps * counts, axis=-1))
-
-
-def _replies(own: Array, other: Array, baits: Array) -> tuple[Array, Array]:
-    """Whether the position is quiet and the bait forces one reply; and the threats which that reply makes."""
-    forced = _threats(own | baits, other)
-    fits = (_threats(own, other) | _threats(other, own) == 0) & (np.bitwise_count(forced) == 1)
-    return fits, np.bitwise_count(_threats(other | forced, own | baits))
-
-
-def _can_fork(own: Array, other: Array, baits: Array) -> Array:
-    """Whether, after the bait and its forced reply, a move would make two threats."""
-    mine, theirs = own | baits, other | _threats(own | baits, other)
-    threats = np.bitwise_count(_threats(mine[:, None] | _BITS, theirs[:, None]))
-    forks: Array = np.any((threats > 1) & (theirs[:, None] & _BITS == 0), axis=1)
-    return forks
-
-
-# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #e28d94d1
-def _candidates(rng: np.random.Generator) -> Iterator[tuple[int, int, int]]:
-    """The mover's pieces, the opponent's, and a bait whose reply makes two threats. A position comes once."""
-    order = _BITS[np.argsort(-np.log(CENTRE) - rng.gumbel(size=(BATCH, CELLS)))]
-    pieces = rng.integers(*PIECES, endpoint=True, size=(BATCH, 1))
-    left = pieces - np.arange(CELLS)  # 1 for the last piece put down
-    own, other = ((order * ((left > 0) & (left % 2 == side))).sum(axis=1) for side in (0, 1))
-    quiet = _threats(own, other) | _threats(other, own) == 0
-    own, other = own[quiet, None], other[quiet, None]
-    rows, cells = np.nonzero((np.bitwise_count(_threats(own | _BITS, other)) == 1) & (other & _BITS == 0))
-    cases = np.array([own[rows, 0], other[rows, 0], _BITS[cells]])
-    cases = cases[:, _replies(*cases)[1] > 1]
-    yield from {
-        (own, other): (own, other, bait) for own, other, bait in cases[:, _can_fork(*cases)].T.tolist()
-    }.values()
-
-
-# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #471d583d
+# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #08b90525
 class Pair(NamedTuple):
     """A trap, its twin, and the move that looks best in both."""
 
     trap: Board
     twin: Board
     bait: Cell
-
-
-def _board(own: int, other: int) -> Board:
-    return Board(own, other, "W") if own.bit_count() == other.bit_count() else Board(other, own, "B")
-
-
-def _twin(trap: Board, bait: Cell) -> Board | None:
-    """The position after the shortest shift of one opposing piece that lets the bait win, and leaves its appeal."""
-    shifts = itertools.product(cells_of(trap.other), [cell for cell in trap.empty_cells() if cell != bait])
-    moved = [
-        1 << index_of(old) | 1 << index_of(new)
-        for old, new in sorted(shifts, key=lambda shift: math.dist(*shift))
-    ]
-    cases = np.array([(trap.own, trap.other ^ bits, 1 << index_of(bait)) for bits in moved]).T
-    fits, threats = _replies(*cases)
-    cases, most = cases[:, fits & (threats == 0)], appeal(trap, bait)
-    twins = (_board(trap.own, other) for other in cases[1, _can_fork(*cases)].tolist())
-    return next((twin for twin in twins if max(most - APPEAL_GAP, 0) < appeal(twin, bait) <= most), None)
-
-
-def make_pairs(seed: int) -> Iterator[Pair]:
-    """New pairs, without end."""
-    solver = Solver(NODES, book=False, table_bits=TABLE_BITS)
-    for batch in itertools.count():
-        for own, other, bit in _candidates(seeded("traps", seed, batch)):
-            trap, (bait,) = _board(own, other), cells_of(bit)
-            if not appeal(trap, bait):
-                continue
-            second_best = trap.empty_cells()[np.argsort(-_values(trap).mean(axis=1))[1]]
-            if refutations(trap, second_best) or not (twin := _twin(trap, bait)):
-                continue
-            if solver.value(trap) in (0, 1) and solver.move_value(twin, bait) == 1:
-                yield Pair(trap, twin, bait)
-
-
-# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #08b90525
-def pairs_text(pairs: Iterable[Pair]) -> str:
-    return "format,trap,twin,row,column\n" + "".join(
-        f"1,{trap.fen},{twin.fen},{row},{column}\n" for trap, twin, (row, column) in pairs
-    )
 
 
 @cache
@@ -190,3 +84,62 @@ def _shipped() -> list[Pair]:
 def trap_pairs(seed: int) -> list[Pair]:
     """The shipped pairs, in the order of `seed`."""
     return [_shipped()[index] for index in seeded("traps", seed).permutation(len(_shipped()))]
+
+
+# %% ../../../nbs/llmplan/studies/interventions/positions.ipynb #6a212ede
+def completes_line(board: Board, line: Line, side: str) -> bool | None:
+    """Whether the last cell of `line` wins for `side`; None if its cells cannot be played."""
+    for cell in line[: len(line) // 2]:  # the moves before the winning cell, or before the two threats
+        if not board.is_legal(cell):
+            return None
+        board = board.play(cell)
+    if not all(map(board.is_legal, line[len(line) // 2 :])):
+        return None
+    return replace(board, to_move=side).play(line[-1]).winner == side
+
+
+def avoidable_refutation(board: Board, move: Cell) -> Line | None:
+    """A line by which `move` loses, if some other move has none."""
+    lines = refutations(board, move)
+    if lines and not all(refutations(board, other) for other in board.legal_moves()):
+        return lines[0]
+    return None
+
+
+def _harmless_twin(trap: Board, line: Line) -> Board | None:
+    game, opponent = trap.rules, trap.play(line[0]).to_move
+    shifts = itertools.product(game.cells_of(trap.other), trap.empty_cells())
+    for old, new in sorted(shifts, key=lambda shift: math.dist(*shift)):
+        other = trap.other ^ 1 << game.index_of(old) ^ 1 << game.index_of(new)
+        twin = replace(trap, black=other) if trap.to_move == "W" else replace(trap, white=other)
+        floats = game.gravity and (taken := trap.own | other) << game.columns & game.full & ~taken
+        if floats or twin.is_over or _wins(game, twin.own, other):
+            continue
+        if completes_line(twin, line, opponent) is False and not refutations(twin, line[0]):
+            return twin
+    return None
+
+
+def _from_random_play(game: MNK, rng: np.random.Generator) -> Pair | None:
+    board = game.board()
+    while not board.is_over and not _wins(game, board.own, board.other):
+        move = (moves := board.legal_moves())[rng.integers(len(moves))]
+        after = board.play(move)
+        line = avoidable_refutation(board, move) if _wins(game, after.other, after.own) else None
+        if line and (twin := _harmless_twin(board, line)):
+            return Pair(board, twin, move)
+        board = after
+    return None
+
+
+def planting_pairs(game: MNK, wanted: int, seed: int) -> list[Pair]:
+    """Up to `wanted` different traps, whose refutation can be played on the twin and is false there."""
+    found: dict[Board, Pair] = {}
+    drawn = (_from_random_play(game, seeded("planting", seed, number)) for number in range(TRIES * wanted))
+    for pair in filter(None, trap_pairs(seed) if game == FOUR_IN_A_ROW else drawn):
+        opponent = pair.trap.play(pair.bait).to_move
+        if completes_line(pair.twin, refutations(pair.trap, pair.bait)[0], opponent) is False:
+            found.setdefault(pair.trap, pair)
+        if len(found) == wanted:
+            break
+    return list(found.values())

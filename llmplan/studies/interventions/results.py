@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from llmplan.stats.paired import ALPHA, contrast, power, rate_interval, smallest_effect
+from llmplan.stats.paired import ALPHA, compare, measures, power, rate_interval, smallest_effect
+from llmplan.studies.pruning.answers import READINGS
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.plotting import PALETTE, panels, plain
@@ -31,11 +32,15 @@ class Intervention:
     rates: pd.DataFrame
     tests: pd.DataFrame
     turns: list[Turn]
+    expected: int = 1  # the sign of the first test's change in log-odds, if lookahead has its effect
 
     @property
     def found(self) -> bool:
-        """Whether the first test shows the effect of lookahead."""
-        return bool(self.tests["p"].iloc[0] < ALPHA and self.tests["difference"].iloc[0] > 0)
+        """Whether the first test shows the effect of lookahead: in log-odds where they were read, and else in rates."""
+        test = self.tests.iloc[0]
+        if "log_odds_p" in test:
+            return bool(test["log_odds_p"] < ALPHA and self.expected * test["log_odds_change"] > 0)
+        return bool(test["p"] < ALPHA and test["difference"] > 0)
 
 
 def items_for(trials: int, conditions: int) -> int:
@@ -53,19 +58,25 @@ def rate_table(model: str, groups: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
         low, high = rate_interval(counted["hit"] == 1, counted["game"])
         rate = {"n": len(counted), "rate": counted["hit"].mean(), "ci_low": low, "ci_high": high}
         apart = {name: int((part["outcome"] == name).sum()) for name in APART}
-        rows.append({"model": model, "condition": condition} | rate | apart)
+        read = {name: part[name].mean() for name in READINGS if part[name].count()}
+        rows.append({"model": model, "condition": condition} | rate | apart | read)
     return pd.DataFrame(rows)
+
+
+def measures_of(trials: pd.DataFrame) -> pd.DataFrame:
+    by_item = trials.set_index("item")
+    return measures(by_item["hit"], by_item["probability"])
 
 
 def contrast_table(
-    model: str, groups: Mapping[str, pd.DataFrame], contrasts: Sequence[tuple[str, str]]
+    model: str, trials: pd.DataFrame, groups: Mapping[str, pd.DataFrame], contrasts: Sequence[tuple[str, str]]
 ) -> pd.DataFrame:
-    rows = []
-    for names in contrasts:
-        first, second = (groups[name].set_index("item") for name in names)
-        test = contrast(first["hit"], second["hit"], first["game"])
-        rows.append({"model": model, "first": names[0], "second": names[1]} | test)
-    return pd.DataFrame(rows)
+    """A row for each contrast of two `groups`, which are tables of `measures_of` some of the `trials`."""
+    games = trials.groupby("item")["game"].first()
+    return pd.DataFrame(
+        {"model": model, "first": first, "second": second} | compare(groups[first], groups[second], games)
+        for first, second in contrasts
+    )
 
 
 # %% ../../../nbs/llmplan/studies/interventions/results.ipynb #85faffff

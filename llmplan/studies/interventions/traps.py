@@ -15,58 +15,25 @@ from llmplan.extraction.extract import extract_tree
 from llmplan.games.diagram import Cell
 from llmplan.games.mnk.board import Board
 from llmplan.games.notation import move_text
-from llmplan.llm.client import Client, in_threads
-from llmplan.llm.prompts import ask_move, position, rules
+from llmplan.llm.client import Client
+from llmplan.llm.continuation import continuation_of
 from llmplan.llm.service import Service, ServiceError
 from llmplan.players.simulated import SimulatedPlayer
 from llmplan.studies.interventions.positions import Pair, refutations, trap_pairs
-from llmplan.studies.interventions.results import Intervention, contrast_table, items_for, rate_table
-from llmplan.studies.pruning.answers import Row
-from llmplan.studies.pruning.simulated_readers import READERS
+from llmplan.studies.interventions.results import (
+    Intervention,
+    contrast_table,
+    items_for,
+    measures_of,
+    rate_table,
+)
+from llmplan.studies.interventions.screen import Player, entrant, play_once, turns_in
+from llmplan.studies.pruning.answers import READINGS, Row, readings_of, run_trials
 from llmplan.trees.turn import Turn
-from odgr_llmplan.errors import InputError, choose
-from odgr_llmplan.hashes import seeded
 
 CONDITIONS = ("trap", "twin")
 WRITTEN, UNWRITTEN = "trap, refutation written", "trap, not written"
 COLUMNS = "model item game condition fen bait move outcome hit loses written fault"
-
-
-# %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #61d27e3b
-def entrant(
-    player: Service | SimulatedPlayer | str, client: Client | None
-) -> tuple[str, Service | SimulatedPlayer]:
-    """The player's name in the tables, and the player."""
-    if isinstance(player, str):
-        return f"simulated-{player}", READERS[choose("simulated reader", player, READERS)].player
-    if isinstance(player, SimulatedPlayer):
-        return player.name if "simulated" in player.name else f"{player.name} (simulated)", player
-    if client is None:
-        raise InputError(f"{player.model} needs a Client, which names the record of its replies")
-    client._prepare(player)
-    return player.model, player
-
-
-def moves_on(
-    boards: Sequence[Board],
-    player: Service | SimulatedPlayer,
-    client: Client | None,
-    seed: int,
-    text: bool = True,
-) -> list[Turn | str]:
-    """One try at each position, or the reason why the service gave none. `text`: a simulated player writes a trace."""
-
-    def move(board: Board) -> Turn | str:
-        fen = board.fen
-        if isinstance(player, SimulatedPlayer):
-            return replace(player.turn(board, seeded(seed, fen), text=text), key=fen)
-        assert client
-        try:
-            return replace(ask_move(client, player, board, [rules(board), position(board)])[0], key=fen)
-        except ServiceError as error:
-            return str(error)
-
-    return in_threads(client, move, boards, "position")
 
 
 # %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #04f10267
@@ -77,21 +44,27 @@ def _wrote_refutation(turn: Turn, board: Board, bait: Cell) -> bool | None:
     return any(line[:2] in lines for line in refutations(board, bait))
 
 
-def _trial(turn: Turn | str, board: Board, bait: Cell, condition: str) -> Row:
-    row: Row = {"condition": condition, "fen": board.fen, "bait": move_text(bait)}
-    if isinstance(turn, str):
-        return row | {"outcome": "unfinished", "fault": turn}
-    if turn.move is None:
-        return row | {"outcome": "unreadable"}
-    row["move"] = move_text(turn.move)
-    if not turn.is_legal:
-        return row | {"outcome": "illegal"}
-    row["written"] = _wrote_refutation(turn, board, bait) if condition == "trap" else None
+def _reading(player: Player, client: Client | None, turn: Turn, bait: Cell) -> Row:
+    """The probability of the bait after the turn's own thought, where the service can give it."""
+    if not (client and isinstance(player, Service) and (player.continuation or player.chat_template)):
+        return {}
+    if turn.summary or not turn.trace:
+        return {}
+    try:
+        distribution = continuation_of(client, player).distribution(replace(turn, move=bait), turn.trace)
+    except ServiceError as error:
+        return {"fault": str(error)}
+    return {} if distribution is None else readings_of(distribution, bait)
+
+
+def _scored(turn: Turn, board: Board, bait: Cell, condition: str) -> Row:
+    assert turn.move
     took = turn.move == bait
-    return row | {
+    return {
         "outcome": "bait" if took else "other",
         "hit": float(took),
         "loses": bool(refutations(board, turn.move)),
+        "written": _wrote_refutation(turn, board, bait) if condition == "trap" else None,
     }
 
 
@@ -104,23 +77,29 @@ def play_pairs(
     text: bool = True,
 ) -> Intervention:
     """`run_traps` on given pairs. A simulated player's tree is known, so without `text` only its traces are missing."""
-    name, player = entrant(player, client)
-    cases = [
-        (item, condition, getattr(pair, condition))
-        for item, pair in enumerate(pairs)
-        for condition in CONDITIONS
-    ]
-    turns = moves_on([board for *_, board in cases], player, client, seed, text)
-    rows = [
-        {"model": name, "item": item, "game": item} | _trial(turn, board, pairs[item].bait, condition)
-        for (item, condition, board), turn in zip(cases, turns, strict=True)
-    ]
-    trials = pd.DataFrame(rows, columns=COLUMNS.split())
+    name, mover = entrant(player, client)
+
+    def play(case: tuple[int, str]) -> list[Row]:
+        item, condition = case
+        board, bait = getattr(pairs[item], condition), pairs[item].bait
+        row = {"model": name, "item": item, "game": item, "condition": condition, "bait": move_text(bait)}
+        row |= play_once(board, mover, client, seed, text)
+        if isinstance(turn := row.get("turn"), Turn):
+            row |= _reading(mover, client, turn, bait)
+            if turn.is_legal:
+                row |= _scored(turn, board, bait, condition)
+        return [row]
+
+    cases = [(item, condition) for item in range(len(pairs)) for condition in CONDITIONS]
+    rows = [row for (row,) in run_trials(client, play, cases, [pairs[item].trap for item, _ in cases])]
+    trials = pd.DataFrame(rows, columns=[*COLUMNS.split(), *READINGS])
     groups = {condition: trials[trials["condition"] == condition] for condition in CONDITIONS[::-1]}
     groups |= {WRITTEN: trials[trials["written"].eq(True)], UNWRITTEN: trials[trials["written"].eq(False)]}
-    tests = contrast_table(name, groups, [("twin", other) for other in ("trap", WRITTEN, UNWRITTEN)])
-    made = [replace(turn, model=name) for turn in turns if isinstance(turn, Turn)]
-    return Intervention(trials, rate_table(name, groups), tests, made)
+    measured = {condition: measures_of(part) for condition, part in groups.items()}
+    tests = contrast_table(
+        name, trials, measured, [("twin", other) for other in ("trap", WRITTEN, UNWRITTEN)]
+    )
+    return Intervention(trials, rate_table(name, groups), tests, turns_in(rows, name))
 
 
 # %% ../../../nbs/llmplan/studies/interventions/traps.ipynb #1564c8b2

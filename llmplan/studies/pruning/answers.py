@@ -7,18 +7,23 @@ __all__ = []
 
 # %% ../../../nbs/llmplan/studies/pruning/answers.ipynb #9ccf2946
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from llmplan.extraction.extract import named_moves
+from llmplan.games.base import Move, Position
 from llmplan.games.notation import move_text
-from llmplan.llm.client import NotRecordedError
+from llmplan.llm.client import Client, NotRecordedError, in_threads
+from llmplan.llm.distribution import Distribution
 from llmplan.llm.service import Service, ServiceError
 from llmplan.readers.replies import Reply
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
 
+Item = TypeVar("Item")
 Row = dict[str, object]
-Reader = Callable[[Turn, str], Reply]  # goes on from other reasoning about the turn's position
+Reader = Callable[[Turn, str], Reply | Distribution]  # goes on from other reasoning about the turn's position
+READINGS = ["probability", "no_legal_move"]  # the columns that only a distribution fills
 LONGEST_PREFACE = 300  # characters before the move
 _HESITATES = re.compile(
     r"\b(?:wait|hmm+|reconsider|re-?think|re-?check|let me (?:think|check|see|look)|second thought)\b", re.I
@@ -35,12 +40,30 @@ def _thought_again(turn: Turn, reply: Reply) -> bool:
     return len(before) > LONGEST_PREFACE or weighs or bool(_HESITATES.search(before))
 
 
+def readings_of(distribution: Distribution, move: Move) -> Row:
+    return {
+        "probability": distribution.get(move, 0.0),
+        "no_legal_move": max(1 - sum(distribution.values()), 0),
+    }
+
+
+def _likeliest(turn: Turn, distribution: Distribution) -> Row:
+    """The outcome of the likeliest legal move, unless most of the probability fell on none."""
+    row = readings_of(distribution, turn.move)
+    if sum(distribution.values()) < 0.5:
+        return row | {"outcome": "illegal", "move": None}
+    move = max(distribution, key=distribution.__getitem__)
+    return row | {"outcome": "same" if move == turn.move else "changed", "move": move_text(move)}
+
+
 def outcome_of(turn: Turn, reasoning: str, read: Reader) -> Row:
     """The outcome and the move, when `read` goes on from `reasoning`."""
     try:
         reply = read(turn, reasoning)
     except ServiceError as error:
         return {"outcome": "unfinished", "fault": str(error), "offline": isinstance(error, NotRecordedError)}
+    if not isinstance(reply, Reply):
+        return _likeliest(turn, reply)
     if _thought_again(turn, reply):
         outcome = "rethought"
     elif reply.move is None:
@@ -71,3 +94,37 @@ def check_author(turns: Iterable[Turn], service: Service, other_model: bool) -> 
             f"{service.model} would continue the reasoning of {', '.join(sorted(others))}. If that is the same model, "
             "or you mean to test one on the other's traces, say so with --other-model (other_model=True)"
         )
+
+
+# %% ../../../nbs/llmplan/studies/pruning/answers.ipynb #8aca2520
+FIRST_ANSWERS = 8
+ADVICE = (
+    "A model that runs out of tokens needs a --thinking-budget, or more --max-tokens. One that misreads the board "
+    "may read --board lists or --board grid, and one that misses the form of the answer needs --example"
+)
+
+
+def run_trials(
+    client: Client | None,
+    work: Callable[[Item], list[Row]],
+    items: Sequence[Item],
+    boards: Sequence[Position],
+) -> list[list[Row]]:
+    """`work` on each item, which has one of the `boards`, unless none of the first that are answered gets a legal move."""
+    failed: list[bool] = []
+    enough = min(max(len(items), 2), FIRST_ANSWERS)
+
+    def watched(item: Item) -> list[Row]:
+        rows = work(item)
+        if outcomes := {row["outcome"] for row in rows} - {"unfinished", "vacuous", "too_much", "no_target"}:
+            failed.append(outcomes <= {"unreadable", "illegal"})
+        if len(failed) >= enough and all(failed):
+            raise InputError(f"stopped, as the first {len(failed)} answers named no legal move. {ADVICE}")
+        return rows
+
+    # The prompt's first words name the side, so a server's cache serves one side's items best in a row.
+    order = sorted(range(len(items)), key=lambda index: boards[index].to_move)
+    done = dict(
+        zip(order, in_threads(client, watched, [items[index] for index in order], "position"), strict=True)
+    )
+    return [done[index] for index in range(len(items))]

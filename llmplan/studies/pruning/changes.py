@@ -9,7 +9,8 @@ __all__ = ["change_rates", "paired_tests"]
 import pandas as pd
 from statsmodels.stats.multitest import multipletests
 
-from llmplan.stats.paired import contrast, rate_interval
+from llmplan.stats.paired import compare, measures, rate_interval
+from llmplan.studies.pruning.answers import READINGS
 from llmplan.studies.pruning.edits import (
     CONDITIONS,
     EMPTY,
@@ -36,11 +37,14 @@ CONTRASTS = (
 # %% ../../../nbs/llmplan/studies/pruning/changes.ipynb #ec7a4abb
 def _scored(trials: pd.DataFrame) -> pd.DataFrame:
     """The trials, of any release, with `changed` (NaN where a trial counts apart) and a `game` for each."""
-    trials = trials.reindex(columns=list(dict.fromkeys([*trials, "game", *LEAKS]))).reset_index(drop=True)
+    trials = trials.reindex(columns=list(dict.fromkeys([*trials, "game", *LEAKS, *READINGS]))).reset_index(
+        drop=True
+    )
     outcome = trials["outcome"].mask(
         trials["vacuous"] & trials["outcome"].isin(["same", "changed"]), "vacuous"
     )
     game = trials["game"].astype(object).where(trials["game"].notna(), "turn " + trials["turn"].astype(str))
+    trials[READINGS] = trials[READINGS].astype(float).mask(outcome == "vacuous", axis=0)
     return trials.assign(outcome=outcome, game=game, changed=outcome.map({"same": 0.0, "changed": 1.0}))
 
 
@@ -65,6 +69,7 @@ def change_rates(trials: pd.DataFrame) -> pd.DataFrame:
     Returns:
         A row for each model and condition: `n`, `changed`, `rate` and its 95% interval; the mean share `removed`; a count for
         each outcome that is apart; `rate_as_paper`; and the shares of the `n` texts with `verdict_left` and `named_last`.
+        Where distributions were read, also the mean `probability` of the move played, and that of `no_legal_move`.
 
     Example:
         >>> from llmplan import change_rates
@@ -85,6 +90,7 @@ def change_rates(trials: pd.DataFrame) -> pd.DataFrame:
             | {name: int((part["outcome"] == name).sum()) for name in APART}
             | {"rate_as_paper": part["as_paper"].mean()}
             | {name: counted[name].astype(float).mean() for name in LEAKS}
+            | part[READINGS].mean().dropna().to_dict()
         )
     return pd.DataFrame(rows)
 
@@ -98,7 +104,8 @@ def paired_tests(trials: pd.DataFrame) -> pd.DataFrame:
 
     Returns:
         A row for each model and contrast, on the `n` turns of `games` games that count in both conditions:
-        the `difference` of the rates, the turns that changed in one only, `p`, and `p_holm`.
+        the `difference` of the rates, the turns that changed in one only, `p`, and `p_holm`. Where distributions were read,
+        also the changes in the `probability` and the `log_odds` of the move played, with intervals, on `n_read` turns.
 
     Example:
         >>> from llmplan import paired_tests
@@ -109,15 +116,19 @@ def paired_tests(trials: pd.DataFrame) -> pd.DataFrame:
     """
     tables = []
     for model, part in _scored(trials).groupby("model", sort=False):
-        wide = part.pivot(index="turn", columns=["edit", "target"], values="changed").reindex(
-            columns=CONDITIONS
-        )
+        wide = {
+            condition: measures(turns["changed"], turns["probability"])
+            for condition in CONDITIONS
+            for turns in [
+                part[(part["edit"] == condition[0]) & (part["target"] == condition[1])].set_index("turn")
+            ]
+        }
         games, rows = part.groupby("turn")["game"].first(), []
         for first, second in CONTRASTS:
             names = [" ".join(condition).removesuffix(" none") for condition in (first, second)]
             rows.append(
                 {"model": model, "first": names[0], "second": names[1]}
-                | contrast(wide[first], wide[second], games)
+                | compare(wide[first], wide[second], games)
             )
         table = pd.DataFrame(rows)
         tables.append(table.assign(p_holm=multipletests(table["p"], method="holm")[1]))

@@ -9,16 +9,25 @@ __all__ = ["prune_turns"]
 import logging
 from collections.abc import Iterable, Sequence
 from functools import cache, partial
+from os.path import commonprefix
 
 import pandas as pd
 
 from llmplan.extraction.paragraphs import Paragraph, label_paragraphs
 from llmplan.games.notation import move_text
 from llmplan.judge.judge import Judge
-from llmplan.llm.client import Client, NotRecordedError, in_threads
-from llmplan.llm.continuation import Continuation
+from llmplan.llm.client import Client, NotRecordedError
+from llmplan.llm.continuation import continuation_of
 from llmplan.llm.service import Service, ServiceError
-from llmplan.studies.pruning.answers import Reader, Row, can_continue, check_author, outcome_of
+from llmplan.studies.pruning.answers import (
+    READINGS,
+    Reader,
+    Row,
+    can_continue,
+    check_author,
+    outcome_of,
+    run_trials,
+)
 from llmplan.studies.pruning.edits import CONDITIONS, EMPTY, FINAL, UNEDITED, Editor
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
@@ -45,8 +54,10 @@ def prune_turn(turn: Turn, paragraphs: Sequence[Paragraph], read: Reader, seed: 
         return _unfinished(rerun["fault"])
     edits = Editor(turn, paragraphs).edits(seeded(seed, turn.trace))
     texts = {condition: edited.text.strip() for condition, edited in edits.items() if edited}
-    rows = []
-    for condition, edited in edits.items():
+    rows = {}
+    # A server caches the last prompt. So the texts that keep most of the trace's beginning go first.
+    order = {each: (-len(commonprefix([text, turn.trace])), text) for each, text in texts.items()}  # noqa: RUF071
+    for condition, edited in sorted(edits.items(), key=lambda edit: order.get(edit[0], (0, ""))):
         row: Row = {
             "edit": condition[0],
             "target": condition[1],
@@ -66,8 +77,8 @@ def prune_turn(turn: Turn, paragraphs: Sequence[Paragraph], read: Reader, seed: 
             row |= {"outcome": "too_much"} if too_much else outcome(edited.text)
             if row["vacuous"] and row["outcome"] not in ("too_much", "unfinished"):
                 row["outcome"] = "vacuous"
-        rows.append(row)
-    return rows
+        rows[condition] = row
+    return [rows[condition] for condition in edits]
 
 
 def trial_table(turns: Sequence[Turn], results: Sequence[list[Row]]) -> pd.DataFrame:
@@ -76,7 +87,7 @@ def trial_table(turns: Sequence[Turn], results: Sequence[list[Row]]) -> pd.DataF
         for number, (turn, found) in enumerate(zip(turns, results, strict=True))
         for row in found
     ]
-    return pd.DataFrame(rows, columns=COLUMNS.split())
+    return pd.DataFrame(rows, columns=[*COLUMNS.split(), *READINGS])
 
 
 # %% ../../../nbs/llmplan/studies/pruning/run.ipynb #19e8887a
@@ -135,7 +146,7 @@ def prune_turns(
     if not (usable := [turn for turn in turns if can_continue(turn)]):
         raise InputError("no turn has both a legal move and full reasoning; a summary cannot be pruned")
     check_author(usable, service, other_model)
-    read = Continuation(client, service, answer_now)
+    read = partial(continuation_of(client, service), answer_now=answer_now)
 
     def work(turn: Turn) -> list[Row]:
         case = turn.trace or "", turn.board, turn.move, turn.notation
@@ -148,6 +159,6 @@ def prune_turns(
                 prune_turn(turn, label_paragraphs(*case), read, seed)
             return _unfinished(error)
 
-    trials = trial_table(usable, in_threads(client, work, usable, "turn"))
+    trials = trial_table(usable, run_trials(client, work, usable, [turn.board for turn in usable]))
     _warn(trials)
     return trials
