@@ -180,12 +180,19 @@ def draw_traces(
 ) -> tuple[list[Trace], int]:
     """`count` successful traces for each goal in turn, as they are recorded, and the number of failed episodes."""
     kept: dict[Goal, list[Trace]] = {goal: [] for goal in goals}
-    failures = dict.fromkeys(goals, 0)
+    failures, idle = dict.fromkeys(goals, 0), dict.fromkeys(goals, 0)
     while wanted := [goal for goal in goals for _ in range(count - len(kept[goal]))]:
         for episode in run_episodes(domain, actor, wanted, rng, noise=noise, real=real):
-            if episode.reached:
+            assert episode.trace.states is not None
+            first = domain.achieved(episode.trace.states[:1])
+            if domain.success(first, domain.goal_vectors([episode.goal])).all():
+                idle[episode.goal] += 1
+            elif episode.reached:
                 kept[episode.goal].append(episode.trace)
-            failures[episode.goal] += not episode.reached
+            else:
+                failures[episode.goal] += 1
+        if starts := [goal for goal in goals if idle[goal] > MOST_FAILURES * (len(kept[goal]) + 1)]:
+            raise InputError(f"episodes in {domain.name} start at the goal {starts[0]}: leave that goal out")
         if hopeless := [goal for goal in goals if failures[goal] > MOST_FAILURES * (len(kept[goal]) + 1)]:
             raise TrainingError(
                 f"the actor almost never reaches {hopeless[0]} in {domain.name} at noise {noise}"

@@ -8,19 +8,28 @@ __all__ = ["policy_from_sb3"]
 # %% ../../nbs/odgr/agents/sb3.ipynb #7c29305e
 import copy
 from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
+from gymnasium import ActionWrapper, ObservationWrapper, spaces
+from gymnasium.spaces import flatten_space
+from gymnasium.wrappers import ClipAction, FlattenObservation
+from scipy.special import bdtr
 
 from odgr.agents.policy import MIN_STD, Policy
-from odgr.agents.rollout import SHAKE, SLIP
+from odgr.agents.rollout import SHAKE, SLIP, run_episodes
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, parse_goals, to_unit
+from odgr.domains.base import Domain, from_unit, parse_goals, to_unit
+from odgr.domains.custom.source import layers
 from odgr.domains.custom.wrapped import WrappedDomain
 from odgr.runtime.fingerprint import fingerprint
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.hashes import seeded
 
+EPISODES = 20  # that a model plays, to be checked
+TRAINED_STEPS = 1000  # a model with fewer has learned nothing to check
+UNRECORDED = 0.5  # the share of successes that is expected of a model that kept no record
 Observe = Callable[[Array, Array], Any]
 ASK = "give `observe`, a function from a state and a goal's coordinates to the model's observation"
 
@@ -31,7 +40,15 @@ def is_sb3_model(value: object) -> bool:
     return any(kind.__module__ == "stable_baselines3.common.base_class" for kind in type(value).__mro__)
 
 
-def _normalizes(model: Any) -> bool:
+def _is_goal(domain: Domain, observation: Any) -> bool:
+    """Whether the `desired_goal` of a batch's first observation is one of the domain's."""
+    if isinstance(domain, WrappedDomain) and isinstance(observation, Mapping):
+        with suppress(InputError, KeyError):
+            return domain.parse_goal(observation["desired_goal"][0].astype(float).round(5)) is not None
+    return False
+
+
+def _normalizes(model: Any, domain: Domain) -> bool:
     """Whether the model's observations went through VecNormalize, as far as it shows."""
     if (wrapper := model.get_vec_normalize_env()) is not None:
         return bool(wrapper.norm_obs)
@@ -43,6 +60,8 @@ def _normalizes(model: Any) -> bool:
     space, last = model.observation_space, model._last_obs
     if last is None:
         return False
+    if _is_goal(domain, model._last_original_obs) and not _is_goal(domain, last):
+        return True
     parts = [(space[key], last[key]) for key in last] if isinstance(last, Mapping) else [(space, last)]
     return any(
         seen.dtype != box.dtype or ((seen < box.low) | (seen > box.high)).any()
@@ -52,17 +71,50 @@ def _normalizes(model: Any) -> bool:
 
 
 # %% ../../nbs/odgr/agents/sb3.ipynb #3c15269f
+def _other_wrappers(model: Any, domain: Domain, kind: type) -> list[str]:
+    """The wrappers of a `kind` that the model's environment has, if it is at hand, and the domain's lacks."""
+    envs = getattr(model.env and model.env.unwrapped, "envs", [])
+    theirs = {type(layer) for env in envs for layer in layers(env) if isinstance(layer, kind)}
+    if theirs and isinstance(domain, WrappedDomain):
+        with closing(domain.source.build(domain.draw_goals(seeded("wrappers"), 1)[0])) as ours:
+            theirs -= set(map(type, layers(ours)))
+    return sorted(
+        each.__name__ for each in theirs - {ClipAction, FlattenObservation}
+    )  # these change no number
+
+
+def _other_observations(model: Any, domain: Domain) -> list[str]:
+    """The signs that the model's observations are not those of the domain's environment."""
+    signs, theirs = _other_wrappers(model, domain, ObservationWrapper), model.observation_space
+    if isinstance(domain, WrappedDomain) and not domain.source.state and isinstance(theirs, spaces.Box):
+        ours = domain.observation_space
+        if isinstance(ours, spaces.Box) and flatten_space(theirs) != flatten_space(ours):
+            signs.append(f"observations in {theirs}, and not {ours}")
+    return signs
+
+
 def _check_model(model: Any, domain: Domain, observe: Observe | None, raw: bool) -> None:
     if not is_sb3_model(model):
         raise InputError(
             f'expected a Stable-Baselines3 model, such as PPO.load("model.zip"), not {model!r:.80}'
         )
-    ours, theirs = domain.action_space, model.action_space
+    ours: Any = domain.action_space
+    theirs = model.action_space
     if type(ours) is not type(theirs) or (
         ours != theirs if isinstance(ours, spaces.Discrete) else ours.shape != theirs.shape
     ):
         raise InputError(f"the model's actions are {theirs}, but those of {domain.name} are {ours}")
-    if observe is None and not raw and _normalizes(model):
+    changed = _other_wrappers(model, domain, ActionWrapper)
+    if isinstance(ours, spaces.Box) and not np.allclose([ours.low, ours.high], [theirs.low, theirs.high]):
+        changed.append(f"the bounds {theirs}, and not {ours}")
+    if changed:
+        raise InputError(
+            f"the model's actions are not those of {domain.name}: it was trained with {' and '.join(changed)}. "
+            "Give domain_from_env a function that builds the environment as it was in training"
+        )
+    if observe is None and not raw and (changed := _other_observations(model, domain)):
+        raise InputError(f"the model was trained with {' and '.join(changed)}: {ASK}")
+    if observe is None and not raw and _normalizes(model, domain):
         raise InputError(
             f"the model was trained under VecNormalize, on normalized observations: {ASK}, and call "
             "normalize_obs in it. If only rewards were normalized, pass raw_observations=True"
@@ -187,9 +239,46 @@ class _Sb3Policy(Policy):
         return mean, np.maximum(std, MIN_STD)
 
 
+# %% ../../nbs/odgr/agents/sb3.ipynb #a6aa7467
+def _check_behaviour(model: Any, policy: Policy, goals: list[Any]) -> None:
+    domain, lengths = policy.domain, np.array([episode["l"] for episode in model.ep_info_buffer or ()])
+    by_length = len(lengths) > 0 and not model.ep_success_buffer
+    if by_length:
+        expected = float(np.mean(lengths < min(lengths.max(), domain.max_steps)))
+    elif model.ep_success_buffer:
+        expected = float(np.mean(model.ep_success_buffer))
+    else:
+        expected = UNRECORDED
+    # The fewest good episodes that chance explains, if the model is a little worse than its record.
+    needed = np.sum(bdtr(np.arange(len(goals)), len(goals), 0.8 * expected) < 0.005)
+    if not needed or model.num_timesteps < TRAINED_STEPS:
+        return
+
+    def explore(states: Array, vectors: Array, rng: np.random.Generator) -> Array:
+        """Actions drawn as in training: the best one alone may walk into a wall for ever."""
+        mean, std = policy.distribution(states, vectors)
+        if isinstance(domain.action_space, spaces.Discrete):
+            return np.asarray((mean / rng.exponential(size=mean.shape)).argmax(axis=1))
+        return from_unit(domain, rng.normal(mean, std))
+
+    episodes = run_episodes(domain, explore, goals, seeded("behaviour"))
+    good = sum(each.reached or (by_length and len(each.trace) < domain.max_steps) for each in episodes)
+    if good < needed:
+        raise InputError(
+            f"the model finishes only {good} of {len(goals)} episodes in {domain.name}, so it is probably misread. "
+            f"If it was trained under NormalizeObservation, VecNormalize or the like, {ASK}. If a wrapper changed "
+            "its actions, build the domain with that wrapper. If it really is this weak here, pass check=False"
+        )
+
+
 # %% ../../nbs/odgr/agents/sb3.ipynb #2fd1ea77
 def policy_from_sb3(
-    model: Any, domain: Domain, observe: Observe | None = None, *, raw_observations: bool = False
+    model: Any,
+    domain: Domain,
+    observe: Observe | None = None,
+    *,
+    raw_observations: bool = False,
+    check: bool = True,
 ) -> Policy:
     """A copy of a trained Stable-Baselines3 model as a `Policy`, for DRACO to read or the benchmark to watch.
 
@@ -200,12 +289,13 @@ def policy_from_sb3(
         observe: a function from a state and a goal's vector to the model's observation. It is needed where that
             is neither the state nor a goal dictionary, and under VecNormalize.
         raw_observations: says that VecNormalize touched only the rewards, which a loaded file does not tell.
+        check: whether to play 20 episodes in the domain, and refuse a model that does far worse than in training.
 
     Returns:
         The policy. Further training of the model does not change it.
 
     Raises:
-        InputError: if the model's actions or observations do not fit, or it cannot tell goals apart.
+        InputError: if the model's actions or observations do not fit, it cannot tell goals apart, or it fails the check.
 
     Example:
         >>> import odgr
@@ -228,4 +318,9 @@ def policy_from_sb3(
     if domain.start is not None:  # a wrong observation should show now
         vectors = domain.goal_vectors(goals or domain.draw_goals(np.random.default_rng(0), 1))
         policy.distribution(np.tile(domain.start, (len(vectors), 1)), vectors)
+    if check and goals:
+        for goal, each in zip(goals, model.values(), strict=True):
+            _check_behaviour(each, policy, [goal] * EPISODES)
+    elif check:
+        _check_behaviour(model, policy, domain.draw_goals(seeded("check"), EPISODES))
     return policy

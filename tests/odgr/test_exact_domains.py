@@ -64,13 +64,13 @@ def test_a_matrix_is_directed_and_a_file_is_not(tmp_path):
 @pytest.mark.parametrize(
     "text, message",
     [
-        ("weight,from,to\n5,1,2", "line 2: the columns must be from, to"),
-        (",source,target\n0,1,2", "line 2: the columns must be from, to"),
-        ("from,to,weight\n1,2,\n", "line 2: the columns must be from, to"),
-        ("target,source\n1,2", "line 2: the columns must be from, to"),
-        ("edge_id,u,v\n0,1,2", "line 2: the columns must be from, to"),
-        ("length_m,u,v\n5,1,2", "line 2: the columns must be from, to"),
-        ("u,v,key\n1,2,0", "line 2: the columns must be from, to"),
+        ("from,to,weight\n1,2,\n", "line 2: expected two whole-number nodes"),
+        ("edge_id,a,b\n0,1,2", "name one column 'from' and one 'to'"),
+        ("u,v,lanes\n1,2,2", "weight='lanes', or weight=False"),
+        ("u,v,length,travel_time\n1,2,50,4", "weight='length' or weight='travel_time'"),
+        ("u,v,oneway\n1,2,maybe", "line 2: oneway must be one of"),
+        ("1,2,1\n2,1,10\n2,3,1", "two costs.*directed=True"),
+        ("from\tto\tlength\n1\t2\t900\n2\t3\t1,300", "line 3: write 1,300 as 1300 or as 1.300"),
         ("u,v,w\nhall,1,3\n1,2,3", "line 2: expected two whole-number nodes"),
         ('from,to\n"1,000",2', "line 2: expected two whole-number nodes"),
         ("1,2\n3,,4", "line 2: expected two whole-number nodes"),
@@ -82,6 +82,45 @@ def test_a_file_of_edges_is_not_guessed_at(tmp_path, text, message):
     (path := tmp_path / "edges.csv").write_text(text)
     with pytest.raises(odgr.InputError, match=message):
         odgr.make_domain("graph", graph=path)
+
+
+@pytest.mark.parametrize(
+    "text, options, there, back",
+    [
+        ("weight,from,to\n5,1,2", {}, 5, 5),
+        (",source,target\n0,1,2", {}, 1, 1),
+        ("target,source\n2,1", {"directed": True}, 1, np.inf),
+        ("from,to,cost\n1,2,1\n2,1,10", {}, 1, 10),
+        ("from,to,cost\n1,2,1\n2,1,10", {"directed": False}, 1, 1),
+        ("# Directed graph\n# FromNodeId\tToNodeId\n1\t2", {}, 1, np.inf),
+        ("# Undirected graph of roads from A to B\n# to from km\n1 2 3", {}, 3, 3),
+        ("u,v,oneway\n1,2,0", {}, 1, 1),
+        ('u,v,key,oneway,length,name\n1,2,0,True,7.5,"A; B"\n2,3,0,False,1,', {}, 7.5, np.inf),
+        ("u,v,length,travel_time\n1,2,50,4", {"weight": "travel_time"}, 4, 4),
+        ("u,v,lanes\n1,2,2", {"weight": False}, 1, 1),
+        ("1\t2\t1,250\n2\t3\t0,5", {}, 1.25, 1.25),
+    ],
+)
+def test_a_file_of_edges_means_what_it_says(tmp_path, text, options, there, back):
+    (path := tmp_path / "edges.csv").write_text(text)
+    domain = odgr.make_domain("graph", graph=path, **options)
+    assert domain.cost([[1], [2]], domain.goal_vectors([2, 1])).tolist() == [there, back]
+
+
+def test_the_cost_among_a_graphs_attributes():
+    def cost(**options):
+        return odgr.make_domain("graph", graph=streets, **options).cost([[1]], [[3]]).item()
+
+    streets = nx.MultiDiGraph()
+    streets.add_weighted_edges_from(
+        [(1, 2, 50), (2, 3, 50), (1, 3, 900)], "length", oneway=True, speed_kph=30
+    )
+    assert (cost(), cost(weight=False)) == (100, 1)
+    streets.add_edge(3, 4, travel_time=2)
+    with pytest.raises(odgr.InputError, match="weight='length' or weight='travel_time'"):
+        cost()
+    with pytest.raises(odgr.InputError, match="from 3 to 4 has the weight None"):
+        cost(weight="length")
 
 
 def test_the_published_costs(data):

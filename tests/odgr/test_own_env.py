@@ -11,6 +11,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.envs.toy_text import FrozenLakeEnv
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -348,3 +349,24 @@ def test_a_reset_without_options_works_and_gyms_old_interface_is_explained():
     for old, method in [(OldReset, "reset"), (OldStep, "step")]:
         with pytest.raises(odgr.InputError, match=f"{method} must return"):
             plane(old)
+
+
+def test_a_time_limit_and_named_goals_without_registration():
+    def limited():
+        return gymnasium.wrappers.TimeLimit(FrozenLakeEnv(is_slippery=False), 17)
+
+    lake = odgr.domain_from_env(limited, {"hut": 2, "pier": 8}, check=False)
+    assert lake.max_steps == 17
+    assert lake.goal_vectors([8, "hut"]).tolist() == [[8], [2]]
+    with pytest.raises(odgr.InputError, match="not among the domain's goals"):
+        lake.goal_vectors([3])
+
+
+def test_no_trace_starts_at_its_goal():
+    def lake(row):
+        options = {"desc": [row], "is_slippery": False}
+        return odgr.domain_from_env("FrozenLake-v1", [0, 3], arguments=options, check=False)
+
+    assert {trace.states[0, 0] for trace in odgr.benchmark_traces(lake("SFSF"), 0, "planner")} == {2}
+    with pytest.raises(odgr.InputError, match="start at the goal 0"):
+        odgr.benchmark_traces(lake("SFFF"), 0, "planner")

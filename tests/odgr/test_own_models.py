@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from gymnasium import make, spaces
-from gymnasium.wrappers import TransformObservation
+from gymnasium.wrappers import NormalizeObservation, RescaleAction, TransformAction, TransformObservation
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
@@ -48,13 +48,6 @@ def test_a_policy_acts_as_its_model_does(kind, options, where, request):
 
 
 def test_trained_models_serve_as_policy_and_as_actor():
-    def corridor(goal):
-        return make(
-            "FrozenLake-v1",
-            desc=["".join("G" if x == goal else "FS"[x == 2] for x in range(5))],
-            is_slippery=False,
-        )
-
     domain = odgr.domain_from_env(corridor, [0, 4])
     with borrowed_torch(0):
         models = {
@@ -69,7 +62,7 @@ def test_trained_models_serve_as_policy_and_as_actor():
         "observability == 1"
     )
     assert right["credit"].mean() == 1 and set(right["actor"]) == {"mine"}
-    swapped = odgr.policy_from_sb3({0: models[4], 4: models[0]}, domain)
+    swapped = odgr.policy_from_sb3({0: models[4], 4: models[0]}, domain, check=False)
     wrong = odgr.run_benchmark(domain, "draco", options={"policy": swapped}, **settings).query(
         "observability == 1"
     )
@@ -187,3 +180,46 @@ def test_normalized_observations_are_noticed_before_and_after_loading(
         loaded = kind.load(tmp_path / "model.zip")
     assert [is_refused(model), is_refused(loaded)] == refused
     assert odgr.policy_from_sb3(loaded, room, raw_observations=True).domain is room
+
+
+def corridor(goal):
+    """Five cells, with the start in the middle."""
+    cells = "".join("G" if x == goal else "FS"[x == 2] for x in range(5))
+    return make("FrozenLake-v1", desc=[cells], is_slippery=False, max_episode_steps=12)
+
+
+def test_a_wrapper_is_noticed_by_what_the_loaded_model_does(tmp_path):
+    def mirrored(goal):  # no space and no file shows it
+        return TransformAction(corridor(goal), lambda action: (action + 2) % 4, None)
+
+    domain = odgr.domain_from_env(corridor, [0, 4])
+    with borrowed_torch(0):
+        model = PPO("MlpPolicy", mirrored(0), 0.02, 128, 128, 4, 0.7, policy_kwargs={"net_arch": []})
+        model.learn(1024).save(tmp_path / "model.zip")
+        loaded = PPO.load(tmp_path / "model.zip")
+    with pytest.raises(odgr.InputError, match="trained with TransformAction"):
+        odgr.policy_from_sb3({0: model}, domain)
+    with pytest.raises(odgr.InputError, match="finishes only"):
+        odgr.policy_from_sb3({0: loaded}, domain)
+    assert odgr.policy_from_sb3({0: loaded}, domain, check=False).domain is domain
+    for each in (model, loaded):
+        policy = odgr.policy_from_sb3({0: each}, odgr.domain_from_env(mirrored, [0, 4]))
+        assert policy.act(np.array([[2.0]]), np.array([[0.0]])) == 2
+
+
+@pytest.mark.parametrize(
+    ("wrap", "words"),
+    [
+        (lambda env: RescaleAction(env, np.float32(0), np.float32(1)), "actions"),
+        (NormalizeObservation, "observe"),
+    ],
+)
+def test_other_bounds_are_noticed_after_loading(wrap, words, tmp_path):
+    car = odgr.domain_from_env(
+        "MountainCarContinuous-v0", [-1.0, 0.4], achieved=[0], tolerance=0.1, check=False
+    )
+    with borrowed_torch(0):
+        A2C("MlpPolicy", wrap(make("MountainCarContinuous-v0"))).save(tmp_path / "model.zip")
+        loaded = A2C.load(tmp_path / "model.zip")
+    with pytest.raises(odgr.InputError, match=words):
+        odgr.policy_from_sb3({0.4: loaded}, car)

@@ -13,12 +13,13 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.wrappers import TimeLimit
 
 from odgr.core.trace import MAX_STEPS, Array
 from odgr.domains.base import Domain, Goal, Region, goal_list
 from odgr.domains.custom.diagnosis import diagnose, random_actions
 from odgr.domains.custom.finite import StateTable, members
-from odgr.domains.custom.source import Env, Source, entry, flat_actions, numbers_of
+from odgr.domains.custom.source import Env, Source, entry, flat_actions, layers, numbers_of
 from odgr.domains.custom.wrapped import FiniteDomain, GoalSpace, WrappedDomain
 from odgr.runtime.fingerprint import fingerprint
 from odgr.runtime.store import log
@@ -221,7 +222,9 @@ def domain_from_env(
     first = _first_goal(space, goals)
     with closing(source.build(first)) as probe:
         actions, spec, identity = flat_actions(probe.action_space), probe.spec, source.identity(probe)
-        if not (limit := max_steps or (spec and spec.max_episode_steps)):
+        # An environment that is not registered has no spec, and only its wrappers know its limit.
+        limits = [layer._max_episode_steps for layer in layers(probe) if isinstance(layer, TimeLimit)]
+        if not (limit := max_steps or min(limits, default=spec and spec.max_episode_steps)):
             raise InputError("the environment has no time limit: give `max_steps`")
         walks, reported = _walks(source, probe, first, limit)
         if state is None and achieved is None and _hides_achieved(walks, reported, space.width):

@@ -45,6 +45,11 @@ def numbers_of(observation: Any) -> Array:
         ) from None
 
 
+def layers(env: Env) -> list[Env]:
+    """An environment's wrappers from the outside in, and then the environment itself."""
+    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
 def entry(observation: Any, key: str) -> Array | None:
     """An entry of a dictionary observation, if there is one."""
     return numbers_of(observation[key]) if isinstance(observation, Mapping) and key in observation else None
@@ -187,8 +192,5 @@ class Source:
 
     def identity(self, env: Env) -> str:
         """A hash of the user's functions and arguments, and of the classes and arguments of what they have built."""
-        layers = [env]
-        while isinstance(layers[-1], gymnasium.Wrapper):
-            layers.append(layers[-1].env)
         spec = env.unwrapped.spec
-        return fingerprint(self, [type(layer) for layer in layers], spec and (spec.id, spec.kwargs))
+        return fingerprint(self, [type(layer) for layer in layers(env)], spec and (spec.id, spec.kwargs))

@@ -185,7 +185,8 @@ class WrappedDomain(Domain):
         return self._goals.draw(rng, n)
 
     def goal_vectors(self, goals: Sequence[Goal]) -> Array:
-        points = [self._goals.points[goal] for goal in goals] if self._goals.points else goals
+        named = self._goals.points
+        points = [named[self.parse_goal(goal)] for goal in goals] if named else goals
         return np.array(points, dtype=float).reshape(len(goals), self._goals.width)
 
     def achieved(self, states: Array) -> Array:

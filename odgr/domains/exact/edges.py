@@ -9,7 +9,7 @@ __all__ = []
 import csv
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -24,12 +24,15 @@ from odgr_llmplan.text import decode
 MAX_NODE = 2**53  # a state is a float, which holds whole numbers exactly up to here
 MAX_BYTES = 2**26  # of a file: some five million edges
 MAX_LINE = 10_000  # characters: more than any edge, and fewer than the csv module takes
-HEADINGS = {  # the first that fits tells what a column holds
-    "from": r".*\b(from|source|src|origin)\b.*",
-    "to": r".*\b(to|target|dst|dest|destination)\b.*",
-    "weight": r".*\b(weight|cost|length|distance|time)\b.*",
-    "number": r"(edge|link)? ?(index|id|key)?",
+NODE = re.compile(r"[-+]?\d{1,15}(\.0)?")
+HEADINGS = {  # the first that fits tells what a column or an attribute holds
+    "from": r"u|.*\b(from|source|src|origin)\b.*",
+    "to": r"v|.*\b(to|target|dst|dest|destination)\b.*",
+    "weight": r"w|km|miles|met(re|er)s|minutes|seconds|.*\b(weight|cost|length|dist|distance|time|duration)\b.*",
+    "one-way": r"(is )?(one ?way|directed)",
+    "label": r"(edge|link|osm)? ?(index|id|key|name|label)?",
 }
+ONE_WAY = dict.fromkeys(["1", "true", "yes"], True) | dict.fromkeys(["0", "false", "no"], False)
 
 
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #0c3118ac
@@ -64,8 +67,29 @@ def _from_matrix(matrix: Any) -> Edges:
     return Edges(np.arange(matrix.shape[0]), pairs, entries.data.astype(float), True, {})
 
 
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #0611251f
+def _holds(heading: str) -> str | None:
+    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)).lower().strip()
+    return next((role for role, pattern in HEADINGS.items() if re.fullmatch(pattern, words)), None)
+
+
+def _cost_name(names: list[str], weight: str | bool | None, place: str) -> str | None:
+    """Which of the `names` holds the costs, or None if every edge costs 1."""
+    if isinstance(weight, str) and weight not in names and (weight != "weight" or names):
+        raise InputError(f"{place}: no edge has the attribute {weight!r}; they have {names}")
+    if weight is False or (weight or "weight") in names:
+        return None if weight is False else str(weight or "weight")
+    costs = [name for name in names if _holds(name) == "weight"]
+    if len(costs) == 1:
+        return costs[0]
+    if unclear := costs or [name for name in names if _holds(name) is None]:
+        options = " or ".join(f"weight={name!r}" for name in unclear)
+        raise InputError(f"{place}: say what an edge costs, with {options}, or weight=False for 1 each")
+    return None
+
+
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #22948c7d
-def _from_networkx(graph: Any, weight: str) -> Edges:
+def _from_networkx(graph: Any, weight: str | bool | None) -> Edges:
     positions = {}
     for node, attributes in graph.nodes(data=True):
         if not (isinstance(node, Integral) and abs(int(node)) <= MAX_NODE):
@@ -74,103 +98,152 @@ def _from_networkx(graph: Any, weight: str) -> Edges:
             )
         if "pos" in attributes or {"x", "y"} <= attributes.keys():
             positions[int(node)] = attributes.get("pos", (attributes.get("x"), attributes.get("y")))
-    edges = list(graph.edges(data=weight))
-    if weight != "weight" and edges and all(value is None for *_, value in edges):
-        raise InputError(f"no edge of the graph has the attribute {weight!r}")
+    names = {
+        str(name): None
+        for *_, attributes in graph.edges(data=True)
+        for name, value in attributes.items()
+        if isinstance(value, Real) or name == weight or _holds(str(name)) == "weight"
+    }
+    name = _cost_name(list(names), weight, "the graph")
+    missing = 1 if name in (None, "weight") else None  # as in networkx; a missing length is not 1 metre
+    edges = [(start, end, attributes.get(name, missing)) for start, end, attributes in graph.edges(data=True)]
     if not graph.is_directed():  # so that no edge gets a direction from the order of the nodes
         edges += [(end, start, value) for start, end, value in edges]
     for start, end, value in edges:
-        if not isinstance(value, Real | None):
+        if not isinstance(value, Real):
             raise _bad_weight(start, end, value)
     pairs = np.array([edge[:2] for edge in edges], np.int64).reshape(-1, 2)
-    weights = np.array([1 if value is None else value for *_, value in edges], float)
+    weights = np.array([value for *_, value in edges], float)
     return Edges(
         np.sort(np.array(list(graph.nodes), np.int64)), pairs, weights, graph.is_directed(), positions
     )
 
 
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #d4470c60
-def _cells(line: str) -> list[str]:
-    """Where semicolons or tabs part the cells, a comma is a decimal mark."""
-    line = re.sub(r",\s+", ",", line.partition("#")[0].strip())
-    if re.search(r"[;\t]", line):
-        line = re.sub(r";|\t+", ",", line.replace(",", "."))
-    line = line.rstrip(", ")[:MAX_LINE]
-    cells = next(csv.reader([line])) if "," in line else line.replace('"', "").split()
-    return [cell.strip() for cell in cells] if any(cells) else []
+def _cells(line: str, width: int = 0) -> list[str]:
+    """The cells of a line, without the empty ones that follow the first `width`."""
+    line = re.sub(r",\s+", ",", line.partition("#")[0].strip()[:MAX_LINE])
+    unquoted = re.sub(r'"[^"]*"', "", line)
+    if mark := next((mark for mark in ";\t," if mark in unquoted), None):
+        cells = [cell.strip() for cell in next(csv.reader([re.sub(r"\t+", "\t", line)], delimiter=mark))]
+    else:
+        cells = line.replace('"', "").split()
+    while cells and not cells[-1] and (len(cells) > width or not any(cells)):
+        cells.pop()
+    return cells
 
 
-# %% ../../../nbs/odgr/domains/exact/edges.ipynb #0611251f
-def _holds(heading: str) -> str | None:
-    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading)).lower().strip()
-    return next((role for role, pattern in HEADINGS.items() if re.fullmatch(pattern, words)), None)
+def _header(path: Path, above: list[str], width: int) -> list[str]:
+    """The columns' names, from the lines `above` the first edge, which has `width` cells."""
+    header = ["from", "to", "weight"][: max(2, width)]
+    for number, line in enumerate(above, 1):
+        cells = _cells(line)
+        if len(cells) == width and any(re.fullmatch(r"[\d.]+", cell) for cell in cells) and line[0] != "%":
+            raise _bad_line(f"{path}, line {number}", cells)
+        names = _cells(line.lstrip("#% "))
+        # Among blanks, more words than columns make a title: "Roads from A to B".
+        fits = len(names) == width or re.search(r"[,;\t]", line)
+        if len(cells) == width and line[0] != "%":
+            header = cells
+        elif fits and {"from", "to"} <= set(map(_holds, names)):
+            header = names
+    return header
+
+
+def _bad_line(place: str, cells: list[str]) -> InputError:
+    return InputError(
+        f"{place}: expected two whole-number nodes and, on every line or on none, a weight; found {' '.join(cells)[:60]!r}"
+    )
 
 
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #234f102d
-def _check_above(above: dict[str, list[str]], place: str, width: int) -> None:
-    """The lines `above` the first edge, which is at `place`, hold no edge of named nodes and no other order."""
-    header: list[str] = []
-    for where, header in above.items():
-        if len(header) == width and re.fullmatch(r"[\d.]+", header[-1]):
-            _edge(where, header, (width,))
+def _ends(header: list[str], path: Path) -> list[int]:
     holds = [_holds(heading) for heading in header]
-    misplaced = any(role not in (None, due) for role, due in zip(holds, HEADINGS, strict=False))
-    if (misplaced and len(header) == width) or (len(header) > width and holds[-1] == "weight"):
-        raise InputError(
-            f"{place}: the columns must be from, to and perhaps a weight on every line, not {', '.join(header)}"
-        )
+    if holds.count("from") == holds.count("to") == 1:
+        return [holds.index("from"), holds.index("to")]
+    in_order = len(holds) > 1 and holds[0] in (None, "from") and holds[1] in (None, "to")
+    if in_order and not {"from", "to"} & set(holds[2:]):
+        return [0, 1]
+    raise InputError(f"{path}: name one column 'from' and one 'to'; the header has {', '.join(header)}")
 
 
-def _edge(place: str, cells: list[str], widths: tuple[int, ...]) -> list[float]:
-    try:
-        row = [float(cell) for cell in cells]
-    except ValueError:
-        row = []
-    if len(row) not in widths or not all(re.fullmatch(r"[-+]?\d{1,15}(\.0)?", node) for node in cells[:2]):
-        raise InputError(
-            f"{place}: expected two whole-number nodes and, on every line or on none, a weight; found {' '.join(cells)[:60]!r}"
-        )
-    if row[2:] and not 0 <= row[2] < np.inf:
-        raise InputError(f"{place}: {_bad_weight(cells[0], cells[1], row[2])}")
-    return row
+def _costs(rows: dict[str, list[str]], column: int, grouped: bool) -> list[float]:
+    """The numbers in a column. A comma is a decimal mark, but if `grouped` it may also mark thousands."""
+    commas = {place: cells[column] for place, cells in rows.items() if "," in cells[column]}
+    if grouped and commas and all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell) for cell in commas.values()):
+        place, cell = next(iter(commas.items()))
+        raise InputError(f"{place}: write {cell} as {cell.replace(',', '')} or as {cell.replace(',', '.')}")
+    costs = []
+    for place, cells in rows.items():
+        try:
+            costs.append(float(cells[column].replace(",", ".")))
+        except ValueError:
+            raise _bad_line(place, cells) from None
+        if not 0 <= costs[-1] < np.inf:
+            raise InputError(f"{place}: {_bad_weight(cells[0], cells[1], costs[-1])}")
+    return costs
+
+
+# %% ../../../nbs/odgr/domains/exact/edges.ipynb #0c3345e5
+def _with_ways_back(pairs: Array, costs: Array, two_way: Array, ask: Path | None) -> tuple[Array, Array]:
+    """The edges, and the way back of each `two_way` one that has none. `ask` is a file that does not say."""
+    listed: dict[tuple[int, int], float] = {}
+    for (start, end), cost in zip(pairs.tolist(), costs.tolist(), strict=True):
+        listed[start, end] = min(cost, listed.get((start, end), cost))
+    lacking = two_way & np.array([(end, start) not in listed for start, end in pairs.tolist()])
+    for (start, end), cost in listed.items() if ask and lacking.any() else ():
+        if listed.get((end, start), cost) != cost:
+            raise InputError(
+                f"{ask}: {start} to {end} and the way back have two costs, and other edges have no way back: "
+                "pass directed=True (--directed) if those are one-way, or else directed=False"
+            )
+    return np.vstack([pairs, pairs[lacking, ::-1]]), np.r_[costs, costs[lacking]]
 
 
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #33218f0c
-def _from_file(path: Path) -> Edges:
+def _from_file(path: Path, weight: str | bool | None, directed: bool | None) -> Edges:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise InputError(
                 f"{path} is past the limit of {MAX_BYTES:,} bytes; pass a SciPy sparse matrix instead"
             )
-        text = decode(path.read_bytes(), path)
+        lines = decode(path.read_bytes(), path).splitlines()
     except OSError as error:
         raise InputError(f"cannot read the graph {path}: {error}") from None
-    rows: list[list[float]] = []
-    above: dict[str, list[str]] = {}  # titles and the header, by their places
-    for number, line in enumerate(text.splitlines(), 1):
-        cells, place = _cells(line), f"{path}, line {number}"
-        if cells and rows:
-            rows.append(_edge(place, cells, (len(rows[0]),)))
-        elif re.match(r",?[-+]?\d", ",".join(cells)):
-            _check_above(above, place, len(cells))
-            rows.append(_edge(place, cells, (2, 3)))
-        elif cells:
-            above[place] = cells
-    if not rows:
+    first = next((i for i, line in enumerate(lines) if re.match(r",?[-+]?\d", ",".join(_cells(line)))), None)
+    if first is None:
         raise InputError(f"{path} has no edges: a line is two whole-number nodes, and perhaps a weight")
-    table = np.array(rows)
-    pairs = table[:, :2].astype(np.int64)
-    return Edges(
-        np.unique(pairs), pairs, table[:, 2] if table.shape[1] > 2 else np.ones(len(table)), False, {}
-    )
+    header = _header(path, lines[:first], len(_cells(lines[first])))
+    ends, rows = _ends(header, path), {}
+    for number, line in enumerate(lines[first:], first + 1):
+        if cells := _cells(line, len(header)):
+            rows[place := f"{path}, line {number}"] = cells
+            if len(cells) != len(header) or not all(NODE.fullmatch(cells[i]) for i in ends):
+                raise _bad_line(place, cells)
+    pairs = np.array([[cells[i] for i in ends] for cells in rows.values()], float).astype(np.int64)
+    costs, others = np.ones(len(rows)), [name for i, name in enumerate(header) if i not in ends]
+    if name := _cost_name(others, weight, str(path)):
+        costs = np.array(_costs(rows, header.index(name), grouped=";" not in lines[first]))
+    titled = any(re.search(r"(?i)(?<!not )\b(directed|digraph|asym)\b", line) for line in lines[:first])
+    two_way, ask = np.full(len(rows), not (directed or titled)), path if directed is None else None
+    for column in [header.index(name) for name in others if _holds(name) == "one-way"]:
+        for place, cells in rows.items():
+            if cells[column].lower() not in ONE_WAY:
+                raise InputError(f"{place}: {header[column]} must be one of {', '.join(ONE_WAY)}")
+        two_way, ask = np.array([not ONE_WAY[cells[column].lower()] for cells in rows.values()]), None
+    return Edges(np.unique(pairs), *_with_ways_back(pairs, costs, two_way, ask), True, {})
 
 
-def read_edges(graph: object, weight: str = "weight") -> Edges:
-    """The edges of `graph`. `weight` names the attribute that holds the costs in networkx."""
+def read_edges(graph: object, weight: str | bool | None = None, directed: bool | None = None) -> Edges:
+    """The edges of `graph`. `weight` names the attribute or column of costs, and with False each edge costs 1.
+
+    `directed` is the caller's word on a file that does not say whether its edges are one-way.
+    """
     if sparse.issparse(graph):
-        return _from_matrix(graph)
+        edges = _from_matrix(graph)
+        return replace(edges, weights=np.ones(len(edges.weights))) if weight is False else edges
     if isinstance(graph, str | os.PathLike):
-        return _from_file(Path(graph))
+        return _from_file(Path(graph), weight, directed)
     if hasattr(graph, "is_directed") and hasattr(graph, "edges"):
         return _from_networkx(graph, weight)
     raise InputError(

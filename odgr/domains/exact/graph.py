@@ -66,7 +66,7 @@ def pivot_layout(weights: csr_array) -> Array:
 class Graph(NetworkDomain):
     """`graph` is read by `read_edges`, with its `weight`.
 
-    `directed` overrides what the graph says: a matrix is directed, and a file is not.
+    `directed` overrides what the graph says: a matrix is directed, and a file is not unless it says so.
     `positions` maps nodes to points, or has a row for each in rising order. `nodes` gives a matrix's rows their
     numbers, in rising order. `label` names the domain in tables and figures.
     """
@@ -78,14 +78,14 @@ class Graph(NetworkDomain):
         graph: object,
         *,
         directed: bool | None = None,
-        weight: str = "weight",
+        weight: str | bool | None = None,
         positions: Mapping[int, ArrayLike] | ArrayLike | None = None,
         nodes: ArrayLike | None = None,
         label: str = "graph",
     ) -> None:
         if directed not in (None, True, False):
             raise InputError(f"directed must be true or false, not {directed!r}")
-        edges = read_edges(graph, weight)
+        edges = read_edges(graph, weight, directed)
         self.name, self.nodes = label, edges.nodes if nodes is None else np.array(nodes)
         if (
             self.nodes.shape != edges.nodes.shape
