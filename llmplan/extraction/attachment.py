@@ -73,9 +73,7 @@ class Mind:
     spelling: Spelling
     current: Node
     former: Node  # where it was before it last left a line
-    outside: list[Node | None] = field(
-        default_factory=list
-    )  # the line to go back to when each bracket closes
+    outside: list[Node | None] = field(default_factory=list)  # the line before each open bracket
     end: int = 0  # where the line was last spoken of
     since: set[str] = field(default_factory=set)  # the cues of what has happened since
     recent: dict[Hashable, Node] = field(default_factory=dict)

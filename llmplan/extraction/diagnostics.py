@@ -16,17 +16,14 @@ from itertools import pairwise
 import numpy as np
 
 from llmplan.extraction.extract import prepare, spans_of
-from llmplan.games.notation import STANDARD
+from llmplan.games.notation import STANDARD, Rewritten
 from llmplan.trees.tree import Line
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import excerpt
 
 GROUP = 10  # a model with fewer turns is checked together with others like it
-SAMPLE, PASSAGE, ENDING = (
-    30,
-    5000,
-    1000,
-)  # turns of a group; characters that are read, and that hold the decision
+SAMPLE = 30  # turns of a group
+PASSAGE, ENDING = 5000, 1000  # characters that are read of a trace, and that hold its decision
 SHORT, ANSWER = 400, 25  # characters of a trace that may well weigh nothing, and of the answer at its end
 MOST = 0.3  # the share of traces that may show a sign of being misread
 JUDGE = "A judge (--judge) reads any text"
@@ -52,9 +49,8 @@ def _cells(turns: Sequence[Turn]) -> str | None:
         if best == STANDARD.cells:
             advice = "Recorded moves must count from 0, whatever the text does"
         return f"{more} if their cells are {best}, and not {declared}. {advice}"
-    if declared == STANDARD.cells and spelling.counts_from_one(
-        (turn.trace or "")[:PASSAGE] for turn in turns
-    ):
+    openings = ((turn.trace or "")[:PASSAGE] for turn in turns)
+    if declared == STANDARD.cells and spelling.counts_from_one(openings):
         return "the traces name cells just off the board, and hardly any with a 0. Declare it with --notation one-based"
     return None
 
@@ -91,7 +87,9 @@ _BESIDE = re.compile(r"^\W*(?:[,;/]|\band\b)\W*$|\b(?:or|than|versus|vs|while)\b
 def _steps(turn: Turn, lines: set[Line]) -> Iterator[Line]:
     """The steps of a trace whose tree holds these `lines`."""
     new, spelling = prepare((turn.trace or "")[-PASSAGE:], turn.board, turn.notation)
-    text, found = new.text, list(spelling.lookalikes(new.text))
+    found = list(spelling.lookalikes(new.text))
+    # The moves are masked, or "row 1, column 3" would be a word of description.
+    text = Rewritten(new.text, ((start, end, "_" * (end - start)) for start, end, *_ in found)).text
     drawn = [spelling.is_drawn([each.key for each in found[n : n + 3]]) for n in range(len(found))]
     for n, (first, second) in enumerate(pairwise(found)):
         between, start = text[first.end : second.start], text.rfind("\n", 0, first.start) + 1

@@ -260,9 +260,8 @@ def _grade_deeper(mind: _Mind, cue: Cue, above: Line, move: Move) -> int:
         return LIKELY
     if cue.run.shape == "list" and cue.act != "propose":
         return WEAK
-    if (
-        cue.fresh and not cue.own and adjoins and (len(mind.line) > 1 or cue.conditional)
-    ):  # "Case 2: they play X"
+    another_reply = cue.fresh and not cue.own  # "Case 2: they play X"
+    if another_reply and adjoins and (len(mind.line) > 1 or cue.conditional):
         return LIKELY
     if cue.act == "plan":
         return LIKELY if adjoins and (cue.threat or force == FORCING) else WEAK
@@ -338,9 +337,8 @@ def follow_lines(text: str, board: Position) -> Iterator[Reading]:
         if mind.line:
             # "Alternatively, if they play X" turns to another reply, and not away from the candidate.
             another_reply = cue.own is False and cue.conditional and cue.fresh
-            mind.gap = mind.gap.extended(
-                text, cue.sentence[0] if another_reply else cue.run.start, board.to_move
-            )
+            end = cue.sentence[0] if another_reply else cue.run.start
+            mind.gap = mind.gap.extended(text, end, board.to_move)
             if not mind.gap.near and mind.gap.bridged_by(cue, mind.line):
                 mind.gap = _Gap(mind.gap.end, goes_on=mind.gap.goes_on, moves=1)
             if mind.gap.prose > FAR or (len(mind.line) == 1 and spelling.wins(mind.line)):

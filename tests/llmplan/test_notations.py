@@ -131,6 +131,12 @@ def test_lookahead_that_is_not_read_is_noticed(layout, game):
     assert "--judge" in advice(written_as(LAYOUTS[layout], game))
 
 
+def test_unread_lines_are_noticed_where_cells_are_named_by_row_and_column(turns):
+    spelled = respelled(turns, lambda row, column: f"row {row}, column {column}")
+    assert advice(spelled) == ""
+    assert "--judge" in advice(replace(t, trace=t.trace.replace(", they ", ", er ")) for t in spelled)
+
+
 def test_only_the_model_that_is_unread_is_named_and_only_for_unchecked_offline_trees(turns):
     tables = with_trees(
         replace(turn, model="tables") for turn in written_as(LAYOUTS["table"], "four-in-a-row")

@@ -181,6 +181,7 @@ _DESCRIBED = re.compile(
 _JUDGED = re.compile(r"[*]* (?:looks|seems|would be|is (?:also )?(?:good|best|better|strong|solid|playable))")
 _OPENS = re.compile(r"(?:^|[.?!;] |\n)[*]*$")
 _SUBJECT_OF = re.compile(r"[*]*(?::| (?:then|is|would|controls|opens|gains|takes|leads|gives)\b)")
+_LEADS_ON = re.compile(r" → \S{0,4}[1-8O]")
 _ANOTHER = re.compile(r"(?:,|,? or|,? and) ")
 
 
@@ -194,12 +195,8 @@ def _bare(text: str, start: int, end: int, last: Written | None) -> Written | No
     joint = text[last.end : start] if last and start - last.end < 8 else "?"
     if last and last.form in IN_WORDS and text[last.end - 1].isdigit() and _ANOTHER.fullmatch(joint):
         return Written(start, end, last.key._replace(target=_squares(text[start:end])), last.form)
-    follows = (
-        joint.strip(")") == " "
-        or text.startswith(" → ", end)
-        or _ANOTHER.fullmatch(joint)
-        or _INTRODUCES.search(before)
-    )
+    in_line = joint.strip(")") == " " or _LEADS_ON.match(text, end)
+    follows = in_line or _ANOTHER.fullmatch(joint) or _INTRODUCES.search(before)
     if follows or _JUDGED.match(text, end) or (_SUBJECT_OF.match(text, end) and _OPENS.search(before)):
         return Written(start, end, _symbols(text[start:end]), "bare")
     return None
@@ -209,12 +206,12 @@ def _bare(text: str, start: int, end: int, last: Written | None) -> Written | No
 _MOVE = rf"(?:[KQRBN]?[a-h]?[1-8]?x?{_SQUARE}(?:=[QRBN])?|O-O(?:-O)?)[+#]?"
 _NOTE = r"[!?]{2}|!| ?\$\d{1,3}\b|\s{1,3}\{[^{}]{0,500}\}| (?:[+=][-+=/]{1,2}|-/?\+|[=±∓⩲⩱∞]|e\.p\.)(?=\s)"
 _ANNOTATED = re.compile(
-    rf"(?<=[1-8+#OQRBN])(?:(?:\??(?:{_NOTE})){{1,6}}|\?(?= \d+\.))(?=\)|\s{{1,3}}(?:[()]|\d+\.|{_MOVE}(?!\w)))"
+    rf"[1-8+#OQRBN]((?:\??(?:{_NOTE})){{1,6}}|\?(?= \d+\.))(?=\)|\s{{1,3}}(?:[()]|\d+\.|{_MOVE}(?!\w)))"
 )
 _NUMBERED = re.compile(
     rf"\d\. ?{_MOVE}(\? | ;[^\n]{{0,500}}\n|\r?\n)(?={_MOVE}\S{{0,2}} \d+\.|{_MOVE}[!?]*\.?$)"
 )
-_ARROW = re.compile(rf"(?<=[1-8+#O!?]) ?{ARROW} ?(?={_MOVE})")
+_ARROW = re.compile(rf"[1-8+#O]([!?]{{0,2}} ?{ARROW} ?)(?={_MOVE})")
 
 # %% ../../../nbs/llmplan/games/chess/notation.ipynb #64de7baa
 _TOKEN = re.compile(
@@ -307,9 +304,8 @@ class ChessSpelling(Spelling):
                 yield Written(*match.span(), pattern)
 
     def annotations(self, text: str) -> Iterator[Edit]:
-        yield from ((*match.span(), "") for match in _ANNOTATED.finditer(text))
-        yield from ((*match.span(1), " ") for match in _NUMBERED.finditer(text))
-        yield from ((*match.span(), " → ") for match in _ARROW.finditer(text))
+        for pattern, words in ((_ANNOTATED, ""), (_NUMBERED, " "), (_ARROW, " → ")):
+            yield from ((*match.span(1), words) for match in pattern.finditer(text))
 
     def resolve(self, line: Line, key: Hashable) -> Resolved | None:
         native, pattern = self.after(line).native, cast(Pattern, key)
