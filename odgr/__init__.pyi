@@ -33,9 +33,9 @@ from .plots.explanation import plot_explanation as plot_explanation
 from .recognizers.catalog import make_recognizer as make_recognizer
 from .recognizers.demonstrations.recognizer import from_demonstrations as from_demonstrations
 from .recognizers.loading import load_recognizer as load_recognizer
-from .recordings.episodes import Recording as Recording
 from .recordings.files import read_traces as read_traces
-from .recordings.files import write_traces as write_traces
+from .recordings.saved import Recording as Recording
+from .recordings.saved import write_traces as write_traces
 from .stats.metrics import accuracy_table as accuracy_table
 from .stats.metrics import metrics_table as metrics_table
 

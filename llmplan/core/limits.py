@@ -23,18 +23,23 @@ BYTES_FOR = {
 
 
 # %% ../../nbs/llmplan/core/limits.ipynb #8e68ddc1
-def read_within_limit(file: IO[bytes] | io.BufferedIOBase, name: object) -> bytes:
-    """The content of `file`, or an `InputError` as soon as it is known to pass `LLMPLAN_MEMORY_GIB`."""
+def check_memory(name: object, size: float) -> None:
+    """Refuse the file `name` if its `size` in memory, in bytes, passes `LLMPLAN_MEMORY_GIB`."""
     try:
         limit = float(os.environ.get("LLMPLAN_MEMORY_GIB") or MEMORY_GIB)
     except ValueError:
         raise InputError("LLMPLAN_MEMORY_GIB must be a number, such as 8") from None
+    if size > limit * 2**30:
+        raise InputError(
+            f"{name} would pass the limit of {limit:g} GiB in memory; split it, or set LLMPLAN_MEMORY_GIB"
+        )
+
+
+def read_within_limit(file: IO[bytes] | io.BufferedIOBase, name: object) -> bytes:
+    """The content of `file`, or an `InputError` as soon as it is known to pass `LLMPLAN_MEMORY_GIB`."""
     content, size = io.BytesIO(), 0
     while block := file.read(2**22):
         size += TEXT_COPIES * len(block) + sum(cost * block.count(mark) for mark, cost in BYTES_FOR.items())
-        if size > limit * 2**30:
-            raise InputError(
-                f"{name} would pass the limit of {limit:g} GiB in memory; split it, or set LLMPLAN_MEMORY_GIB"
-            )
+        check_memory(name, size)
         content.write(block)
     return content.getvalue()

@@ -8,7 +8,6 @@ __all__ = []
 # %% ../../nbs/llmplan/readers/rows.ipynb #5cb2f3ee
 import csv
 import io
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -17,49 +16,17 @@ import clevercsv
 
 from llmplan.readers.records import NAMES, field_names, simple_name
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.json_text import json_values
 from odgr_llmplan.text import unescape_formula
 
 Rows = Iterator[tuple[str, Any]]
-_BETWEEN = re.compile(
-    r"(?:[\s,\ufeff\x1e]+|(?://|#|```).*)*+"
-)  # records: spaces, commas, comments, a chat's code fence
-_NEXT_RECORD = re.compile(
-    r"\n(?:(?=[^\s}\]])|(?<=}\n)(?=[ \t]+{))"
-)  # a line that does not go on with the last
 
 
 # %% ../../nbs/llmplan/readers/rows.ipynb #0eebf5c8
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record: dict[str, Any] = {}
-    for name, value in pairs:
-        if record.setdefault(name, value) is not value and record[name] != value:
-            raise ValueError(f"{name!r} is given twice")
-    return record
-
-
-def is_json(text: str) -> bool:
-    return _BETWEEN.sub("", text[:10_000], count=1).startswith(("{", "["))
-
-
 def json_rows(text: str) -> Rows:
     """The values at the top of `text`, or the items of a list there. A broken one is given as its error."""
-    decoder = json.JSONDecoder(object_pairs_hook=_unique)
-    start, end, line, items, in_list = 0, 0, 1, 0, False
-    while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
-        if text[start] == "]" if in_list else text[start] == "[" and not end:
-            end, in_list = start + 1, not in_list
-            continue
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError) as error:
-            value = InputError(f"the JSON is broken or cut off ({error})")
-            end = following.end() if (following := _NEXT_RECORD.search(text, start)) else len(text)
-        items += 1
-        yield f"item {items}" if in_list else f"line {line}", value
-    if in_list:
-        yield f"line {line}", InputError("the file is cut off: its list is never closed")
+    for number, (line, is_item, value) in enumerate(json_values(text), 1):
+        yield f"item {number}" if is_item else f"line {line}", value
 
 
 # %% ../../nbs/llmplan/readers/rows.ipynb #fe7c23cc
@@ -122,3 +89,18 @@ def csv_rows(text: str) -> Rows:
             header = cells
         elif _holds_data(cells, header):
             yield line, _record(header, cells, delimiter)
+
+
+# %% ../../nbs/llmplan/readers/rows.ipynb #13dfe163
+def sheet_rows(sheets: dict[str, str]) -> Rows:
+    """The records of the `sheets`, each of which is the text of a CSV file."""
+    faults = []
+    for name, text in sheets.items():
+        try:
+            _header(text.split("\n", 50)[:50])
+        except InputError as error:
+            faults.append(error)
+        else:
+            yield from ((f"sheet {name}, {line}", row) for line, row in csv_rows(text))
+    if faults and len(faults) == len(sheets):
+        raise faults[0]

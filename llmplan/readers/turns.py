@@ -15,16 +15,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from llmplan.core.files import read_text
+from llmplan.core.limits import check_memory
 from llmplan.games.base import Game
 from llmplan.games.catalog import make_game
 from llmplan.readers import arena, inspect_logs
 from llmplan.readers.logs import Skip, frame_rows, game_logs, log_rows
 from llmplan.readers.records import NewerFormatError, turn_of
-from llmplan.readers.rows import csv_rows, is_json, json_rows
+from llmplan.readers.rows import csv_rows, json_rows, sheet_rows
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.hashes import files_in
+from odgr_llmplan.json_text import is_json
+from odgr_llmplan.tables import read_parquet, read_sheets, table_format
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,6 +88,15 @@ def _pickled_rows(path: Path, allow_pickle: bool) -> Located:
     yield from ((f"{path}, row {number}", row) for number, row in frame_rows(frame))
 
 
+def _table_rows(path: Path) -> Located:
+    """The rows of a workbook or a Parquet file."""
+    if table_format(path) == "excel":
+        rows = sheet_rows(read_sheets(path, check_memory))
+    else:
+        rows = ((f"row {number}", row) for number, row in frame_rows(read_parquet(path, check_memory)))
+    return ((f"{path}, {place}", row) for place, row in rows)
+
+
 def _files(folder: Path) -> list[Path]:
     files = [*folder.glob("turns.jsonl")] or game_logs(folder)
     if not files:  # a game that was unpacked beside its archive counts once
@@ -107,9 +119,10 @@ def _path_rows(path: Path, allow_pickle: bool, encoding: str | None, explanation
     for file in _files(path) if path.is_dir() else [path]:
         game = "/".join(file.absolute().parts[-3:-1]) if file.name == "game_log.json" else file.stem
         try:
-            is_pickle = {".pkl", ".pickle"} & {suffix.lower() for suffix in file.suffixes[-2:]}
-            if is_pickle:
+            if {".pkl", ".pickle"} & {suffix.lower() for suffix in file.suffixes[-2:]}:
                 yield from _pickled_rows(file, allow_pickle)
+            elif file.is_file() and table_format(file) in ("excel", "parquet"):
+                yield from _table_rows(file)
             else:
                 yield from _text_rows(file, game, encoding, explanations)
         except InputError as error:
@@ -157,7 +170,7 @@ def read_turns(
     """Read turns.
 
     Args:
-        source: a JSON Lines, JSON or CSV file, gzipped or not; an Inspect log; a folder of game logs,
+        source: a JSON Lines, JSON or CSV file, gzipped or not; an Excel or Parquet file; an Inspect log; a folder of game logs,
             of Inspect logs or of ChessArena's games; a DataFrame or its pickle.
         allow_pickle: read a pickle, which can run any code.
         skip_bad: count broken records and go on, instead of stopping at the first.

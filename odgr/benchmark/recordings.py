@@ -22,7 +22,7 @@ from odgr.core.checks import whole_number
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain
 from odgr.recognizers.demonstrations.recognizer import unpack_demonstrations
-from odgr.recordings.episodes import Recording
+from odgr.recordings.saved import Recording
 from odgr.stats.beliefs import steps_seen
 from odgr_llmplan.errors import InputError, OdgrError
 from odgr_llmplan.hashes import seeded

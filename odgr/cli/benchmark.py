@@ -17,8 +17,8 @@ import typer
 
 import odgr
 from odgr.cli import reading, runs
-from odgr.recordings.episodes import Recording
 from odgr.recordings.roles import Request
+from odgr.recordings.saved import Recording
 from odgr_llmplan.errors import InputError, choose
 from odgr_llmplan.outputs import check_outputs, write_atomically
 from odgr_llmplan.text import csv_text

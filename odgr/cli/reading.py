@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/odgr/cli/reading.ipynb #b614f0a0
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,14 +14,18 @@ from typing import Annotated
 
 import typer
 
-import odgr
+from odgr.core.names import meaning
+from odgr.core.trace import Trace, aligned
 from odgr.core.units import check_units, common_units
 from odgr.domains.base import Domain
-from odgr.recordings.episodes import Recording
-from odgr.recordings.roles import Request, plain
+from odgr.recordings.roles import Request
+from odgr.recordings.saved import Recording
 from odgr_llmplan.errors import InputError
 
-Episode = Annotated[str | None, typer.Option(help="The column(s) that tell episodes apart.")]
+Episode = Annotated[
+    str | None,
+    typer.Option(help="The column(s) that tell episodes apart; add piece to cut at pauses and jumps too."),
+]
 State = Annotated[str | None, typer.Option(help="The state's columns, such as x,y or 'wrist_*'.")]
 Action = Annotated[str | None, typer.Option(help="The action's columns; '' for none.")]
 Goal = Annotated[str | None, typer.Option(help="The column(s) of the true goal; '' for none.")]
@@ -36,44 +39,53 @@ Encoding = Annotated[
 ]
 
 
+# %% ../../nbs/odgr/cli/reading.ipynb #03754c1f
+def describe(source: object, recordings: Sequence[Recording]) -> str:
+    """One line on how `recordings` were read from `source`: episodes, state, time and goal."""
+    first, count = recordings[0], len(recordings)
+    episodes = f"{count:,} episode{'s' * (count != 1)}"
+    if (roles := first._roles) is None:
+        goal = "as saved" if first.goal is not None else "none"
+        return f"{source}: {episodes}; state {', '.join(first.columns) or 'as saved'}; time as saved; goal {goal}"
+    by = roles.episode + roles.endings
+    parts = [episodes + f" by {', '.join(by)}" * bool(by), f"state {', '.join(roles.state) or 'none'}"]
+    if roles.action:
+        parts.append(f"action {', '.join(roles.action)}")
+    if roles.time:
+        parts.append(f"time {roles.time[0]}" + " (rows sorted by it)" * roles.was_sorted)
+    else:
+        parts.append("time none (rows in order)")
+    return f"{source}: {'; '.join(parts)}; goal {', '.join(roles.goal) or 'none'}"
+
+
 # %% ../../nbs/odgr/cli/reading.ipynb #82236ee0
-def _is_transposed(own: Sequence[str], wanted: Sequence[str]) -> bool:
-    """Whether names such as row, col or y_px, x_px put y where x is wanted."""
-    return list(wanted[:2]) == ["x", "y"] and re.search(r"(^|_)(y|rows?)(_|$)", own[0]) is not None
+def _matched(trace: Trace, names: Sequence[str], domain: str, is_listed: bool) -> Trace:
+    try:
+        return aligned(trace, names, domain)
+    except InputError:
+        if domain and any(meaning(name).quantity == "lat" for name in trace.columns):
+            raise InputError(
+                f"{domain} has no latitude and longitude: project them to metres, or use --demonstrations"
+            ) from None
+        if not is_listed:
+            raise
+    return Trace(trace.states, trace.actions, units=trace.units)
 
 
 def read_aligned(
-    file: Path, request: Request, names: Sequence[str], shown_units: Sequence[str] = (), strict: bool = True
+    file: Path, request: Request, names: Sequence[str], shown_units: Sequence[str] = (), domain: str = ""
 ) -> list[Recording]:
-    """The file's episodes, with the state's columns in the order of `names`, and in the units of the demonstrations."""
-    from odgr.recordings.files import describe, read_request
+    """The file's episodes, with the columns `names` of the `domain`, or of demonstrations in `shown_units`."""
+    from odgr.recordings.files import read_request
 
-    wanted, aligned = [plain(name) for name in names], []
-    recordings = read_request(file, replace(request, likely_state=names))
+    recordings = read_request(file, replace(request, known_state=names))
     print(describe(file, recordings), file=sys.stderr)
-    for each in recordings:
-        own, states = [plain(name) for name in each.columns], each.trace.states
-        if states is not None and len(own) == len(wanted) == states.shape[1] > 1 and own != wanted:
-            if sorted(own) == sorted(wanted):
-                order = [own.index(name) for name in wanted]
-                units = [each.trace.units[i] for i in order if each.trace.units]
-                trace = odgr.Trace(states[:, order], each.trace.actions, units=units)
-                each = replace(each, trace=trace, columns=tuple(each.columns[i] for i in order))
-            elif strict and request.state is None:
-                raise InputError(
-                    f"{file} has the columns {', '.join(each.columns)}, but the demonstrations have {', '.join(names)}"
-                )
-            elif request.state is None and _is_transposed(own, wanted):
-                raise InputError(
-                    f"{file} has the columns {', '.join(each.columns)}, but a state is {', '.join(names)}: "
-                    "list them in that order with --state"
-                )
-        try:
-            check_units(each.trace.units, shown_units)
-        except InputError as error:
-            raise InputError(f"{file}: {error}") from None
-        aligned.append(each)
-    return aligned
+    try:
+        traces = [_matched(each.trace, names, domain, request.state is not None) for each in recordings]
+        check_units(common_units(trace.units for trace in traces), shown_units)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+    return [replace(each, trace=trace) for each, trace in zip(recordings, traces, strict=True)]
 
 
 # %% ../../nbs/odgr/cli/reading.ipynb #99289295
@@ -83,9 +95,11 @@ def read_labelled(
     """The episodes of each file, which must all have goals."""
     by_file: list[list[Recording]] = []
     for file in files:
-        names = by_file[0][0].columns if by_file else domain.state_names if domain else ()
+        names = domain.state_names if domain else by_file[0][0].trace.columns if by_file else ()
         units = common_units(each.trace.units for found in by_file for each in found)
-        by_file.append(read_aligned(file, for_domain(request, domain), names, units, strict=bool(by_file)))
+        by_file.append(
+            read_aligned(file, for_domain(request, domain), names, units, domain.name if domain else "")
+        )
         if bare := [each for each in by_file[-1] if each.goal is None]:
             raise InputError(
                 f"{file}: the demonstration {bare[0].episode} has no goal; name its column with --goal"

@@ -23,8 +23,8 @@ from odgr.cli import reading, runs
 from odgr.domains.base import Domain
 from odgr.inference.on_domain import DomainRecognizer
 from odgr.recordings.cells import label
-from odgr.recordings.episodes import Recording
 from odgr.recordings.roles import Request
+from odgr.recordings.saved import Recording
 from odgr_llmplan.errors import InputError, OdgrError, choose
 from odgr_llmplan.outputs import write_atomically
 
@@ -101,7 +101,6 @@ def _from_files(files: Sequence[Path], goals: str | None, request: Request, seed
     shown = [each for found in reading.read_labelled(files, request) for each in found]
     wanted, places = _candidates(goals, (each.goal for each in shown))
     recognizer = from_demonstrations([(each.trace, each.goal) for each in shown], places, seed=seed)  # type: ignore[arg-type]
-    recognizer.state_columns = tuple(shown[0].columns)
     return recognizer.adapt(wanted) if wanted else recognizer
 
 
@@ -136,7 +135,10 @@ def _episodes(model: "odgr.Recognizer", file: Path | None, request: Request) -> 
         return []
     if isinstance(model, DomainRecognizer):
         return reading.read_aligned(
-            file, reading.for_domain(request, model.domain), model.domain.state_names, strict=False
+            file,
+            reading.for_domain(request, model.domain),
+            model.domain.state_names,
+            domain=model.domain.name,
         )
     request = replace(reading.for_domain(request), goal_is_optional=True)
     return reading.read_aligned(file, request, model.state_columns)
@@ -295,7 +297,9 @@ Save = Annotated[Path | None, typer.Option(help="Save the recognizer in this fil
 
 File = Annotated[
     Path | None,
-    typer.Argument(help="A CSV, JSONL or NPZ file, or a local Minari data set. Optional with --save."),
+    typer.Argument(
+        help="A CSV, Excel, Parquet, JSONL or NPZ file, or a local Minari data set. Optional with --save."
+    ),
 ]
 Prefix = Annotated[
     float,

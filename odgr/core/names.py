@@ -30,6 +30,7 @@ QUANTITIES = {  # how each is written, in the order in which they are tried
     r"heading|bearing|course|cog|azimuth|yaw|orientation|theta|direction|dir|^track$": "heading",
 }
 _FILLERS = re.compile(r"pos|position|coords?|coordinate|location")
+_IN_PLACE = {(0, "col"): "x", (0, "column"): "x", (1, "row"): "y"}
 _COUNTED = re.compile(r"(.*?)_?(\d+)")
 
 
@@ -76,7 +77,10 @@ def _counted(names: Sequence[str]) -> list[int] | None:
 
 
 def _by_quantity(own: Sequence[str], wanted: Sequence[str]) -> list[int | None]:
-    places = _found([meaning(name).quantity for name in own], [meaning(name).quantity for name in wanted])
+    quantities = [
+        _IN_PLACE.get((place, plain(name)), meaning(name).quantity) for place, name in enumerate(own)
+    ]
+    places = _found(quantities, [meaning(name).quantity for name in wanted])
     if places.count(None) == 1 and (last := places.index(None)) not in places:
         places[last] = last
     return places

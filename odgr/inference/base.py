@@ -344,7 +344,9 @@ class _Remembering(_Inferring):
 class _Saving(_Remembering):
     """Knows how it was made, and what it has learned since."""
 
-    state_columns: tuple[str, ...] = ()  # the state's columns in the files that it was fitted to
+    state_columns: tuple[
+        str, ...
+    ] = ()  # the names of the state's columns in the traces that it was fitted to
     _kept: ClassVar[tuple[str, ...]] = ()  # attributes that are saved, and set again before learning
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
 

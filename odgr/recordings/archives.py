@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/odgr/recordings/archives.ipynb #bccd2a78
-import math
 import re
 import tokenize
 import zipfile
@@ -15,64 +14,40 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
+from odgr.core.names import meaning, plain
 from odgr.core.trace import Array
-from odgr.recordings.cells import Table
-from odgr.recordings.episodes import Recording, from_record, from_steps, roles_of
-from odgr.recordings.reading import EPISODE_BYTES, NUMBER_BYTES, check_memory, check_size, memory_limit
-from odgr.recordings.roles import COORDINATE, Request, Roles, plain
+from odgr.recordings.limits import NUMBER_BYTES, check_memory, check_size
+from odgr.recordings.roles import PLACES, Request, Roles, assign_roles
+from odgr.recordings.table import Table
 from odgr_llmplan.errors import InputError
 
+# A damaged archive can fail in `zipfile`, in `zlib` or in NumPy's parser of headers.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError, ValueError, EOFError, OSError, RuntimeError)
 _BOUNDS = re.compile(r"(episode_|ep_|traj_)?(lengths?|lens|ends|starts)")
 
 
-# %% ../../nbs/odgr/recordings/archives.ipynb #002a9406
-def _member(archive: zipfile.ZipFile, name: str) -> Array:
-    """One array. A pickled one, or one that is too large to use, is not read: a stand-in has its shape and type."""
-    with archive.open(name) as file:
-        is_first_version = np.lib.format.read_magic(file) == (1, 0)
-        read_header = (
-            np.lib.format.read_array_header_1_0 if is_first_version else np.lib.format.read_array_header_2_0
-        )
-        shape, _, dtype = read_header(file)
-    if dtype.hasobject:
-        return np.empty(1, dtype=object)
-    if NUMBER_BYTES * math.prod(shape) > memory_limit() * 2**30:
-        return np.broadcast_to(np.zeros((), dtype), shape)
-    with archive.open(name) as file:
-        return np.lib.format.read_array(file, allow_pickle=False)
-
-
-# %% ../../nbs/odgr/recordings/archives.ipynb #77dc5277
+# %% ../../nbs/odgr/recordings/archives.ipynb #1f0d96be
 def _arrays(path: Path) -> dict[str, Array]:
     """The file's arrays, by name."""
     arrays: dict[str, Array] = {}
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(path, sum(member.file_size for member in archive.infolist()))
-            for member in (name for name in archive.namelist() if name.endswith(".npy")):
-                array = _member(archive, member)
-                arrays |= (
-                    {key: array[key] for key in array.dtype.names}
-                    if array.dtype.names
-                    else {member[:-4]: array}
-                )
+            for name in (name for name in archive.namelist() if name.endswith(".npy")):
+                if b"|O'" in archive.open(name).read(200).partition(b"shape")[0]:  # the header's type
+                    array = np.empty(1, object)
+                else:
+                    array = np.atleast_1d(np.lib.format.read_array(archive.open(name), allow_pickle=False))
+                arrays |= {key: array[key] for key in array.dtype.names or ()} or {name[:-4]: array}
     except InputError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        tokenize.TokenError,
-        ValueError,
-        EOFError,
-        OSError,
-        RuntimeError,
-        MemoryError,
-    ) as error:
+    except _DAMAGE as error:
         raise InputError(f"{path} is not a readable NPZ file ({error})") from None
     if not arrays:
-        raise InputError(f"{path} holds no NumPy arrays; save a spreadsheet as CSV, and unpack an archive")
-    return {name: np.atleast_1d(array) for name, array in arrays.items()}
+        raise InputError(f"{path} holds no NumPy arrays; unpack it, if it is an archive of other files")
+    return arrays
 
 
 # %% ../../nbs/odgr/recordings/archives.ipynb #10cf47a9
@@ -87,130 +62,114 @@ def _lengths(name: str, bounds: Array, total: int, path: Path) -> Array:
     return bounds.astype(int)
 
 
-# %% ../../nbs/odgr/recordings/archives.ipynb #0a8d9dd2
-def _rows_are_episodes(
-    arrays: dict[str, Array], roles: Roles, request: Request, lengths: Array | None
-) -> bool:
-    """Whether each of the state's arrays has the shape (episodes, steps), as with one array for each joint."""
-    if request.layout or len(roles.state) < 2 or len({arrays[name].shape for name in roles.state}) > 1:
-        return request.layout == "episodes"
-    count = len(arrays[roles.state[0]])
-    if lengths is not None:
-        return bool(len(lengths) == count < lengths.sum())
-    if roles.episode:
-        return len(np.unique(arrays[roles.episode[0]])) == count > 1
-    return (
-        all(COORDINATE.fullmatch(plain(name)) for name in roles.state) and arrays[roles.state[0]].shape[1] > 1
-    )
-
-
-def _as_named(roles: Roles, request: Request, clocks: list[str]) -> Request:
-    """A request for one episode's arrays, which names what was found for the whole file."""
-    return Request(
-        roles.episode, roles.state, roles.action, roles.goal, time=None if request.time is None else clocks
-    )
-
-
-# %% ../../nbs/odgr/recordings/archives.ipynb #56379955
-def _stacked(
-    arrays: dict[str, Array], roles: Roles, lengths: Array | None, path: Path, request: Request
-) -> list[Recording]:
+# %% ../../nbs/odgr/recordings/archives.ipynb #14b0d6db
+def _is_padded(arrays: dict[str, Array], roles: Roles, layout: str | None, lengths: Array | None) -> bool:
     states = arrays[(roles.state + roles.action)[0]]
-    check_memory(path, EPISODE_BYTES * len(states))
-    if lengths is None:
-        real = ~np.isnan(states).all(axis=2) if states.dtype.kind == "f" else np.ones(states.shape[:2], bool)
-        lengths = states.shape[1] - np.asarray(real)[:, ::-1].argmax(axis=1)
-    stepwise, labels = roles.state + roles.action, roles.episode + roles.goal
-    if wrong := [name for name in stepwise + labels if len(arrays[name]) != len(states)]:
-        raise InputError(
-            f"{path}: {wrong[0]} has shape {arrays[wrong[0]].shape}, but there are {len(states)} episodes"
-        )
-    if len(lengths) != len(states) or lengths.max() > states.shape[1]:
-        raise InputError(f"{path}: the lengths do not fit states of shape {states.shape}")
-    clocks = [name for name in roles.order if arrays[name].shape[:2] == states.shape[:2]]
-    request, recordings, stepwise = _as_named(roles, request, clocks), [], stepwise + clocks
-    for i, length in enumerate(lengths):
-        fields = {name: np.atleast_1d(arrays[name][i]) for name in stepwise + labels}
-        padded = [
-            n for n in fields if n in stepwise or fields[n].ndim > 1 or len(fields[n]) == states.shape[1] > 3
-        ]
-        cut = {name: fields[name][:length] for name in padded}
-        recordings.append(from_record({**fields, **cut}, request, i, f"{path}, episode {i}"))
-    return recordings
-
-
-# %% ../../nbs/odgr/recordings/archives.ipynb #d1ba1b33
-def _flat(
-    table: Table, arrays: dict[str, Array], roles: Roles, lengths: Array | None, path: Path
-) -> list[Recording]:
-    """The episodes of arrays that have a row for each step. A label may also stand once for each episode."""
-    stepwise = roles.state + roles.action
-    total = len(arrays[stepwise[0]])
+    if states.ndim != 2 or layout or len(roles.state) < 2:
+        return states.ndim == 3 or (states.ndim == 2 and layout == "episodes")
     if lengths is not None:
-        if lengths.sum() != total:
-            raise InputError(
-                f"{path}: the episodes' lengths add up to {lengths.sum()}, but there are {total} steps"
-            )
-        if not roles.episode:
-            arrays["episode"], roles = np.arange(len(lengths)), replace(roles, episode=["episode"])
-        for name in {*roles.episode, *roles.goal, *roles.groups}:
-            if len(arrays[name]) == len(lengths):
-                arrays[name] = arrays[name].repeat(lengths, axis=0)
-    for name in roles.goal:
-        ids = arrays[roles.episode[0]] if roles.episode else np.zeros(total, int)
-        if len(arrays[name]) != total == len(ids) and ids.dtype.kind in "iu":
-            if not (roles.episode or roles.endings):
-                arrays[name] = arrays[name].reshape(1, -1)
-            if np.array_equal(np.unique(ids), np.arange(len(arrays[name]))):
-                arrays[name] = arrays[name][ids]
-    if wrong := [n for n in stepwise + roles.episode + roles.goal + roles.endings if len(arrays[n]) != total]:
-        raise InputError(
-            f"{path}: {wrong[0]} has shape {arrays[wrong[0]].shape}, but there are {total} steps"
-        )
-    recordings = from_steps(table, roles)
-    if lengths is not None and len(recordings) < len(lengths):
-        raise InputError(f"{path} has {len(lengths)} lengths, but only {len(recordings)} names of episodes")
-    return recordings
+        return bool(len(lengths) == len(states) < lengths.sum())
+    if roles.episode:
+        return len(np.unique(arrays[roles.episode[0]])) == len(states) > 1
+    return all(meaning(name).quantity in PLACES for name in roles.state) and states.shape[1] > 1
 
 
-# %% ../../nbs/odgr/recordings/archives.ipynb #19f30b23
-def read_npz(path: Path, request: Request) -> list[Recording]:
-    """The episodes of an NPZ file."""
+def _unpadded(arrays: dict[str, Array], roles: Roles, lengths: Array | None, path: Path) -> Array:
+    """Put the episodes in `arrays` one after another, and return their lengths."""
+    states = arrays[(roles.state + roles.action)[0]]
+    count, longest = states.shape[:2]
+    if lengths is None:
+        real = np.equal(states, states).reshape(count, longest, -1).any(axis=2)  # NaN does not equal itself
+        lengths = longest - np.asarray(real)[:, ::-1].argmax(axis=1)
+    if len(lengths) != count or lengths.max() > longest:
+        raise InputError(f"{path}: the lengths do not fit states of shape {states.shape}")
+    for name, array in arrays.items():
+        if name in roles.action and array.shape[:2] == (count, longest - 1):
+            array = np.concatenate([array, np.full_like(array[:, :1], np.nan, float)], axis=1)
+        is_point = name in roles.goal and array.ndim == 2 and longest <= 3
+        if array.shape[:2] == (count, longest) and not is_point:
+            arrays[name] = array[np.arange(longest) < lengths[:, None]]
+    return lengths
+
+
+# %% ../../nbs/odgr/recordings/archives.ipynb #1c034c54
+def _for_each_step(name: str, arrays: dict[str, Array], roles: Roles, lengths: Array | None) -> Array:
+    array, total = arrays[name], len(arrays[(roles.state + roles.action)[0]])
+    if name in roles.action and len(array) == total - 1:
+        return np.concatenate([array, np.full((1, *array.shape[1:]), np.nan)])
+    if lengths is not None:
+        is_label = name not in roles.state + roles.action + roles.time
+        return array.repeat(lengths, axis=0) if is_label and len(array) == len(lengths) else array
+    if (
+        name in roles.goal
+        and not (roles.episode or roles.endings)
+        and (len(array) != total or array.size <= 3)
+    ):
+        array = array.reshape(1, -1)
+    if len(array) == 1 and name not in roles.state + roles.action + roles.time:
+        return array.repeat(total, axis=0)
+    if name in roles.goal and roles.episode and len(array) != total:
+        ids = arrays[roles.episode[0]]
+        if ids.dtype.kind in "iu" and np.array_equal(np.unique(ids), np.arange(len(array))):
+            return np.asarray(array[ids])
+    return array
+
+
+def array_table(arrays: dict[str, Array], total: int, source: str, lengths: Array | None) -> Table:
+    """The table of those `arrays` that have `total` rows. `lengths` are those of its episodes, if they are known."""
+    full = {name: array for name, array in arrays.items() if len(array) == total}
+    frame = pd.DataFrame({name: array for name, array in full.items() if array.ndim == 1}, index=range(total))
+    vectors = {name: array.reshape(total, -1) for name, array in full.items() if array.ndim > 1}
+    if lengths is None:
+        return Table(frame, source, "row", vectors=vectors)
+    owners = np.arange(len(lengths)).repeat(lengths)
+    return Table(frame.set_axis(pd.Index(owners)), source, "episode", vectors=vectors, owners=owners)
+
+
+# %% ../../nbs/odgr/recordings/archives.ipynb #35dbb8b8
+def read_npz(path: Path, request: Request) -> Table:
+    """The table of steps in an NPZ file."""
     arrays = _arrays(path)
     bounds = {name: arrays.pop(name) for name in list(arrays) if _BOUNDS.fullmatch(plain(name))}
-    table = Table(arrays, lambda row: f"{path}, row {row}")
-    roles = roles_of(table, request, str(path))
-    stepwise = roles.state + roles.action
-    for name in stepwise + roles.episode + roles.goal:
+    roles = assign_roles(dict.fromkeys(arrays, 0), request, str(path))
+    needed = [name for name in arrays if name in replace(roles, time=[]).with_a_role()]
+    for name in needed:
         if arrays[name].dtype == object:
             raise InputError(
                 f"{path}: {name} is pickled, and is not loaded; save one array of all steps, with `lengths`"
             )
-        if not arrays[name].size:
-            raise InputError(f"{path}: {name} is empty")
-    used = {*stepwise, *roles.episode, *roles.goal, *roles.order, *roles.endings, *roles.groups}
-    check_memory(
-        path, NUMBER_BYTES * sum(each.size for each in [*map(arrays.__getitem__, used), *bounds.values()])
-    )
-    for name in [
-        name for name in arrays if name not in used and (arrays[name].ndim > 1 or not arrays[name].size)
-    ]:
-        del arrays[name]
-    states = arrays[stepwise[0]]
-    if states.ndim > 3 or (request.state is None and len(roles.state) > 1 and states.ndim > 1):
-        shapes = ", ".join(f"{name} {arrays[name].shape}" for name in roles.state[:9])
+        if not arrays[name].size or arrays[name].ndim > 3:
+            raise InputError(
+                f"{path}: {name} has the shape {arrays[name].shape}, not (steps, d) or (episodes, steps, d)"
+            )
+    used = needed + roles.time + roles.groups
+    arrays = {
+        name: array
+        for name, array in arrays.items()
+        if name in used or (array.ndim == 1 and array.dtype != object)
+    }
+    check_memory(path, NUMBER_BYTES * sum(array.size for array in [*arrays.values(), *bounds.values()]))
+    main = (roles.state + roles.action)[0]
+    if (
+        "state" not in roles.named
+        and len(roles.state) > 1
+        and arrays[main].ndim > 1
+        and not meaning(main).quantity
+    ):
         raise InputError(
-            f"{path}: name arrays of shape (steps, d) or (episodes, steps, d) as the state; found {shapes}"
+            f"{path}: name the arrays of the state (state, --state), from {', '.join(roles.state)}"
         )
-    lengths = next((_lengths(name, array, len(states), path) for name, array in bounds.items()), None)
-    if states.ndim == 2 and _rows_are_episodes(arrays, roles, request, lengths):
-        arrays |= {name: arrays[name][..., None] for name in roles.state}
-    if arrays[stepwise[0]].ndim == 3:
-        return _stacked(arrays, roles, lengths, path, request)
-    check_size(path, 0, total := len(states))
-    stepwise_labels = [n for n in roles.goal if len(arrays[n]) == total > 3] + [
-        n for n in roles.episode + roles.groups if len(arrays[n]) > 1
-    ]
-    if lengths is None and not (roles.endings or roles.order or stepwise_labels):
-        return [from_record(arrays, _as_named(roles, request, []), 0, str(path))]
-    return _flat(table, arrays, roles, lengths, path)
+    lengths = next((_lengths(name, array, len(arrays[main]), path) for name, array in bounds.items()), None)
+    if _is_padded(arrays, roles, request.layout, lengths):
+        lengths = _unpadded(arrays, roles, lengths, path)
+    check_size(path, 0, total := len(arrays[main]))
+    if lengths is not None and lengths.sum() != total:
+        raise InputError(
+            f"{path}: the episodes' lengths add up to {lengths.sum()}, but there are {total} steps"
+        )
+    steps = {name: _for_each_step(name, arrays, roles, lengths) for name in arrays}
+    if wrong := [name for name in needed if len(steps[name]) != total]:
+        raise InputError(
+            f"{path}: {wrong[0]} has shape {arrays[wrong[0]].shape}, but there are {total} steps"
+        )
+    return array_table(steps, total, str(path), lengths)

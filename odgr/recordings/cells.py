@@ -6,21 +6,15 @@
 __all__ = []
 
 # %% ../../nbs/odgr/recordings/cells.ipynb #b06c11f2
-import contextlib
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
-from odgr.core.trace import Array
-from odgr_llmplan.errors import InputError
 from odgr_llmplan.text import unescape_formula
 
-Column = Array | list[Any]
-TEXT = np.dtypes.StringDType()
 BLANKS = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "<na>"})
 _MARKS: dict[int, int | str | None] = {0x2212: "-", 0x2013: "-", 0x200B: None, 0xFEFF: None}
 _MARKS |= {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}  # full-width letters and digits
@@ -45,7 +39,7 @@ def tidy(value: object) -> str:
 
 
 # %% ../../nbs/odgr/recordings/cells.ipynb #16f04e55
-def _number(text: str, mark: str) -> float | None:
+def number_in(text: str, mark: str) -> float | None:
     if text.lower() in ("true", "false"):
         return float(text.lower() == "true")
     if not _WRITTEN[mark].fullmatch(text := text.removeprefix("'")):
@@ -64,18 +58,24 @@ def _items(text: str) -> list[str]:
     return [text] if is_mixed else [part.strip("'\"") for part in parts[::2] if text.strip()]
 
 
-def _vector(text: str) -> list[str] | None:
+def vector_in(text: str) -> list[str] | None:
     found = _VECTOR.fullmatch(_SCALAR.sub(r"\1", text))
     return _items(found[1]) if found else None
+
+
+def marks_that_fit(text: str) -> str:
+    """The decimal marks under which `text` is a number."""
+    return "".join(mark for mark in ".," if number_in(text, mark) is not None)
 
 
 def is_numeric(value: object) -> bool:
     """Whether a cell holds a number or a vector of them."""
     text = tidy(value)
+    if len(text) > 200 and text.startswith("["):  # a whole episode; its start will do
+        return re.match(r"[\[(\s]+[-.\d]", text) is not None
     if nested := re.match(r"(?:array\()?[\[(]\s*((?:array\()?[\[(][^\[\]()]*[\])])", text):
         text = nested[1]
-    parts = _vector(text) or [text]
-    return all(any(_number(part, mark) is not None for mark in ".,") for part in parts)
+    return all(map(marks_that_fit, vector_in(text) or [text]))
 
 
 # %% ../../nbs/odgr/recordings/cells.ipynb #fa19a600
@@ -103,10 +103,10 @@ def label(value: object, mark: str = ".", is_point: bool = False) -> Hashable:
     text = unescape_formula(tidy(value))
     if text.lower() in ("", "nan", "null", "n/a", "#n/a", "<na>"):
         return None
-    if (items := _vector(text)) and is_numeric(text):
-        return label(items, is_point=True)
     if re.fullmatch(r"-?(0|[1-9]\d{0,99})", text):
         return int(text)
+    if (items := vector_in(text)) and is_numeric(text):
+        return label(items, is_point=True)
     number = _decimal(text, mark, is_point)
     return text if number is None else number
 
@@ -121,72 +121,3 @@ def as_list(cell: object) -> list[Any] | None:
     inner = re.findall(r"[\[(]([^\[\]()]*)[\])]", _SCALAR.sub(r"\1", text))
     lists = [re.findall(r"'([^']*)'", each.replace('"', "'")) or _items(each) for each in inner]
     return lists if len(lists) > 1 else lists[0] if lists else None
-
-
-# %% ../../nbs/odgr/recordings/cells.ipynb #cce10a24
-@dataclass
-class Table:
-    """Named columns. `where(row)` names a row's file and line, for messages."""
-
-    columns: Mapping[str, Column]
-    where: Callable[[int], str]
-    decimal: str | None = None
-    below_header: Mapping[str, str] = field(default_factory=dict)  # a row of units, if the file has one
-
-    def numbers(self, name: str) -> Array:
-        """A column as an array (rows, width)."""
-        column = self.columns[name]
-        if isinstance(column, np.ndarray) and column.dtype.kind not in "biufTUS":
-            raise InputError(f"{self.where(0)}: {name} holds {column.dtype} values, not numbers")
-        text = isinstance(column, np.ndarray) and column.dtype.kind == "T"
-        if not (text and (self._mark() == "," or (np.strings.find(column, "_") >= 0).any())):
-            with contextlib.suppress(ValueError, TypeError, OverflowError):
-                return np.asarray(column, dtype=float).reshape(len(column), -1)
-        rows = [self._cell(name, row, cell) for row, cell in enumerate(column)]
-        width = next((len(cells) for cells in rows if cells), 1)
-        for row, cells in enumerate(rows):
-            if len(cells) not in (0, width):
-                raise InputError(f"{self.where(row)}: {name} has {len(cells)} numbers, but {width} at first")
-        return np.array([cells or (np.nan,) * width for cells in rows])
-
-    def _cell(self, name: str, row: int, cell: object) -> tuple[float, ...]:
-        if (text := tidy(cell)).lower() in BLANKS:
-            return ()
-        parts = _vector(text)
-        if parts and len(parts) == 1 and text.startswith("(") and "," not in text:
-            raise InputError(
-                f"{self.where(row)}: {name} is {text}, which may be negative; write it without brackets"
-            )
-        if parts and self._mark() == "," and re.fullmatch(r"\(\d+,\d+\)", text):
-            raise InputError(f"{self.where(row)}: {name} is {text}, which may be one number or two")
-        numbers = [_number(part, "." if parts else self._mark()) for part in parts or [text]]
-        if None in numbers:
-            hint = f" with the file's decimal mark {self._mark()!r}" if is_numeric(text) else ""
-            raise InputError(f"{self.where(row)}: {name} is {text[:60]!r}, which is not a number{hint}")
-        return tuple(number for number in numbers if number is not None)
-
-    def _mark(self) -> str:
-        return self.decimal or "."
-
-
-# %% ../../nbs/odgr/recordings/cells.ipynb #f318ad6e
-def settle_decimal(table: Table, names: Sequence[str], comma_is_likely: bool) -> None:
-    """Find the decimal mark from these columns, unless it was given."""
-    doubt = None
-    for name in () if table.decimal else names:
-        column = table.columns[name]
-        if not (isinstance(column, np.ndarray) and column.dtype.kind == "T"):
-            continue
-        commas = np.strings.find(column, ",") >= 0
-        for row in np.flatnonzero(commas | (np.strings.find(column, ".") >= 0)):
-            text = tidy(column[row])
-            fits = [mark for mark in ".," if _number(text, mark) is not None]
-            if len(fits) == 1:
-                table.decimal = fits[0]
-                return
-            if fits and (commas[row] or comma_is_likely):
-                doubt = doubt or f"{table.where(int(row))}: {name} is {text!r}"
-    if doubt:
-        raise InputError(
-            f"{doubt}, in which the mark may be decimal or for thousands; set decimal to '.' or ','"
-        )

@@ -13,19 +13,21 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
 
 from odgr.core.trace import Array
-from odgr.recordings.cells import BLANKS, Column, Table, is_numeric, tidy
+from odgr.recordings.cells import BLANKS, is_numeric, tidy
+from odgr.recordings.roles import option
+from odgr.recordings.table import Table, numbers
 from odgr_llmplan.errors import InputError
 
-# %% ../../nbs/odgr/recordings/clocks.ipynb #09efceb6
+# %% ../../nbs/odgr/recordings/clocks.ipynb #36cc19ee
 DAY = 86_400
-EPOCH_LIKE = 1e9  # times since 1970 are larger, in seconds or any finer unit
-KEEP_ORDER = "keep the file's order with time=[] (--time '')"
-_CLOCK_TIME = re.compile(
-    r"(?:(\d+):)?(\d+):(\d\d(?:[.,]\d*)?)(?::(\d{3}))?\s*(?:([ap])\.?m\.?)?", re.IGNORECASE
-)
-_DURATION = re.compile(r"-?\d+ days?,? .*|-?[\d.]+ ?(ns|us|ms|s|sec|min|h)")
+FINE_TIME = re.compile(r"\d{10}\.\d{7,}|\d{17,}")  # since 1970, with more digits than a float holds
+KEEP_ORDER = f"keep the file's order with {option('time', [])}"
+_CLOCK_TIME = re.compile(r"\d+:\d\d?[\d:.,]*( ?[ap]\.?m\.?)?", re.IGNORECASE)
+_DURATION = re.compile(r"-?\d+ days?,? .*|-?[\d.]+ ?(ns|us|ms|s|sec|min|h)|\d+(:\d\d){1,2}([.,]\d*)?")
 _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _DATE = re.compile(rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|\d{{8}}T\d|(?i:\b({_MONTH})[a-z]*\b.*\d\d)|\d:\d\d")
 
@@ -36,39 +38,18 @@ def looks_like_time(cell: object) -> bool:
     return not is_numeric(text) and bool(_DATE.search(text) or _DURATION.fullmatch(text))
 
 
-def _seconds(text: str) -> float:
-    if not (found := _CLOCK_TIME.fullmatch(text)):
-        return np.nan
-    hours, minutes, seconds, thousandths, half = found.groups()
-    if half and hours is None:
-        hours, minutes, seconds = minutes, seconds, "0"
-    hour = int(hours or 0) % 12 + 12 * (half.lower() == "p") if half else int(hours or 0)
-    return 3600 * hour + 60 * int(minutes) + float(seconds.replace(",", ".")) + int(thousandths or 0) / 1000
-
-
-# %% ../../nbs/odgr/recordings/clocks.ipynb #19b9649b
-def _readings(texts: Sequence[str]) -> list[Array]:
-    """Seconds, under each format that the first text may have; NaN where one does not fit."""
-    import pandas as pd
-    from pandas.tseries.api import guess_datetime_format
-
-    cells, first = pd.Series(texts, dtype=object), next(filter(None, texts))
+def _readings(cells: "pd.Series[str]", first: str) -> list[Array]:
+    """Seconds, under each format that the `first` cell may have; NaN where one does not fit."""
+    cells = cells.str.strip().str.replace(r"(:\d\d),(\d)|(:\d\d):(\d{3})$", r"\1\3.\2\4", regex=True)
     if _DURATION.fullmatch(first):
-        return [pd.to_timedelta(cells, errors="coerce").dt.total_seconds().to_numpy()]
-    cells = cells.str.replace(r"(?<=:\d\d),(?=\d)", ".", regex=True)
+        lengths = pd.to_timedelta(cells.str.replace(r"^(\d+:[\d.]+)$", r"0:\1", regex=True), errors="coerce")
+        return [lengths.dt.total_seconds().to_numpy()]
     readings = []
     with warnings.catch_warnings(action="ignore"):
-        if re.match(r"\d{4}(-\d\d-\d\d|\d{4}T)", first):
-            formats: list[tuple[str | None, bool]] = [("ISO8601", False), ("mixed", False)]
-        else:
-            ways = (False,) if re.match(r"\d{4}", first) else (False, True)
-            formats = [(guess_datetime_format(first, dayfirst=way), way) for way in ways]
-            formats = [each for each in formats if each[0]] or [("mixed", way) for way in ways]
-        for pattern, day_first in formats:
-            dates = pd.to_datetime(cells, format=pattern, dayfirst=day_first, utc=True, errors="coerce")
+        for day_first in (False,) if re.match(r"\d{4}", first) else (False, True):
+            form = guess_datetime_format(first, dayfirst=day_first) or "mixed"
+            dates = pd.to_datetime(cells, format=form, dayfirst=day_first, utc=True, errors="coerce")
             readings.append((dates - dates.min()).dt.total_seconds().to_numpy())
-            if pattern == "ISO8601" and dates.notna().all():
-                break
     return readings
 
 
@@ -84,50 +65,24 @@ def _past_midnight(seconds: Array, episodes: Array) -> Array:
 # %% ../../nbs/odgr/recordings/clocks.ipynb #0a5933e2
 def _from_text(table: Table, names: Sequence[str], episodes: Array) -> Array:
     """The times in one column of text, or in a column of dates and one of clock times."""
-    columns = [
-        ["" if (text := tidy(cell)).lower() in BLANKS else text for cell in table.columns[name]]
-        for name in names
-    ]
-    texts = [" ".join(row) if all(row) else "" for row in zip(*columns, strict=True)]
-    first = next(filter(None, texts), "0:00")
-    found = _CLOCK_TIME.fullmatch(first)
-    readings = [np.array([_seconds(text) for text in texts])] if found else _readings(texts)
+    texts = table.frame[names[-1]].fillna("").astype(str)
+    for name in names[:-1]:
+        texts = table.frame[name].astype(str) + " " + texts
+    first = next(filter(None, map(tidy, texts)))
+    readings = _readings(texts, first)
     if not (whole := [each for each in readings if np.isfinite(each).all()]):
         row = max(int(np.isnan(each).argmax()) for each in readings)
-        fault = f"{texts[row][:40]!r}, which is not a time like the others" if texts[row] else "blank"
+        fault = (
+            f"{text[:40]!r}, which is not a time like the others" if (text := texts.iloc[row]) else "blank"
+        )
         raise InputError(f"{table.where(row)}: {names[-1]} is {fault}; mend it, or {KEEP_ORDER}")
     orders = [np.lexsort((each, episodes)) for each in whole]
     if (differ := orders[0] != orders[-1]).any():
-        row = int(orders[0][differ.argmax()])
-        raise InputError(
-            f"{table.where(row)}: in {texts[row]!r} the day or the month may come first; "
-            f"write dates as 2026-03-01, or {KEEP_ORDER}"
-        )
-    is_time_of_day = found and (found[1] or found[5]) and whole[0].max() < DAY
+        where = table.where(row := orders[0][differ.argmax()])
+        doubt = f"in {texts.iloc[row]!r} the day or the month may come first"
+        raise InputError(f"{where}: {doubt}; write dates as 2026-03-01, or {KEEP_ORDER}")
+    is_time_of_day = _CLOCK_TIME.fullmatch(first) and whole[0].max() < DAY
     return _past_midnight(whole[0], episodes) if is_time_of_day else whole[0]
-
-
-# %% ../../nbs/odgr/recordings/clocks.ipynb #afb65f0d
-def _unrounded(clock: Array, column: Column, mark: str) -> Array:
-    """`clock`, which holds `column` as floats; from a nearer origin if that tells more of its times apart."""
-    if not np.abs(clock).max(initial=0) > EPOCH_LIKE:
-        return clock
-    cells = np.ravel(column if isinstance(column, np.ndarray) else np.array(column, dtype=object))
-    order = np.argsort(clock)
-    tied = np.flatnonzero(np.diff(clock[order]) == 0)
-    if len(cells) != len(clock) or (cells[order[tied]] == cells[order[tied + 1]]).all():
-        return clock
-
-    def exact(cell: object) -> Decimal:
-        own = mark if isinstance(cell, str) else "."
-        return Decimal(re.sub(rf"[^-+\deE{own}]", "", tidy(cell)).replace(own, "."))
-
-    try:
-        times = [exact(cell) for cell in cells]
-    except ArithmeticError:  # a cell such as "true"
-        return clock
-    origin = min(times)
-    return np.array([float(time - origin) for time in times])
 
 
 # %% ../../nbs/odgr/recordings/clocks.ipynb #46614a0c
@@ -136,21 +91,26 @@ def read_clock(table: Table, name: str, episodes: Array, dates: Sequence[str] = 
 
     `episodes` has each row's episode. A time of day is joined to the first of the columns `dates`, if that is complete.
     """
-    column = table.columns[name]
-    if isinstance(column, np.ndarray) and column.dtype.kind in "mM":
-        clock = (column - column[0]) / np.timedelta64(1, "s")
-    else:
-        first = next((cell for cell in column if tidy(cell).lower() not in BLANKS), None)
-        if looks_like_time(first):
-            if dates and _CLOCK_TIME.fullmatch(tidy(first)):
-                with contextlib.suppress(InputError):
-                    return _from_text(table, [dates[0], name], episodes)
-            return _from_text(table, [name], episodes)
-        if not any(map(is_numeric, [first, *column[:: max(1, len(column) // 50)]])):
-            return None
-        clock = table.numbers(name)
-    if clock.size != len(episodes):
+    column = table.frame[name]
+    sample = [cell for cell in column.iloc[:: max(1, len(column) // 50)] if tidy(cell).lower() not in BLANKS]
+    if sample and column.dtype.kind != "f" and FINE_TIME.fullmatch(str(sample[0])):
+        with contextlib.suppress(ArithmeticError, TypeError):
+            exact = column if column.dtype.kind in "iu" else column.map(Decimal)
+            column = (exact - exact.min()).astype(float)
+    if sample and re.match(r"\d{4}-\d\d-\d\d[T ]\d", str(sample[0])):
+        with contextlib.suppress(ValueError, TypeError):  # the commonest form, which pandas reads at once
+            column = pd.to_datetime(column, format="ISO8601", utc=True)
+    if column.dtype.kind in "mM":
+        clock = (column - column.min()).dt.total_seconds().to_numpy(float, na_value=np.nan)
+    elif sample and looks_like_time(sample[0]):
+        if dates and _CLOCK_TIME.fullmatch(tidy(sample[0])):
+            with contextlib.suppress(InputError):
+                return _from_text(table, [dates[0], name], episodes)
+        return _from_text(table, [name], episodes)
+    elif column.dtype.kind in "iuf" and sample:
+        clock = column.to_numpy(float)
+    elif not any(map(is_numeric, sample)) or (clock := numbers(table, name).ravel()).size != len(column):
         return None
-    if not (finite := np.isfinite(clock.ravel())).all():
+    if not (finite := np.isfinite(clock)).all():
         raise InputError(f"{table.where(int(finite.argmin()))}: {name} is blank; fill it in, or {KEEP_ORDER}")
-    return _unrounded(clock.ravel(), column, table.decimal or ".")
+    return np.asarray(clock)

@@ -5,219 +5,184 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #6d8638c6
+# %% ../../nbs/odgr/recordings/delimited.ipynb #c8842eb7
 import csv
 import io
 import re
-from array import array
+import warnings
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import chain, dropwhile, islice, repeat
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice, takewhile
 
-import clevercsv
-import numpy as np
+import pandas as pd
 
-from odgr.core.trace import Array
-from odgr.recordings.cells import BLANKS, TEXT, Table, is_numeric, tidy
+from odgr.recordings.cells import is_numeric, marks_that_fit, tidy
+from odgr.recordings.headers import COMMENT, Row, find_header
+from odgr.recordings.limits import count_of
+from odgr.recordings.table import ASK_DECIMAL, Table, distinct
 from odgr_llmplan.errors import InputError
 
-SEPARATORS = ["\t", ";", "|", ",", " "]
-HEAD_ROWS, HEAD_CHARACTERS = 200, 20_000  # of the file's start, in which separator and header are sought
-MARKS = ("#", "//", "%")  # that may start a comment
-_TOTALS = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
-_BLOCK = re.compile(r"(?s).{1,65536}[^\n]*\n?")  # of whole lines
+HEAD_LINES = 200
 MAX_CELL = 2**24  # characters; a cell may hold a whole episode
+_FINE_TIME = re.compile(r"\d{10}\.\d{7,}")  # seconds since 1970, with more digits than a float holds
+_COMMAS = re.compile(r"[^\[(]*\d,.*,")  # a row of commas, cut at a mark in its text
+_TOTALS = re.compile(r"((grand )?totals?|sum|mean|average):?", re.IGNORECASE)
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #2d77c66b
-def _rows(text: str, separator: str, name: str) -> Iterator[tuple[int, list[str]]]:
-    """Each row that is not blank, with its line's number."""
-    lines: Iterator[str] = chain.from_iterable(io.StringIO(block[0]) for block in _BLOCK.finditer(text))
-    if separator == " ":
-        lines = (line.strip().replace("\t", " ") + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = 1
+# %% ../../nbs/odgr/recordings/delimited.ipynb #b7bdf809
+def _records(lines: Iterable[str], separator: str, source: str) -> Iterator[tuple[int, int, Row]]:
+    """Each row, with the numbers of its first and last line."""
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+    first = 1
     try:
         for row in reader:
             if len(row) > 1 and "\n" in row[-1] and row[-1].count(separator) >= len(row) - 1:
-                raise csv.Error("a quote is never closed")
-            if row and (row[0].strip() or "".join(row).strip()):
-                yield line, row
-            line = reader.line_num + 1
+                raise csv.Error("a quote is never closed")  # it would swallow the rest of the file
+            yield first, reader.line_num, row
+            first = reader.line_num + 1
     except csv.Error as error:
-        raise InputError(f"{name}, line {line}: {error}") from None
+        raise InputError(f"{source}, line {first}: {error}") from None
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #9ddfb034
-def _is_comment(row: list[str]) -> bool:
-    return row[0].startswith(MARKS) and not re.fullmatch(r"#\d+|#[A-Z/0]+[!?]?", row[0])
+def _head(text: str) -> list[str]:
+    return [line[1] for line in islice(re.finditer(r"(.*)\n", text), HEAD_LINES)]
 
 
-def _separator(text: str) -> str:
-    """What separates the cells; a tab if the table has one column, whatever its title holds."""
-    head = re.sub(
-        r'"[\[(][^"]{40,}"', '"[0]"', text[: 50 * HEAD_CHARACTERS]
-    )  # long lists would crowd out the rows
-    lines = head[:HEAD_CHARACTERS].split("\n")[:HEAD_ROWS]
-    lines = [line.strip(" ") for line in lines if line.strip()]
-    unmarked = [line for line in lines if not line.startswith(MARKS)]
-    lines = unmarked if any(map(str.isdigit, "".join(unmarked[-1:]))) else [x for x in lines if x[1:2] != " "]
-    dialect = clevercsv.Detector().detect("\n".join(lines), delimiters=SEPARATORS)
-    found = (dialect and dialect.delimiter) or "\t"
-    return found if sum(found in line for line in lines) > (len(lines) > 2) else "\t"
+def _separator(head: Sequence[str]) -> str:
+    lines = [line.strip(" ") for line in head if re.search(r"\d", line) and not COMMENT.match(line)][-9:]
+    for separator in "\t;|, ":
+        rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines]
+        cut = [
+            row for row in rows if len(row) > 1 and any(map(is_numeric, row)) and not _COMMAS.match(row[0])
+        ]
+        if cut and (2 * len(cut) > len(rows) or cut[-1] is rows[-1]):
+            return separator
+    return "," if any("," in line for line in lines[-1:]) else "\t"
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #0997fbda
-def _has_numbers(row: list[str]) -> bool:
-    return not _is_comment(row) and any(map(is_numeric, row))
+# %% ../../nbs/odgr/recordings/delimited.ipynb #7b36d336
+def _is_note(row: Row, width: int) -> bool:
+    filled = [cell for cell in row if cell.strip()]
+    if not filled or COMMENT.match(row[0]) or (row[0].startswith(("#", "%", "//")) and len(row) != width):
+        return True
+    is_one_cell = width > 1 and len(row) == 1
+    return is_one_cell and not is_numeric(row[0]) and not re.search(r"\d[,;\t|]\s*-?\d", row[0])
 
 
-def _width(head: list[tuple[int, list[str]]]) -> int:
-    """The commonest width among rows of numbers. Marked rows count if a row of words above them is as wide."""
-    widths, headings = Counter[int](), set()
-    for _, row in head:
-        if not any(map(is_numeric, row)):
-            headings.add(len(row))
-        elif not _is_comment(row) or (len(row) in headings and row[0][1:2].strip()):
-            widths[len(row)] += 1
-    return max(widths, key=lambda width: (widths[width], width), default=0)
-
-
-# %% ../../nbs/odgr/recordings/delimited.ipynb #d8271369
-def _header(head: list[tuple[int, list[str]]], width: int, separator: str) -> tuple[list[str], int]:
-    """The columns' names, and their line; 0 if there is none."""
-    best, after, fullest = [str(i + 1) for i in range(width)], 0, width / 2 - 0.1
-    for line, row in head:
-        cells = [tidy(cell) for cell in row]
-        numbers = [cell for cell in cells if is_numeric(cell)]
-        counted = len(numbers) > 1 and numbers == list(
-            map(str, range(len(numbers)))
-        )  # as pandas names columns
-        filled = min(sum(map(bool, cells)), width) - (_is_comment(row) + (len(row) > width + 1)) / 4
-        if _has_numbers(row) and not (counted and not after and len(numbers) < len(cells)):
-            if filled >= max(fullest, width - 1) and len(row) >= width:
-                break
-        elif _is_comment(row) and any(map(is_numeric, row[1:])) and not counted:
+def _sifted(text: str, separator: str, source: str, above: Sequence[Row], names: Row) -> tuple[bytes, Table]:
+    """The text of the rows of data; and a table without columns, which has their lines and the gaps."""
+    lines, kept, numbers = text.split("\n"), list[str](), []
+    after_gap, after_header, waiting = list[int](), list[int](), None
+    headers = {tuple(row) for row in above if any(row)}
+    starts = {row[0] for row in headers}
+    needed = max((place + 1 for place, name in enumerate(names) if not name.isdigit()), default=len(names))
+    for number, (first, last, row) in enumerate(_records(lines, separator, source)):
+        is_odd = len(row) != len(names) or not row[0][:1].isalnum()
+        if number < len(above):
             continue
-        elif len(row) >= width - 1 and (filled > fullest or (filled == fullest and width == 1)):
-            cells[0] = cells[0].lstrip("#%/ ")
-            best, after, fullest = cells[1:] if separator == " " and not cells[0] else cells, line, filled
-    return best, after
+        if row and row[0].strip() in starts and tuple(map(tidy, row)) in headers:
+            waiting = after_header
+        elif is_odd and _is_note(row, len(names)):
+            waiting = after_gap if waiting is None else waiting
+        elif is_odd and (len(row) < needed or "".join(row[len(names) :]).strip()):
+            raise InputError(f"{source}, line {first}: {len(row)} cells, but the table has {needed} columns")
+        else:
+            if waiting is not None:
+                waiting.append(first)
+            kept += lines[first - 1 : last]
+            numbers.append(first)
+            waiting = None
+    table = Table(pd.DataFrame(index=numbers), source, after_gap=after_gap, after_header=after_header)
+    return "\n".join(kept).encode(errors="replace"), table
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #b660c5a4
-class _MarkedRows:
-    """Tells rows of data from comments, given a sample of the `unmarked` rows."""
-
-    def __init__(self, unmarked: list[list[str]], width: int) -> None:
-        full = [row for row in unmarked if len(row) == width]
-        self._width, self._firsts = width, {tidy(row[0]) for row in full}
-        self._numeric = [i for i in range(width) if full and all(is_numeric(row[i]) for row in full)]
-
-    def is_data(self, row: list[str], where: str) -> bool:
-        bare = row[0].lstrip("#%/")
-        is_spaced = not bare[:1].strip()
-        if not _is_comment(row) and tidy(bare) not in self._firsts:
-            return True
-        if len(row) != self._width or not bare or not any(map(is_numeric, row[1:])):
-            return False
-        if is_spaced and not all(is_numeric(row[i]) or tidy(row[i]).lower() in BLANKS for i in self._numeric):
-            return False
-        if 0 in self._numeric and (is_spaced or (is_numeric(bare) and _is_comment(row))):
-            return False
-        if tidy(bare) in self._firsts and not is_spaced:
-            raise InputError(f"{where}: {row[0]!r} may be a label or a comment; rename it, or delete the row")
-        return tidy(bare) not in self._firsts
-
-
-# %% ../../nbs/odgr/recordings/delimited.ipynb #8c951a17
-def _data_rows(
-    rows: Iterator[tuple[int, list[str]]], header: list[str], marked: _MarkedRows, name: str
-) -> Iterator[tuple[int, list[str]]]:
-    """The rows without comments, notes and repeated headers, each as wide as the header."""
-    width, last = len(header), max(i for i, title in enumerate(header) if title)
-    for line, row in rows:
-        if row[0].startswith(MARKS) and not marked.is_data(row, f"{name}, line {line}"):
-            continue
-        if len(row) != width:
-            if len(row) == 1 and not is_numeric(row[0]) and not re.search(r"\d[,;\t|]\s*-?\d", row[0]):
-                continue  # a note under the table
-            if len(row) <= last or "".join(row[width:]).strip():
-                raise InputError(
-                    f"{name}, line {line}: {len(row)} cells, but the table has {last + 1} columns"
-                )
-            row = (row + [""] * width)[:width]
-        if row[last].strip() != header[last] or [tidy(cell) for cell in row] != header or header[0].isdigit():
-            yield line, row
-
-
-# %% ../../nbs/odgr/recordings/delimited.ipynb #604c5efc
-def _chunks(rows: Iterator[tuple[int, list[str]]]) -> tuple[Sequence[int], list[Array]]:
-    """The rows' line numbers, and all their cells in a few arrays of text."""
-    lines, cells, chunks = array("q"), list[str](), []
-    for line, row in rows:
-        lines.append(line)
-        cells += row
-        if len(cells) >= 100_000:
-            chunks.append(np.array(cells, dtype=TEXT))
-            cells.clear()
-    return lines, [*chunks, np.array(cells, dtype=TEXT)]
-
-
-# %% ../../nbs/odgr/recordings/delimited.ipynb #16b39025
-def _plain_chunks(
-    text: str, first: int, separator: str, header: list[str]
-) -> tuple[range, list[Array]] | None:
-    """What `_chunks` gives for the lines from `first` on; None if one of them may need more than splitting."""
-    signs = [
-        '"',
-        f"{separator} ",
-        *(f"\n{start}" for start in (*MARKS, separator, " ", "\t", "\n", header[0])),
-    ]
-    above, chunks = re.match(rf"(.*\n){{{first - 1}}}", text), []
-    if above is None or len(header) < 2:
+# %% ../../nbs/odgr/recordings/delimited.ipynb #d9c397c2
+def _count_if_regular(body: bytes, separator: str, width: int, header: str) -> int | None:
+    """The number of lines, if each is a full row and none a comment or the `header`."""
+    count = count_of("\n", body)
+    if width == 1 or count_of(separator, body) != count * (width - 1):
         return None
-    for block in _BLOCK.finditer(text, above.end()):
-        lines = block[0].removesuffix("\n").split("\n")
-        counts = set(map(str.count, lines, repeat(separator)))
-        if counts != {len(header) - 1} or any(map(f"\n{block[0]}".__contains__, signs)):
+    for start in (b"# ", b"% ", b"// ", header.encode(errors="replace")):
+        # Looking for each character alone is far quicker, and mostly settles it.
+        if start and all(letter in body for letter in start[:9]) and b"\n" + start in b"\n" + body:
             return None
-        chunks.append(np.array(separator.join(lines).split(separator), dtype=TEXT))
-    return range(first, first + sum(map(len, chunks)) // len(header)), chunks
+    return count
 
 
-# %% ../../nbs/odgr/recordings/delimited.ipynb #a0fbe943
-def parse_delimited(text: str, name: str) -> tuple[Table, str]:
-    """The table in `text`, and its separator. Without a header, the columns are named 1, 2, 3 and so on."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
-    separator = _separator(text)
-    head = list(islice(_rows(text, separator, name), HEAD_ROWS))
-    if not (width := _width(head)):
-        raise InputError(f"{name} has no rows of numbers")
-    header, after = _header(head, width, separator)
-    body = [(line, row) for line, row in head if line > after]
-    marked = _MarkedRows(
-        [row for _, row in body if not row[0].startswith(MARKS) and _has_numbers(row)], len(header)
-    )
-    data = (
-        n
-        for n, row in body
-        if _has_numbers(row) or (_is_comment(row) and marked.is_data(row, f"{name}, line {n}"))
-    )
-    first = next(data, head[-1][0] + 1)
-    rows = dropwhile(lambda each: each[0] < first, _rows(text, separator, name))
-    lines, chunks = _plain_chunks(text, first, separator, header) or _chunks(
-        _data_rows(rows, header, marked, name)
-    )
-    if not lines:
-        raise InputError(f"{name} has no rows of numbers")
-    cells = [np.concatenate([chunk[i :: len(header)] for chunk in chunks]) for i in range(len(header))]
-    if _TOTALS.fullmatch(last := tidy(cells[0][-1])) and np.count_nonzero(cells[0] == cells[0][-1]) == 1:
-        raise InputError(
-            f"{name}, line {lines[-1]}: {last!r} looks like a row of totals; delete it, or rename it"
+# %% ../../nbs/odgr/recordings/delimited.ipynb #1bcea32a
+def _decimal(cells: Iterable[str], separator: str, source: str) -> str | None:
+    """The decimal mark, as far as these cells show it."""
+    fits = {cell: marks_that_fit(cell) for cell in cells if "," in cell or "." in cell}
+    if shown := Counter(marks for marks in fits.values() if len(marks) == 1):
+        return shown.most_common(1)[0][0]
+    if separator == ";" and (doubt := next(filter(fits.get, fits), None)):
+        raise InputError(f"{source}: in {doubt!r} the mark may be decimal or for thousands. {ASK_DECIMAL}")
+    return None
+
+
+def _read(body: bytes, separator: str, names: Row, as_text: Collection[str], decimal: str) -> pd.DataFrame:
+    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
+        return pd.read_csv(
+            io.BytesIO(body),
+            sep=separator,
+            names=names,
+            usecols=range(len(names)),
+            index_col=False,
+            dtype=dict.fromkeys(as_text, object),
+            decimal=decimal,
+            keep_default_na=False,
+            na_values=[""],
+            skipinitialspace=True,
+            skip_blank_lines=False,
         )
-    titles = [title and title + " " * header[:i].count(title) for i, title in enumerate(header)]
-    units = next((row for line, row in body if line < first and len(row) > 1), [])
-    columns = {title: column for title, column in zip(titles, cells, strict=True) if title}
-    below = dict(zip(titles, map(tidy, units), strict=False))
-    return Table(columns, lambda row: f"{name}, line {lines[row]}", below_header=below), separator
+
+
+def _without_footer(table: Table) -> Table:
+    """The table without the notes below it. A row of totals is refused, since it would be read as a step."""
+    frame, end = table.frame, len(table.frame)
+    while end > 1 and frame.shape[1] > 1 and not (given := frame.iloc[end - 1].dropna()).iloc[1:].size:
+        if any(map(is_numeric, given)):
+            break
+        end -= 1
+    if _TOTALS.fullmatch(word := tidy(frame.iat[end - 1, 0])) and (frame.iloc[:, 0] == word).sum() <= 1:
+        raise InputError(f"{table.where(end - 1)}: {word!r} looks like a row of totals; delete or rename it")
+    table.frame = frame.iloc[:end]
+    return table
+
+
+# %% ../../nbs/odgr/recordings/delimited.ipynb #1be807ae
+def read_delimited(
+    text: str, source: str, labelled: Callable[[Row], Collection[str]], decimal: str | None = None
+) -> Table:
+    """The table in `text`. `labelled` picks the columns that may hold labels from their names."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL))
+    text += "" if text.endswith("\n") else "\n"
+    if (separator := _separator(_head(text))) == " ":
+        text = re.sub(r"(?m)^ +| +$", "", text.replace("\t", " "))
+    records = list(_records(lines := _head(text), separator, source))
+    rows = [[tidy(cell) for cell in row] for _, _, row in records]
+    if not (header := find_header(rows, separator)):
+        raise InputError(f"{source} has no rows of numbers")
+    names, end = distinct(header[0]), header[1]
+    notes = takewhile(lambda row: set(row[1:]) <= {"", "-"} and not any(map(is_numeric, row)), rows[end:-1])
+    above = end + len(list(notes)) * (len(names) > 1)
+    skipped = records[above - 1][1] if above else 0
+    body = text[sum(len(line) + 1 for line in lines[:skipped]) :].encode(errors="replace")
+    count = _count_if_regular(body, separator, len(names), lines[end - 1] if end else "")
+    if count and all(len(row) == len(names) for row in rows[above:]):
+        table = Table(pd.DataFrame(index=pd.RangeIndex(skipped + 1, skipped + 1 + count)), source)
+    else:
+        body, table = _sifted(text, separator, source, rows[:above], names)
+    as_text = set(labelled(names))
+    cells = (
+        cell for row in rows[above:] for name, cell in zip(names, row, strict=False) if name not in as_text
+    )
+    table.decimal = decimal or _decimal(cells, separator, source)
+    as_text |= {name for name, cell in zip(names, rows[-1], strict=False) if _FINE_TIME.fullmatch(cell)}
+    try:
+        table.frame = _read(body, separator, names, as_text, table.decimal or ".").set_axis(table.frame.index)
+    except ValueError as error:  # pandas and `csv` differ on the rows
+        raise InputError(f"{source} has a stray quote, or one that is never closed ({error})") from None
+    if table.frame.empty:
+        raise InputError(f"{source} has no rows of numbers")
+    return _without_footer(table)

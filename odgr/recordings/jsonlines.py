@@ -6,58 +6,31 @@
 __all__ = []
 
 # %% ../../nbs/odgr/recordings/jsonlines.ipynb #681a0cf7
-import json
-import re
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
-from odgr.recordings.cells import Column, Table
-from odgr.recordings.episodes import Recording
-from odgr.recordings.layouts import from_table
-from odgr.recordings.reading import NUMBER_BYTES, check_memory
-from odgr.recordings.roles import Request, plain
+import pandas as pd
+
+from odgr.core.names import plain
+from odgr.recordings.limits import NUMBER_BYTES, check_memory
+from odgr.recordings.table import Table
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.json_text import json_values
 
 _NESTED = frozenset({dict, list})
+WRAPPERS = ("episodes", "traces", "trajectories", "data", "records", "rows")
 BATCH = 500  # records that are turned into columns at once
-_BETWEEN = re.compile(
-    r"(?:[\s,\x1e]+|(?://|#|```).*)*+"
-)  # records: spaces, commas, comments, a chat's code fence
 
 
 # %% ../../nbs/odgr/recordings/jsonlines.ipynb #65ca39a3
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    if len(record := dict(pairs)) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"the key {next(key for key in keys if keys.count(key) > 1)!r} stands twice")
-    return record
-
-
 def json_objects(text: str, name: str) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each object at the top of `text`, or of a list there, with its line's number."""
-    decoder = json.JSONDecoder(object_pairs_hook=_unique)
-    start, end, line, in_list = 0, 0, 1, False
-    while (gap := _BETWEEN.match(text, end)) and gap.end() < len(text):
-        line += text.count("\n", start, gap.end())
-        start = gap.end()
-        if text[start] == ("]" if in_list else "["):
-            end, in_list = start + 1, not in_list
-            continue
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise InputError(f"{name}, line {line}: not JSON ({error})") from None
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{name}, line {line}: {error}") from None
+    for line, _, value in json_values(text):
         if not isinstance(value, dict):
-            raise InputError(
-                f'{name}, line {line}: expected an object such as {{"episode": 1, "state": [0, 0]}}'
-            )
+            fault = value if isinstance(value, InputError) else 'expected an object such as {"state": [0, 0]}'
+            raise InputError(f"{name}, line {line}: {fault}")
         yield line, value
-    if in_list:
-        raise InputError(f"{name}, line {line}: the list is never closed; the file may be cut off")
 
 
 # %% ../../nbs/odgr/recordings/jsonlines.ipynb #ab451869
@@ -76,11 +49,6 @@ def _objects_in(value: object) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(item, dict) for item in value)
 
 
-def _as_columns(records: list[dict[str, Any]]) -> dict[str, Column]:
-    keys = dict.fromkeys(key for record in records for key in record)
-    return {key: [record.get(key) for record in records] for key in keys}
-
-
 # %% ../../nbs/odgr/recordings/jsonlines.ipynb #6d75285c
 def _records(found: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bool]]:
     """The flat records in one object, and whether each held its steps as a list of objects."""
@@ -89,21 +57,20 @@ def _records(found: dict[str, Any]) -> Iterator[tuple[dict[str, Any], bool]]:
         return
     record = flattened(found)
     inner = [key for key, value in record.items() if _objects_in(value)]
-    wrapped = len(inner) == 1 and re.fullmatch(
-        "episodes|traces|trajectories|data|records|rows", plain(inner[0])
-    )
+    wrapped = len(inner) == 1 and plain(inner[0]) in WRAPPERS
     for each in map(flattened, record[inner[0]]) if wrapped else [record]:
         nested = False
         for key in [key for key, value in each.items() if _objects_in(value)] if inner else ():
             prefix = "" if plain(key) in ("steps", "trace", "trajectory", "frames") else f"{key}."
             nested |= not prefix or plain(key) in ("states", "observations")
-            each.update(_as_columns([flattened(step, prefix) for step in each.pop(key)]))
+            steps = [flattened(step, prefix) for step in each.pop(key)]
+            each.update({name: [step.get(name) for step in steps] for name in dict.fromkeys(chain(*steps))})
         yield each, nested
 
 
 # %% ../../nbs/odgr/recordings/jsonlines.ipynb #46ad7a75
-def parse_json(text: str, request: Request, name: str) -> list[Recording]:
-    """The episodes in JSON `text`. Records are kept as columns, which take a third of the memory."""
+def read_json(text: str, name: str) -> tuple[Table, bool]:
+    """The table of the records in `text`, and whether they held their steps as lists of objects."""
     columns: dict[str, list[Any]] = {}
     lines, nested = list[int](), False
     found = ((line, *each) for line, value in json_objects(text, name) for each in _records(value) if each[0])
@@ -119,5 +86,4 @@ def parse_json(text: str, request: Request, name: str) -> list[Recording]:
         nested |= any(have_steps)
     if not lines:
         raise InputError(f"{name} has no episodes")
-    table = Table(columns, lambda row: f"{name}, line {lines[row]}")
-    return from_table(table, replace(request, layout="episodes") if nested else request, name)
+    return Table(pd.DataFrame(columns, index=lines, dtype=object), name), nested

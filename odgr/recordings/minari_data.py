@@ -13,10 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from odgr.recordings.cells import Table
-from odgr.recordings.episodes import Recording, from_record, roles_of
-from odgr.recordings.reading import NUMBER_BYTES, check_memory, check_size
-from odgr.recordings.roles import Request, below
+from odgr.core.names import plain
+from odgr.core.trace import Array
+from odgr.recordings.archives import array_table
+from odgr.recordings.limits import NUMBER_BYTES, check_memory, check_size
+from odgr.recordings.roles import Request, assign_roles
+from odgr.recordings.table import Table
 from odgr_llmplan.errors import InputError, MissingExtraError, require
 from odgr_llmplan.outputs import note_input
 
@@ -32,6 +34,10 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Any]]:
 
 
 # %% ../../nbs/odgr/recordings/minari_data.ipynb #2b27bb7a
+def below(name: str, columns: list[str]) -> list[str]:
+    return [column for column in columns if name in map(plain, column.split("."))]
+
+
 def _completed(request: Request, fields: dict[str, Any]) -> Request:
     """`request`, with Minari's own structure wherever the caller has named nothing."""
     seen = [name for name in fields if name.partition(".")[0] == "observations"]
@@ -44,25 +50,28 @@ def _completed(request: Request, fields: dict[str, Any]) -> Request:
         "goal": goal or None,
         "time": [],
     }
-    return replace(
-        request, **{role: names for role, names in usual.items() if getattr(request, role) is None}
-    )
+    unnamed = {role: names for role, names in usual.items() if getattr(request, role) is None}
+    return replace(request, **unnamed)
 
 
 # %% ../../nbs/odgr/recordings/minari_data.ipynb #2eb1305e
-def _recording(episode: Any, request: Request, where: str) -> Recording:
-    fields: dict[str, Any] = {"episode": [int(episode.id)]}
+def _steps(episode: Any, request: Request, source: Path) -> tuple[dict[str, Array], Request]:
+    """The episode's arrays that have a role, with a row for each observation; and the completed `request`."""
+    fields: dict[str, Any] = {}
     for name in ("observations", "actions", "infos"):
         fields.update(_leaves(name, {} if getattr(episode, name) is None else getattr(episode, name)))
     fields = {name: value for name, value in fields.items() if np.ndim(value) and len(value)}
-    request = _completed(request, fields)
-    for name in roles_of(Table(fields, lambda row: where), request, where).goal:
-        if (np.asarray(fields[name]) != np.asarray(fields[name][0])).any():
-            raise InputError(
-                f"{where}: {name} changes within the episode; name another column for it, or none"
+    roles = assign_roles(dict.fromkeys(fields, 0), request := _completed(request, fields), str(source))
+    arrays = {name: np.asarray(fields[name]) for name in roles.state + roles.action + roles.goal + roles.time}
+    for name, array in arrays.items():
+        if roles.state and len(array) == len(episode.rewards):  # there is none after the last observation
+            arrays[name] = np.concatenate(
+                [array, np.nan * array[-1:] if name in roles.action else array[-1:]]
             )
-        fields[name] = fields[name][:1]
-    return from_record(fields, request, episode.id, where)
+    count = min(map(len, arrays.values()))
+    return {name: array[:count] for name, array in arrays.items()} | {
+        "episode": np.full(count, episode.id)
+    }, request
 
 
 # %% ../../nbs/odgr/recordings/minari_data.ipynb #b3ab4204
@@ -74,8 +83,8 @@ def _width(space: Any) -> int:
     return sum(map(_width, parts.values() if isinstance(parts, dict) else parts))
 
 
-def read_minari(source: Path, request: Request) -> list[Recording]:
-    """The episodes of the data set in the folder `source`, or with that id."""
+def read_minari(source: Path, request: Request) -> tuple[Table, Request]:
+    """The steps of the data set in the folder `source`, or with that id; and the completed `request`."""
     require("minari", "minari", "Reading a Minari data set")
     import minari
 
@@ -87,17 +96,18 @@ def read_minari(source: Path, request: Request) -> list[Recording]:
         for file in Path(dataset.storage.data_path).rglob("*"):
             note_input(file)
         check_size(source, 0, dataset.total_steps)
-        longest = max(
-            (each["total_steps"] for each in dataset.storage.get_episode_metadata(dataset.episode_indices)),
-            default=0,
-        )
+        about = dataset.storage.get_episode_metadata(dataset.episode_indices)
+        longest = max(each["total_steps"] for each in about)
         check_memory(source, NUMBER_BYTES * _width(dataset.observation_space) * longest)
-        recordings, steps = list[Recording](), 0
+        episodes, steps = [], 0
         for episode in dataset.iterate_episodes():
-            recordings.append(each := _recording(episode, request, f"{source}, episode {episode.id}"))
+            arrays, request = _steps(episode, request, source)
+            check_memory(
+                source, NUMBER_BYTES * sum(each[0].size for each in arrays.values()) * dataset.total_steps
+            )
+            episodes.append(arrays)
             steps += len(episode.rewards)
-            width = 0 if each.trace.states is None else each.trace.states.shape[1]
-            check_memory(source, NUMBER_BYTES * width * dataset.total_steps)
+        arrays = {name: np.concatenate([each[name] for each in episodes]) for name in arrays}
     except InputError:
         raise
     except ImportError as error:
@@ -111,4 +121,5 @@ def read_minari(source: Path, request: Request) -> list[Recording]:
         ) from None
     if steps != dataset.total_steps:
         raise InputError(f"{source} should have {dataset.total_steps:,} steps, but Minari reads {steps:,}")
-    return recordings
+    lengths = np.array([len(each["episode"]) for each in episodes])
+    return array_table(arrays, lengths.sum(), str(source), lengths), request

@@ -5,23 +5,39 @@
 # %% auto #0
 __all__ = []
 
-# %% ../../nbs/odgr/recordings/order.ipynb #fff99a0a
-import contextlib
-from collections.abc import Hashable, Sequence
+# %% ../../nbs/odgr/recordings/order.ipynb #9211a2a0
 from dataclasses import replace
 
 import numpy as np
 
+from odgr.core.names import plain
 from odgr.core.trace import Array
-from odgr.recordings.cells import Table, is_numeric, label
-from odgr.recordings.clocks import KEEP_ORDER, looks_like_time, read_clock
-from odgr.recordings.identity import NAME_EPISODES, is_person, keys, labels
-from odgr.recordings.roles import COORDINATE, TRIAL, Roles, plain
+from odgr.recordings.clocks import looks_like_time, read_clock
+from odgr.recordings.roles import Roles
+from odgr.recordings.table import Table
 from odgr_llmplan.errors import InputError
 
 SHUFFLED = 1 / 3  # more than this share of a shuffled file's steps go back, and more go forward
-LONG_STEP, PAUSE = 2, 20  # in units of an episode's median step
 LONGER_PATH = 2  # times the length of the path in the file's order
+
+
+# %% ../../nbs/odgr/recordings/order.ipynb #1b8ee002
+def main_clock(table: Table, roles: Roles, codes: Array) -> tuple[Array | None, Roles]:
+    """The rows' times, and `roles` with their column first among the clocks."""
+    candidates = [name for name in roles.time if name in table.frame]
+    dates, is_named = [name for name in candidates if plain(name) == "date"], "time" in roles.named
+    if is_named and len(candidates) > 1:
+        if len(candidates) > 2 or not looks_like_time(table.frame[candidates[1]].iloc[0]):
+            raise InputError(f"{table.source}: time names one column, or one of dates and one of clock times")
+        dates, candidates = candidates[:1], candidates[1:]
+    for place, name in enumerate(candidates):
+        if name in dates and not is_named and table.frame[name].isna().any():
+            continue  # a date is often noted on the first row alone
+        if (clock := read_clock(table, name, codes, dates)) is not None:
+            return clock, replace(roles, time=candidates[place:])
+        if is_named:
+            raise InputError(f"{table.where(0)}: {name} holds no numbers, dates or clock times")
+    return None, replace(roles, time=[])
 
 
 # %% ../../nbs/odgr/recordings/order.ipynb #2ae9e3d7
@@ -38,179 +54,33 @@ def _is_one_sequence(times: Array) -> bool:
     return bool(((padded[back + 2] > padded[back]) | (padded[back + 1] > padded[back - 1])).all())
 
 
-# %% ../../nbs/odgr/recordings/order.ipynb #4d825534
+# %% ../../nbs/odgr/recordings/order.ipynb #611e498d
 def _path_length(states: Array, episodes: list[Array]) -> float:
     return sum(float(np.nansum(np.abs(np.diff(states[rows], axis=0)))) for rows in episodes)
 
 
-def _by_clock(table: Table, roles: Roles, clock: Array, episodes: list[Array]) -> list[Array]:
-    """Each episode's rows in the order of `clock`."""
-    steps = [np.diff(clock[rows]) for rows in episodes]
-    every = np.concatenate(steps)
+def rows_in_order(codes: Array, clock: Array | None, states: Array, have_names: bool) -> tuple[Array, bool]:
+    """All rows, by episode and then by `clock` where that is safe; and whether the clock moved any."""
+    order = np.argsort(codes, kind="stable")
+    if clock is None:
+        return order, False
+    every = np.diff(clock[order])[np.diff(codes[order]) == 0]
     if not (back := np.count_nonzero(every < 0)):
-        return episodes
+        return order, False
+    episodes = np.split(order, np.cumsum(np.bincount(codes))[:-1])
     ordered = [rows[np.argsort(clock[rows], kind="stable")] for rows in episodes]
-    states = np.hstack([table.numbers(name) for name in roles.state or roles.action])
-    is_woven = _path_length(states, ordered) > LONGER_PATH * _path_length(states, episodes)
+    may_sort = have_names and _path_length(states, ordered) <= LONGER_PATH * _path_length(states, episodes)
     is_shuffled = min(back, np.count_nonzero(every > 0)) > SHUFFLED * len(every)
-    for rows, own in zip(episodes, steps, strict=True):
-        if (own >= 0).all() or (own < 0).all():
+    for number, rows in enumerate(episodes):
+        steps = np.diff(clock[rows])
+        if (steps >= 0).all():
             continue
-        may_sort = roles.episode and not is_woven and len(np.unique(clock[rows])) == len(rows)
-        if not (may_sort and (is_shuffled or _is_one_sequence(clock[rows]))):
-            turn = own > 0 if (own > 0).any() and np.median(own) < 0 else own < 0
-            raise InputError(
-                f"{table.where(rows[turn.argmax() + 1])}: {roles.order[0]} goes back. If another episode begins "
-                f"here, {NAME_EPISODES}. If not, sort the rows, or {KEEP_ORDER}"
-            )
-    return ordered
-
-
-# %% ../../nbs/odgr/recordings/order.ipynb #e8b42c18
-def _main_clock(table: Table, roles: Roles, codes: Array) -> tuple[Array | None, list[str]]:
-    """The first of `roles.order` that holds times, and its name in a list."""
-    candidates = [name for name in roles.order if len(table.columns[name]) == len(codes)]
-    dates = [name for name in candidates if plain(name) == "date"]
-    if "order" in roles.named and len(candidates) > 1:
-        if len(candidates) > 2 or not looks_like_time(table.columns[candidates[1]][0]):
-            raise InputError(
-                f"{table.where(0)}: time names one column, or one of dates and one of clock times"
-            )
-        dates, candidates = candidates[:1], candidates[1:]
-    for name in candidates:
-        try:
-            clock = read_clock(table, name, codes, dates)
-        except InputError:
-            if name in dates and "order" not in roles.named:  # a date is often noted on the first row alone
-                continue
-            raise
-        if clock is not None:
-            return clock, [name]
-        if "order" in roles.named:
-            raise InputError(f"{table.where(0)}: {name} holds no numbers, dates or clock times")
-    return None, []
-
-
-# %% ../../nbs/odgr/recordings/order.ipynb #c2679d1c
-def _watch_other_clocks(
-    table: Table, roles: Roles, main: list[str], codes: Array, episodes: list[Array]
-) -> None:
-    used = {*main, *roles.state, *roles.action, *roles.goal, *roles.episode}
-    for name, column in () if "order" in roles.named else table.columns.items():
-        if name in used or len(column) != len(codes):
-            continue
-        clock = None
-        if name in roles.order or name in roles.timely or (not main and looks_like_time(column[0])):
-            with contextlib.suppress(InputError):
-                clock = read_clock(table, name, codes)
-        for rows in episodes if clock is not None else ():
-            times = np.asarray(clock)[rows]
-            if (back := -np.diff(times) > (np.ptp(times) / 2 if main else 0)).any():
-                raise InputError(
-                    f"{table.where(rows[back.argmax() + 1])}: {name} goes back. If another episode begins here, "
-                    f"{NAME_EPISODES}. If not, name the clock (time, --time), or {KEEP_ORDER}"
-                )
-
-
-# %% ../../nbs/odgr/recordings/order.ipynb #c3627026
-def _restart(codes: Array, clock: Array | None, is_trial: bool) -> int | None:
-    """The first place in this sequence of rows at which an episode's name starts again."""
-    starts = np.flatnonzero(np.r_[True, np.diff(codes) != 0])
-    ends, by_episode = np.r_[starts[1:], len(codes)], np.argsort(codes[starts], kind="stable")
-    again = np.diff(codes[starts][by_episode]) == 0
-    before, after = by_episode[:-1][again], by_episode[1:][again]  # the runs on both sides of each absence
-    if not again.any() or (clock is None and 2 * (len(starts) - 1) >= len(codes)):
-        return None
-    owner = codes[starts[after]]
-    others_ran_alone = starts[after] - ends[before] >= 2 * (after - before - 1)
-    is_odd = others_ran_alone | (is_trial & (np.minimum((ends - starts)[before], (ends - starts)[after]) > 1))
-    is_pause = np.zeros_like(is_odd)
-    if clock is not None:
-        times = np.split(clock[np.argsort(codes, kind="stable")], np.cumsum(np.bincount(codes))[:-1])
-        usual = np.array(
-            [np.sort(np.diff(own))[(len(own) - 2) // 2] if len(own) > 1 else 0 for own in times]
-        )[owner]
-        gap, span = clock[starts[after]] - clock[ends[before] - 1], np.array(list(map(np.ptp, times)))[owner]
-        is_odd &= (gap > LONG_STEP * usual) | (usual == 0)
-        is_pause = is_trial & (usual > 0) & (gap > PAUSE * usual) & (gap > span / 2)
-    is_mostly_odd = 2 * np.bincount(owner, is_odd) > np.bincount(owner)
-    restarts = starts[after][(is_odd & is_mostly_odd[owner]) | is_pause]
-    return int(restarts.min()) if len(restarts) else None
-
-
-# %% ../../nbs/odgr/recordings/order.ipynb #e444d8b6
-def _check_restarts(
-    table: Table, roles: Roles, codes: Array, names: Sequence[Hashable], clock: Array | None
-) -> None:
-    people = [name for name in roles.episode if is_person(name)]
-    if len(names) < 2 or (clock is not None and people == roles.episode):
-        return
-    rows = (
-        np.argsort(clock, kind="stable") if clock is not None and roles.was_sorted else np.arange(len(codes))
-    )
-    if people and people != roles.episode:  # each person's trials are looked at by themselves
-        rows = rows[np.argsort(keys(table, people, len(codes))[0][rows], kind="stable")]
-    is_trial = any(TRIAL.fullmatch(plain(name)) and "track" not in plain(name) for name in roles.episode)
-    if (place := _restart(codes[rows], None if clock is None else clock[rows], is_trial)) is not None:
-        raise InputError(
-            f"{table.where(rows[place])}: episode {names[codes[rows[place]]]} comes a second time. If another "
-            f"episode begins here, {NAME_EPISODES}. If not, sort the rows by episode"
-        )
-
-
-# %% ../../nbs/odgr/recordings/order.ipynb #def06f9c
-def _check_labels(table: Table, roles: Roles, clock: Array, episodes: list[Array]) -> None:
-    first, second = (np.concatenate([rows[part] for rows in episodes]) for part in (np.s_[:-1], np.s_[1:]))
-    if not len(steps := clock[second] - clock[first]):
-        return
-    places = {"two rows have one time, and differ in": steps == 0}
-    if "episode" not in roles.named and (usual := np.median(steps)):
-        places["after a long pause there is another"] = steps > PAUSE * usual
-    used = {*roles.state, *roles.action, *roles.goal, *roles.episode, *roles.order, *roles.timely}
-    for fault, here in places.items():
-        for name, column in table.columns.items() if here.any() else ():
-            if name in used or len(column) != len(clock):
-                continue
-            value, is_id = label(column[0]), plain(name).split("_")[-1] in ("id", "agent", "player")
-            if value is None or not (
-                is_id or not is_numeric(column[0]) or (isinstance(value, int) and here.mean() > 1 / 3)
-            ):
-                continue
-            own = labels(table, [name], len(clock))[0] + 1
-            before, after = own[first[here]], own[second[here]]
-            is_event = np.median(np.minimum(*np.bincount(own)[[before, after]])) <= len(episodes)  # a click
-            if not is_event and (before != after).all():
-                raise InputError(
-                    f"{table.where(second[here][0])}: {fault} {name}; {NAME_EPISODES}, or {KEEP_ORDER}"
-                )
-
-
-# %% ../../nbs/odgr/recordings/order.ipynb #ad97e5f4
-def _check_state(table: Table, roles: Roles, episodes: list[Array]) -> None:
-    others = [name for name in roles.state if not COORDINATE.fullmatch(plain(name))]
-    for name in others if roles.state_is_guessed and others != roles.state else ():
-        column = table.numbers(name)
-        steps = np.concatenate([np.diff(column[rows], axis=0) for rows in episodes])
-        if len(steps) > 3 and steps.min() > 0 and np.allclose(steps, np.median(steps), rtol=0.5, atol=0):
-            raise InputError(
-                f"{table.where(0)}: {name} rises evenly, like a clock; "
-                "name it as the clock (time, --time), or name the state's columns (state, --state)"
-            )
-
-
-# %% ../../nbs/odgr/recordings/order.ipynb #a437f6b8
-def rows_in_order(
-    table: Table, roles: Roles, codes: Array, names: Sequence[Hashable]
-) -> tuple[list[Array], Roles]:
-    """The rows of each episode from first to last, and `roles` with the clock that was used."""
-    episodes = np.split(np.argsort(codes, kind="stable"), np.cumsum(np.bincount(codes))[:-1])
-    clock, main = _main_clock(table, roles, codes)
-    used = replace(roles, order=main)
-    if clock is not None:
-        ordered = _by_clock(table, used, clock, episodes)
-        episodes, used = ordered, replace(used, was_sorted=ordered is not episodes)
-        _check_labels(table, roles, clock, episodes)
-    _check_state(table, roles, episodes)
-    _watch_other_clocks(table, roles, main, codes, episodes)
-    _check_restarts(table, used, codes, names, clock)
-    return episodes, used
+        if (steps <= 0).all() and (steps < 0).mean() > 1 / 2:
+            episodes[number] = rows[::-1]
+        elif (
+            may_sort
+            and len(np.unique(clock[rows])) == len(rows)
+            and (is_shuffled or _is_one_sequence(clock[rows]))
+        ):
+            episodes[number] = ordered[number]
+    return (moved := np.concatenate(episodes)), not np.array_equal(moved, order)

@@ -50,7 +50,7 @@ def test_episodes_and_their_order(read, name):
 
 
 REFUSED = {
-    "line 6: episode 1 comes a second time": "trial,time,x 1,0,0 1,1,0 2,2,0 2,3,0 1,4,0 1,5,0",
+    "line 6: an episode's name comes a second time": "trial,time,x 1,0,0 1,1,0 2,2,0 2,3,0 1,4,0 1,5,0",
     "line 5: time goes back": "trial,time,x 1,0,0 1,1,0 1,2,0 1,0.5,9 1,1.5,9 1,2.5,9",
     "line 4: time_ms goes back": "trial,time_ms,x 1,16.2,0 1,17.3,1 1,15.1,2 1,16.9,3 1,15.5,4 1,17,5",
     "line 3: when goes back": "when,x 2026-03-01T10:00:02,2 2026-03-01T10:00:01,1",
@@ -61,9 +61,9 @@ REFUSED = {
     "done ends the episodes": "time,x,done 3,3,1 2,2,0 1,1,1 0,0,0",
     "line 4: id changes": "frame,id,x 0,1,0 1,1,1 2,2,5 3,2,6",
     "line 3: agent changes": "trial,agent,x 1,a,0 1,b,5 1,a,1 1,b,6",
-    "one time, and differ in kid": "time,kid,x 0,a,0 0,b,9 1,a,1 1,b,8",
-    "long pause there is another kid": "trial,time,kid,x 1,0,a,0 1,1,a,1 1,900,b,9 1,901,b,8",
-    "Zeit rises evenly": "Zeit,x 0,3 10,1 20,4 30,1 40,5",
+    "line 3: kid changes": "time,kid,x 0,a,0 0,b,9 1,a,1 1,b,8",
+    "line 4: kid changes": "trial,time,kid,x 1,0,a,0 1,1,a,1 1,900,b,9 1,901,b,8",
+    "Zeit goes back": "Zeit,x 0,3 10,1 20,4 0,1 10,5 20,2",
     "may be one label or two": "trial,x,goal 1,0,1.0 2,0,1.00",
 }
 
@@ -79,8 +79,8 @@ def test_the_option_that_a_message_names_settles_it(read):
     assert paths(read(text, episode="kid,trial")) == {("a", 1): [0, 1], ("b", 1): [9, 8]}
     assert paths(read(REFUSED["line 3: time is blank"], time=[])) == {0: [3, 2, 1]}
     assert paths(read(REFUSED["line 3: when goes back"], time="when")) == {0: [1, 2]}
-    assert read(REFUSED["Zeit rises evenly"], time="Zeit")[0].columns == ("x",)
-    with pytest.raises(odgr.InputError, match="as in 'subject,trial'"):
+    assert paths(read(REFUSED["Zeit goes back"], episode="piece")) == {0: [3, 1, 4], 1: [1, 5, 2]}
+    with pytest.raises(odgr.InputError, match="--episode subject,trial"):
         read(READ["people"][0], episode="trial")
 
 
@@ -106,12 +106,12 @@ def test_labels_stay_text(read):
 def test_a_list_for_each_joint(read):
     joints = {"shoulder": [0, 1, 2, 3], "elbow": [5, 6, 7, 8]}
     steps = [[0, 5], [1, 6], [2, 7], [3, 8]]
-    named = read([{"episode": n, "age": 30, **joints} for n in range(2)])
+    named = read([{"episode": n, "age": 30, **joints} for n in range(2)], state="shoulder,elbow")
     assert [each.trace.states.tolist() for each in named] == [steps, steps]
     with pytest.raises(odgr.InputError, match="layout"):
-        read([joints, joints])
-    assert read([joints, joints], layout="episodes")[1].trace.states.tolist() == steps
-    assert read([joints, joints], layout="steps")[0].trace.states.shape == (2, 8)
+        read([joints, joints], state="shoulder,elbow")
+    assert read([joints, joints], state="shoulder,elbow", layout="episodes")[1].trace.states.tolist() == steps
+    assert read([joints, joints], state="shoulder,elbow", layout="steps")[0].trace.states.shape == (2, 8)
 
 
 def test_a_row_for_each_trial(read):

@@ -114,7 +114,7 @@ def test_rows_and_columns_are_not_taken_for_x_and_y(odgr):
     Path("cells.csv").write_text("row,col\n0,1\n1,1\n")
     call = "recognize cells.csv --domain map --map hall.map --goals 0,0;4,0"
     code, _, error = odgr(call)
-    assert code == 2 and "list them in that order with --state" in error
+    assert code == 2 and "--state col,row" in error
     assert odgr(call + " --state col,row")[0] == 0
 
 

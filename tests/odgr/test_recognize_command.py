@@ -65,7 +65,7 @@ def test_a_domain_gives_what_the_library_gives(run):
         ("new.csv --demonstrations new.csv --episode take", "has no goal"),
         (
             "new.csv --episode take --domain four-rooms --recognizer nearest-goal --goals L1",
-            "episode 0: a state of four-rooms",
+            "but a state of four-rooms has x, y, vx, vy",
         ),
         ("new.csv --demonstrations shown.csv --plot b.bmp", "unknown picture format"),
         ("new.csv --demonstrations shown.csv --prefix nan", "--prefix must be"),

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import odgr
+from odgr_llmplan.text import escape_formula
 
 START = pd.Timestamp("2026-03-13 23:59:40")
 CLOCKS = {  # a column's name, and its cell for a tick
@@ -34,10 +35,24 @@ NAMES = [
     ["subject", "trial"],
     ["participant", "block", "trial"],
     ["monkey", "trial"],
+    ["mmsi"],
+    ["video"],
 ]
+STRANGE = {"monkey", "mmsi", "video"}  # names that the reader does not know
+LEAKS = ["condition", "direction", "side", "goal_x", "stimulus_y", "state"]  # columns that code the goal
 ORDERS = ["as recorded", "by clock", "by trial", "newest first", "shuffled"]
-CONTAINERS = ["csv", "european csv", "jsonl", "npz", "frame", "csv of trials", "jsonl of trials"]
-CAUSES = "goes back|comes a second time|changes|tell episodes apart|layout|decimal"
+CONTAINERS = [
+    "csv",
+    "european csv",
+    "jsonl",
+    "npz",
+    "frame",
+    "excel",
+    "parquet",
+    "csv of trials",
+    "jsonl of trials",
+]
+CAUSES = "goes back|comes a second time|changes|layout|decimal|pause|jumps|state's columns"
 
 
 def pick(rng, options):
@@ -69,6 +84,8 @@ def draw_study(rng):
             tick += 1
         episodes.append((goal, states.tolist()))
     table = pd.DataFrame(rows)
+    if leak := pick(rng, [None, None, None, None, *LEAKS]):
+        table[leak] = table["target"].map(labels.index)
     return Study(
         episodes, table.assign(**{clock: table["tick"].map(CLOCKS[clock])}) if clock else table, names, clock
     )
@@ -87,10 +104,19 @@ def arranged(study, order, rng):
 
 def saved(table, study, container, path):
     if container.endswith("of trials"):
-        table = table.groupby([*study.names, "target"], sort=False).agg(list).reset_index()
+        table = (
+            table.groupby([*study.names, *table.columns.intersection(["target", *LEAKS])], sort=False)
+            .agg(list)
+            .reset_index()
+        )
     if container == "npz":
         with path.open("wb") as file:
             np.savez(file, **{name: column.tolist() for name, column in table.items()})
+    elif container == "excel":
+        with path.open("wb") as file:
+            table.map(escape_formula).to_excel(file, index=False, startrow=2)
+    elif container == "parquet":
+        table.to_parquet(path)
     elif "jsonl" in container:
         table.to_json(path, orient="records", lines=True)
     elif "csv" in container:
@@ -102,16 +128,19 @@ def draw_case(seed, path):
     """A source, options for reading it, its episodes, and whether its layout leaves nothing open."""
     rng = np.random.default_rng(seed)
     study, container, is_named = draw_study(rng), pick(rng, CONTAINERS), rng.random() < 0.5
-    is_known = is_named or "monkey" not in study.names
+    is_known = is_named or STRANGE.isdisjoint(study.names)
     # Without a clock nothing shows the order, and nothing parts two monkeys' trials that follow each other.
     order = pick(rng, ORDERS if study.clock and is_known else ["as recorded"])
-    options = {"state": "x,y"} | ({"episode": study.names} if is_named else {})
+    options = {"goal": "target"} | ({"state": "x,y", "episode": study.names} if is_named else {})
+    is_known &= is_named or not {"direction", "state"} & set(study.table)
     source = saved(arranged(study, order, rng), study, container, path)
     return source, options, study.episodes, is_known and order in ("as recorded", "newest first")
 
 
 def episodes_of(recordings):
-    return sorted((str(each.goal), each.trace.states.tolist()) for each in recordings)
+    """A third column may only be a `direction` that is the same everywhere, and so gives nothing away."""
+    assert np.ptp(np.vstack([each.trace.states for each in recordings])[:, 2:], axis=0).sum() == 0
+    return sorted((str(each.goal), each.trace.states[:, :2].tolist()) for each in recordings)
 
 
 @pytest.mark.parametrize("batch", range(4))

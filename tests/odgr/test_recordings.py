@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import odgr
-from odgr.recordings import delimited
-from odgr.recordings.episodes import Recording
-from odgr.recordings.files import read_traces, write_traces
+from odgr import Recording, read_traces, write_traces
+from odgr.recordings import files
 
 CLEAN = "episode,step,x,y,action,goal\n1,0,0.5,-1.25,2,café\n1,1,1200.5,3,1,café\n2,0,4,5.5,0,door\n"
 EXPECTED = [(1, "café", [[0.5, -1.25], [1200.5, 3]], [2, 1]), (2, "door", [[4, 5.5]], [0])]
@@ -62,6 +61,9 @@ SAME = {
     "typeset": CLEAN.replace("-", "\u2212").replace("door", " door\xa0"),
     "title": "Walks, 2 people\nRate,100,,,,\n\n" + CLEAN + "\nExported by the tracker\n",
     "units": "\n".join(["Episode,Step,X (mm),Y [mm],ACTION,Goal", ",,mm,mm,,", *ROWS]),
+    "no units": "\n".join([HEADER, "-,-,-,-,-,", *ROWS]),
+    "descriptions": "\n".join([HEADER, "number,count,sideways,forward,key,place", *ROWS]),
+    "notes with marks": "\n".join([HEADER + ",note", *(f"{row},see; 2" for row in ROWS)]),
     "comments": "\n".join(["# a note", "# " + HEADER, ROWS[0], "# 2 more", ",,,,,", *ROWS[1:]]),
     "joined files": "\n".join([HEADER, *ROWS[:2], HEADER, ROWS[2]]),
     "sorted rows": "\n".join([HEADER, ROWS[1], ROWS[2], ROWS[0]]),
@@ -109,12 +111,15 @@ REFUSED = {
     "line 2: action is blank": CLEAN.replace(",2,café", ",,café"),
     "line 2: y is .1.25., which may be negative": CLEAN.replace("-1.25", "(1.25)"),
     "line 3: 7 cells": CLEAN.replace("1200.5", "1200,5"),
+    "line 2: 3 cells, but the table has 2": '"x" "y"\n"1" 0.5 2\n"2" 1.5 3\n',
+    "differ only in case or by a #": CLEAN.replace("1,1,1200", "#1,1,1200"),
     "line 4: 3 cells": CLEAN[:-12],
     "line 3: the goal changes": CLEAN.replace("1,café", "1,desk"),
     "line 5: step goes back": CLEAN + ROWS[0],
-    "line 8: episode 1 comes a second time": "episode,x\n" + "1,0\n" * 3 + "2,0\n" * 3 + "1,0\n" * 3,
-    "line 2: x is '1,234', in which the mark": "x;y\n1,234;5\n",
-    "decimal mark ','": "x;y\n1,5;2.5\n",
+    "line 8: an episode's name comes a second time": "episode,x\n" + "1,0\n" * 3 + "2,0\n" * 3 + "1,0\n" * 3,
+    "in '1.234' the mark may be": "x;y\n1.234;5\n",
+    "line 2: x is '1,234', in which the mark": "x\ty\n1,234\t5\n",
+    "y is '2.5', in which the mark": "x;y\n1,5;2.5\n",
     "a quote is never closed": CLEAN.replace("2,café", '2,"café'),
     "two columns named 'x'": CLEAN.replace("x,y", "x,x"),
     "name the state's columns": "1,0.5,2\n1,0.7,3\n",
@@ -123,8 +128,8 @@ REFUSED = {
     "line 5: 'Total' looks like a row of totals": CLEAN + "Total,1,1205,7.25,3,\n",
     "line 4: episode is #REF!": CLEAN.replace("2,0,4", "#REF!,0,4"),
     "as Windows-1252 it has the word": CLEAN.replace("café", "дверь").encode("cp1251"),
-    "line 2: not JSON": '{"state": [1]}\n{"state": [1',
-    "line 1: the key 'x' stands twice": '{"x": 1, "x": 2}',
+    "line 2: the JSON is broken": '{"state": [1]}\n{"state": [1',
+    "line 1: .*'x' is given twice": '{"x": 1, "x": 2}',
     "line 2: y is blank": '{"x": 1, "y": 2}\n{"x": 2}',
     "the trace is empty": '{"states": [[1], [2]]}\n{"states": []}',
     "3 states but 1 actions": '{"states": [[1], [2], [3]], "actions": [0]}',
@@ -132,7 +137,7 @@ REFUSED = {
     "complex128 values": {"states": np.ones((4, 2), complex)},
     "add up to 3, but there are 4": {"states": np.ones((4, 2)), "lengths": [1, 2]},
     "goal has shape": {"states": np.ones((4, 2)), "episode": [1, 1, 2, 2], "goal": [7, 8, 9]},
-    "name arrays of shape": {"states_0": np.ones((4, 2)), "states_1": np.ones((4, 2))},
+    "name the arrays of the state": {"states_0": np.ones((4, 2)), "states_1": np.ones((4, 2))},
     "1,000,002 steps; the limit": {"states": np.ones((1_000_002, 1), "i1")},
     "not a readable NPZ": b"PK\x03\x04 cut off",
     "upgrade odgr": '{"format": "odgr-traces", "version": 2}',
@@ -176,7 +181,7 @@ def test_episodes_without_names(read):
 
 
 def test_too_many_rows_are_refused_before_parsing(read, monkeypatch):
-    monkeypatch.setattr(delimited, "_rows", None)
+    monkeypatch.setattr(files, "read_delimited", None)
     with pytest.raises(odgr.InputError, match="limit of 5,000,000 rows"):
         read(b"x\n" + b"1\n" * 5_001_000)
 
