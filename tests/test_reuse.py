@@ -22,7 +22,7 @@ Report("odgr", out, "tiny").table("tiny", trials[["p_true"]], "")""",
 import pandas as pd
 from odgr_llmplan.hashes import digest
 from odgr_llmplan.report import Report
-Report("odgr", out, "tiny").table("tiny", pd.DataFrame({"digest": [digest(size)]}), "")""",
+Report("llmplan", out, "tiny").table("tiny", pd.DataFrame({"digest": [digest(size)]}), "")""",
 }
 
 
