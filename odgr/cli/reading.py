@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/odgr/cli/reading.ipynb #b614f0a0
+import contextlib
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
@@ -69,6 +70,8 @@ def _matched(trace: Trace, names: Sequence[str], domain: str, is_listed: bool) -
             ) from None
         if not is_listed:
             raise
+    with contextlib.suppress(InputError):
+        trace = aligned(trace, names, "any")  # as a domain would, so that a hand's y is never taken for x
     return Trace(trace.states, trace.actions, units=trace.units)
 
 

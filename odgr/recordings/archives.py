@@ -19,7 +19,7 @@ import pandas as pd
 from odgr.core.names import meaning, plain
 from odgr.core.trace import Array
 from odgr.recordings.limits import NUMBER_BYTES, check_memory, check_size
-from odgr.recordings.roles import PLACES, Request, Roles, assign_roles
+from odgr.recordings.roles import PLACES, Request, Roles, assign_roles, option, refusal
 from odgr.recordings.table import Table
 from odgr_llmplan.errors import InputError
 
@@ -100,11 +100,8 @@ def _for_each_step(name: str, arrays: dict[str, Array], roles: Roles, lengths: A
     if lengths is not None:
         is_label = name not in roles.state + roles.action + roles.time
         return array.repeat(lengths, axis=0) if is_label and len(array) == len(lengths) else array
-    if (
-        name in roles.goal
-        and not (roles.episode or roles.endings)
-        and (len(array) != total or array.size <= 3)
-    ):
+    is_one_episode = not (roles.episode or roles.endings)
+    if name in roles.goal and is_one_episode and (len(array) != total or array.size <= 3):
         array = array.reshape(1, -1)
     if len(array) == 1 and name not in roles.state + roles.action + roles.time:
         return array.repeat(total, axis=0)
@@ -143,22 +140,13 @@ def read_npz(path: Path, request: Request) -> Table:
                 f"{path}: {name} has the shape {arrays[name].shape}, not (steps, d) or (episodes, steps, d)"
             )
     used = needed + roles.time + roles.groups
-    arrays = {
-        name: array
-        for name, array in arrays.items()
-        if name in used or (array.ndim == 1 and array.dtype != object)
-    }
+    used += [name for name, array in arrays.items() if array.ndim == 1 and array.dtype != object]
+    arrays = {name: array for name, array in arrays.items() if name in used}
     check_memory(path, NUMBER_BYTES * sum(array.size for array in [*arrays.values(), *bounds.values()]))
     main = (roles.state + roles.action)[0]
-    if (
-        "state" not in roles.named
-        and len(roles.state) > 1
-        and arrays[main].ndim > 1
-        and not meaning(main).quantity
-    ):
-        raise InputError(
-            f"{path}: name the arrays of the state (state, --state), from {', '.join(roles.state)}"
-        )
+    are_several = len(roles.state) > 1 and arrays[main].ndim > 1 and not meaning(main).quantity
+    if are_several and "state" not in roles.named:
+        raise refusal(f"{path}: name the arrays of the state, as in {option('state', [main])}", arrays)
     lengths = next((_lengths(name, array, len(arrays[main]), path) for name, array in bounds.items()), None)
     if _is_padded(arrays, roles, request.layout, lengths):
         lengths = _unpadded(arrays, roles, lengths, path)

@@ -17,11 +17,10 @@ import pandas as pd
 
 from odgr.core.names import meaning
 from odgr.core.trace import Array
-from odgr.recordings.cells import as_list, is_numeric
+from odgr.recordings.cells import BLANKS, as_list, is_numeric, label, tidy
 from odgr.recordings.clocks import KEEP_ORDER, looks_like_time, read_clock
-from odgr.recordings.identity import joined
 from odgr.recordings.roles import PIECE, PLACES, TRIAL, Roles, is_person, like, option, refusal
-from odgr.recordings.table import Table
+from odgr.recordings.table import Table, joined, spelling_codes
 from odgr_llmplan.errors import InputError
 
 LONG_STEP, PAUSE = 2, 20  # times the median step of the clock
@@ -30,6 +29,10 @@ JUMP_SHARE = 1 / 4  # of the episode's extent
 
 
 # %% ../../nbs/odgr/recordings/boundaries.ipynb #4a568762
+def _lengths(steps: Array) -> Array:
+    return np.asarray(np.sqrt(np.einsum("ij,ij->i", steps, steps)))
+
+
 class Break(NamedTuple):
     problem: str
     rows: Array  # those that would begin an episode
@@ -71,7 +74,12 @@ class Rows:
             kept = np.isin(quantities, "heading", invert=True) & (self.states != self.states.round()).any(
                 axis=0
             )
-        return np.nan_to_num(self.states[:, kept])
+        return np.asarray(np.nan_to_num(self.states.compress(kept, axis=1)))
+
+    @cached_property
+    def lengths(self) -> Array:
+        """Of the step in each pair."""
+        return _lengths(self.steps(self.places))
 
 
 # %% ../../nbs/odgr/recordings/boundaries.ipynb #aba60419
@@ -83,13 +91,13 @@ def _is_long(rows: Rows, times_the_median: float) -> Array:
 
 
 def _jumps(rows: Rows) -> Array:
-    sizes = np.linalg.norm(rows.steps(rows.places), axis=1)
+    sizes = rows.lengths
     jumps = np.zeros(len(sizes), bool)
     jumps[1:-1] = sizes[1:-1] > JUMP * np.maximum(sizes[:-2], sizes[2:])
-    if jumps.any():
+    if jumps.any() and (jumps := jumps & (sizes > JUMP * np.median(sizes[sizes > 0]))).any():
         by_episode = pd.DataFrame(rows.places).groupby(rows.codes)
         extents = np.linalg.norm(by_episode.max() - by_episode.min(), axis=1)[rows.codes[rows.after]]
-        jumps &= (sizes > JUMP * np.median(sizes[sizes > 0])) & (sizes > JUMP_SHARE * extents)
+        jumps &= sizes > JUMP_SHARE * extents
     return jumps
 
 
@@ -160,25 +168,29 @@ def _label_codes(column: "pd.Series[Any]") -> Array | None:
     """A code for each row, with a blank taking the one above it; None if the column holds no labels."""
     if column.dtype.kind in "cmM" or as_list(column.iloc[0]) or looks_like_time(column.iloc[0]):
         return None
-    if column.dtype.kind == "O":
-        with contextlib.suppress(ValueError, TypeError):
-            column = column.astype(float)
-    if column.dtype.kind == "f" and not column.iloc[:100].round().equals(column.iloc[:100]):
+    if any(isinstance(label(cell, ",", is_point=True), float) for cell in column.iloc[:50]):
         return None
-    if column.dtype.kind == "O":
-        column = column.astype(str).str.strip().str.casefold().where(column.notna()).replace("", None)
-    return np.maximum(pd.factorize(column.ffill())[0], 0)
+    codes, firsts = joined(spelling_codes(column))
+    if len(firsts) > len(codes) / 2 + 1:
+        return None  # its cells hardly repeat
+    texts = pd.Series([tidy(cell).casefold() for cell in column.iloc[firsts]]).mask(
+        lambda text: text.isin(BLANKS)
+    )
+    own = pd.factorize(texts)[0][codes]
+    return np.maximum(own[np.maximum.accumulate(np.arange(len(own)) * (own >= 0))], 0)
 
 
 def _takes_turns(rows: Rows, own: Array, changes: Array) -> bool:
+    tied = np.zeros(1, bool) if rows.clock is None else rows.steps(rows.clock) == 0
+    share_times = tied.mean() > 1 / 3 and changes[tied].mean() > 0.9
+    if not (share_times or rows.lengths[changes].sum() > rows.lengths.sum() / 2):
+        return False
     finer = joined(rows.codes, own)[0]
     if 2 * (finer.max() + 1) > len(own) or changes.sum() <= finer.max() - rows.codes.max():
-        return False  # its labels hardly repeat, or never come back
-    tied = np.zeros(1, bool) if rows.clock is None else rows.steps(rows.clock) == 0
+        return False  # its labels hardly repeat within an episode, or never come back
     order = rows.order[np.argsort(finer[rows.order], kind="stable")]
-    apart = np.abs(np.diff(rows.places[order], axis=0))[np.diff(finer[order]) == 0].sum()
-    is_shorter = 0 < apart < np.abs(rows.steps(rows.places)).sum() / 2
-    return bool(is_shorter or (tied.mean() > 1 / 3 and changes[tied].mean() > 0.9))
+    apart = _lengths(np.diff(rows.places[order], axis=0))[np.diff(finer[order]) == 0].sum()
+    return bool(share_times or 0 < apart < rows.lengths.sum() / 2)
 
 
 def _check_column(rows: Rows, name: str, at_breaks: Array) -> None:

@@ -99,7 +99,7 @@ def read_clock(table: Table, name: str, episodes: Array, dates: Sequence[str] = 
             column = (exact - exact.min()).astype(float)
     if sample and re.match(r"\d{4}-\d\d-\d\d[T ]\d", str(sample[0])):
         with contextlib.suppress(ValueError, TypeError):  # the commonest form, which pandas reads at once
-            column = pd.to_datetime(column, format="ISO8601", utc=True)
+            column = pd.to_datetime(column, format="ISO8601", utc=True, cache=False)
     if column.dtype.kind in "mM":
         clock = (column - column.min()).dt.total_seconds().to_numpy(float, na_value=np.nan)
     elif sample and looks_like_time(sample[0]):

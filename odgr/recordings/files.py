@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from odgr.core.names import plain
 from odgr.recordings.archives import read_npz
 from odgr.recordings.delimited import read_delimited
 from odgr.recordings.episodes import episodes_of
@@ -28,6 +29,8 @@ from odgr_llmplan.errors import InputError, choose
 from odgr_llmplan.outputs import note_input
 from odgr_llmplan.tables import read_parquet, read_sheets, table_format
 
+_JSON_START = re.compile(r"(\s*(//|#|```).*\n)*+[\s\x1e]*\[?\s*{")  # an object, perhaps after comments
+
 
 # %% ../../nbs/odgr/recordings/files.ipynb #4a3a460b
 def _from_table(table: Table, request: Request) -> list[Recording]:
@@ -38,20 +41,24 @@ def _from_table(table: Table, request: Request) -> list[Recording]:
 
 # %% ../../nbs/odgr/recordings/files.ipynb #c49be1e4
 def _workbook(path: Path, request: Request) -> Table:
-    tables, faults = dict[str, Table](), []
+    labelled, of_state = (
+        partial(label_columns, request=request),
+        replace(request, episode=(), goal=(), time=()),
+    )
+    tables, faults, state = dict[str, Table](), dict[str, InputError](), list[str]()
     for name, text in read_sheets(path, check_memory).items():
         try:
-            table = read_delimited(
-                text, f"{path}, sheet {name}", partial(label_columns, request=request), request.decimal
-            )
-            assign_roles(
-                table.first_cells(), replace(request, episode=(), goal=(), time=(), action=None), table.source
-            )
+            table = read_delimited(text, f"{path}, sheet {name}", labelled, request.decimal)
+            state += assign_roles(table.first_cells(), replace(of_state, action=None), table.source).state
             tables[name] = table
         except InputError as error:
-            faults.append((len(text), error))
+            faults[text] = error
+    headings = {plain(column.rpartition(".")[2]) for column in state if not column.isdigit()}
+    for text in sorted(faults, key=len, reverse=True):
+        if not tables or headings & set(map(plain, re.split("[,\n]", text[:10_000]))):
+            raise faults[text]
     if not tables:
-        raise max(faults, key=lambda fault: fault[0])[1] if faults else InputError(f"{path} is empty")
+        raise InputError(f"{path} is empty")
     first, *others = tables.values()
     if any(set(table.frame) != set(first.frame) for table in others):
         raise InputError(
@@ -82,9 +89,7 @@ def _read(path: Path, request: Request) -> list[Recording]:
     if kind == "zip" or path.suffix.lower() == ".npz":
         return _from_table(read_npz(path, request), replace(request, layout="steps"))
     text, source = read_text(path, request.encoding), str(path)
-    if not (
-        re.match(r"(\s*(//|#|```).*\n)*+[\s\x1e]*\[?\s*{", text[:10_000]) or ".json" in path.name.lower()
-    ):
+    if not (_JSON_START.match(text[:10_000]) or ".json" in path.name.lower()):
         table = read_delimited(text, source, partial(label_columns, request=request), request.decimal)
     elif FORMAT in text[:10_000] and next(json_objects(text, source), (0, {}))[1].get("format") == FORMAT:
         return read_own(json_objects(text, source), source)

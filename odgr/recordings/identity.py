@@ -11,11 +11,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
 from odgr.core.trace import Array
 from odgr.recordings.roles import PIECE, Roles, is_person
-from odgr.recordings.table import Table, labels
+from odgr.recordings.table import Table, joined, labels
 from odgr_llmplan.errors import InputError
 
 
@@ -38,14 +37,6 @@ def filled_labels(table: Table, name: str) -> tuple[Array, list[Hashable]]:
     if unclear.any():
         raise InputError(f"{table.where(int(unclear.argmax()))}: {name} is blank")
     return codes[above], values
-
-
-def joined(*columns: Array) -> tuple[Array, Array]:
-    """A code for each combination of codes, in the order of first appearance; and the row of that appearance."""
-    codes = columns[0]
-    for column in columns[1:]:
-        codes = pd.factorize(codes * (column.max() + 1) + column)[0]
-    return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
 
 
 # %% ../../nbs/odgr/recordings/identity.ipynb #e4f73fd7

@@ -50,6 +50,8 @@ def check_size(path: object, size: int, rows: int = 0) -> None:
 # %% ../../nbs/odgr/recordings/limits.ipynb #f7208a5f
 def count_of(mark: str, raw: bytes) -> int:
     """`raw.count` for one character, in a quarter of the time."""
+    if mark.encode() not in raw:
+        return 0
     codes = np.frombuffer(raw, np.uint8)
     return sum(int(np.count_nonzero(codes[at : at + 2**18] == ord(mark))) for at in range(0, len(raw), 2**18))
 

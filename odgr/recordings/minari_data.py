@@ -65,22 +65,19 @@ def _steps(episode: Any, request: Request, source: Path) -> tuple[dict[str, Arra
     arrays = {name: np.asarray(fields[name]) for name in roles.state + roles.action + roles.goal + roles.time}
     for name, array in arrays.items():
         if roles.state and len(array) == len(episode.rewards):  # there is none after the last observation
-            arrays[name] = np.concatenate(
-                [array, np.nan * array[-1:] if name in roles.action else array[-1:]]
-            )
+            last = np.nan * array[-1:] if name in roles.action else array[-1:]
+            arrays[name] = np.concatenate([array, last])
     count = min(map(len, arrays.values()))
-    return {name: array[:count] for name, array in arrays.items()} | {
-        "episode": np.full(count, episode.id)
-    }, request
+    arrays["episode"] = np.full(count, episode.id)
+    return {name: array[:count] for name, array in arrays.items()}, request
 
 
 # %% ../../nbs/odgr/recordings/minari_data.ipynb #b3ab4204
 def _width(space: Any) -> int:
     """How many numbers one value of a Gymnasium space has."""
-    parts = getattr(space, "spaces", None)
-    if parts is None:
-        return int(np.prod(space.shape or ()))
-    return sum(map(_width, parts.values() if isinstance(parts, dict) else parts))
+    if parts := getattr(space, "spaces", None):
+        return sum(map(_width, parts.values() if isinstance(parts, dict) else parts))
+    return int(np.prod(space.shape or ()))
 
 
 def read_minari(source: Path, request: Request) -> tuple[Table, Request]:
@@ -102,9 +99,8 @@ def read_minari(source: Path, request: Request) -> tuple[Table, Request]:
         episodes, steps = [], 0
         for episode in dataset.iterate_episodes():
             arrays, request = _steps(episode, request, source)
-            check_memory(
-                source, NUMBER_BYTES * sum(each[0].size for each in arrays.values()) * dataset.total_steps
-            )
+            width = sum(array[0].size for array in arrays.values())
+            check_memory(source, NUMBER_BYTES * width * dataset.total_steps)
             episodes.append(arrays)
             steps += len(episode.rewards)
         arrays = {name: np.concatenate([each[name] for each in episodes]) for name in arrays}

@@ -44,8 +44,9 @@ class Table:
         part = "record" if self.owners is None else "step"
         return f"{self.source}, {self.counts} {line}" + f", {part} {row - same[0]}" * (len(same) > 1)
 
-    def cells(self, name: str) -> Array:
-        return self.vectors[name] if name in self.vectors else np.asarray(self.frame[name])
+    def cells(self, name: str) -> Any:
+        """A column as NumPy's or pandas' array."""
+        return self.vectors[name] if name in self.vectors else self.frame[name].array
 
     @property
     def names(self) -> list[str]:
@@ -103,7 +104,7 @@ def _cell(cell: object, mark: str | None) -> list[float]:
 
 def numbers(table: Table, name: str) -> Array:
     """A column as an array (rows, width), with NaN for a blank."""
-    column = table.cells(name)
+    column = np.asarray(table.cells(name))
     if column.dtype.kind in "cmM":
         raise InputError(f"{table.where(0)}: {name} holds {column.dtype} values, not numbers")
     if column.dtype.kind in "biuf":
@@ -129,29 +130,43 @@ def run_starts(table: Table, name: str) -> Array:
     """Whether each row's cell differs from the one above it."""
     cells = table.cells(name)
     try:
-        differs = (cells[1:] != cells[:-1]).reshape(len(cells) - 1, cells[:1].size).any(axis=1)
+        differs = np.asarray(cells[1:] != cells[:-1], bool).any(axis=tuple(range(1, cells.ndim)))
     except (ValueError, TypeError):  # the cells are arrays, or pandas' NA
         differs = np.ones(len(cells) - 1, bool)
     return np.append(True, differs)
 
 
+def joined(*columns: Array) -> tuple[Array, Array]:
+    """A code for each combination of codes, in the order of first appearance; and the row of that appearance."""
+    codes = columns[0]
+    for column in columns[1:]:
+        codes = pd.factorize(codes * (column.max() + 1) + column)[0]
+    return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+
+
+def spelling_codes(cells: "Array | pd.Series[Any]") -> Array:
+    """A code for each cell, which is the same for equal cells."""
+    with contextlib.suppress(TypeError, ValueError):  # they are lists or arrays
+        return pd.factorize(cells, use_na_sentinel=False)[0]
+    return pd.factorize(np.array([repr(np.asarray(cell, object).tolist()) for cell in cells], object))[0]
+
+
 def labels(table: Table, names: Sequence[str]) -> tuple[Array, list[Hashable]]:
     """For each row an index into the distinct labels of these columns, or -1 for a blank; and the labels."""
     starts = np.flatnonzero(np.any([run_starts(table, name) for name in names], axis=0))
+    columns = [np.asarray(table.cells(name)[starts]) for name in names]
+    runs, firsts = joined(*map(spelling_codes, columns))
     index: dict[Hashable, int] = {None: -1}
-    codes, spellings, runs = dict[str, int](), dict[Hashable, str](), []
-    for row, *cells in zip(starts, *(table.cells(name)[starts] for name in names), strict=True):
-        if (key := repr([c.tolist() if isinstance(c, np.ndarray) else c for c in cells])) not in codes:
-            value, text = (
-                label(cells if cells[1:] else cells[0], table.decimal or ".", is_point=len(names) > 1),
-                tidy(cells[0]),
+    codes, spellings = [], dict[Hashable, object]()
+    for run in firsts.tolist():
+        cell = [column[run] for column in columns] if columns[1:] else columns[0][run]
+        if (value := label(cell, table.decimal or ".", is_point=len(names) > 1)) in SHEET_ERRORS:
+            raise InputError(f"{table.where(starts[run])}: {names[0]} is {value}, a spreadsheet's error")
+        is_spelt = isinstance(value, int | float) and isinstance(cell, str)
+        if is_spelt and tidy(first := spellings.setdefault(value, cell)) != tidy(cell):
+            both = f"{cell!r} here and {first!r} above, which may be one label or two"
+            raise InputError(
+                f"{table.where(starts[run])}: {names[0]} is {both}; write them alike, or rename one"
             )
-            if value in SHEET_ERRORS:
-                raise InputError(f"{table.where(row)}: {names[0]} is {value}, a spreadsheet's error")
-            is_spelt = isinstance(value, int | float) and isinstance(cells[0], str)
-            if is_spelt and (first := spellings.setdefault(value, text)) != text:
-                both = f"{text!r} here and {first!r} above, which may be one label or two"
-                raise InputError(f"{table.where(row)}: {names[0]} is {both}; write them alike, or rename one")
-            codes[key] = index.setdefault(value, len(index) - 1)
-        runs.append(codes[key])
-    return np.repeat(runs, np.diff(starts, append=len(table.frame))), list(index)[1:]
+        codes.append(index.setdefault(value, len(index) - 1))
+    return np.repeat(np.take(codes, runs), np.diff(starts, append=len(table.frame))), list(index)[1:]

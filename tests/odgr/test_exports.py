@@ -212,3 +212,11 @@ def test_turns_too_and_a_damaged_file(suffix, tmp_path):
     for read in (llmplan.read_turns, odgr.read_traces):
         with pytest.raises(odgr.InputError, match="is not a readable"):
             read(path)
+
+
+def test_a_faulty_sheet_is_not_passed_over(tmp_path):
+    with pd.ExcelWriter(path := tmp_path / "study.xlsx") as book:
+        ONE.to_excel(book, sheet_name="ann")
+        OTHER.rename(index={11: "Total"}).to_excel(book, sheet_name="bo")
+    with pytest.raises(odgr.InputError, match="sheet bo, line 13: 'Total'"):
+        odgr.read_traces(path)

@@ -104,3 +104,12 @@ def test_named_goals_are_explained_remembered_and_saved(run):
     run(f"{made} --remember walk.csv --save grid.odgr")
     habitual, _ = json.loads(run("walk.csv --load grid.odgr --goals 'south; east' --json"))
     assert habitual["probabilities"][1] > first["probabilities"][0] + 0.1
+
+
+def test_listed_columns_with_other_names(run):
+    run("--demonstrations shown.csv --episode take --goal aim --save hall.odgr")
+    call = "new.csv --load hall.odgr --episode take --json"
+    expected, text = run(call), Path("new.csv").read_text()
+    for y, x, listed in (("hand_y", "hand_x", "hand_y,hand_x"), ("b", "a", "a,b")):
+        Path("new.csv").write_text(text.replace("north", y).replace("east", x))
+        assert "--state" in run(call, code=2) and run(f"{call} --state {listed}") == expected
