@@ -132,7 +132,7 @@ def _read(body: bytes, separator: str, names: Row, as_text: Collection[str], dec
             decimal=decimal,
             keep_default_na=False,
             na_values=[""],
-            skipinitialspace=True,
+            skipinitialspace=b" " in body,  # it slows pandas down
             skip_blank_lines=False,
         )
 

@@ -44,9 +44,8 @@ class Table:
         part = "record" if self.owners is None else "step"
         return f"{self.source}, {self.counts} {line}" + f", {part} {row - same[0]}" * (len(same) > 1)
 
-    def cells(self, name: str) -> Any:
-        """A column as NumPy's or pandas' array."""
-        return self.vectors[name] if name in self.vectors else self.frame[name].array
+    def cells(self, name: str) -> Array:
+        return self.vectors[name] if name in self.vectors else np.asarray(self.frame[name])
 
     @property
     def names(self) -> list[str]:
@@ -104,7 +103,7 @@ def _cell(cell: object, mark: str | None) -> list[float]:
 
 def numbers(table: Table, name: str) -> Array:
     """A column as an array (rows, width), with NaN for a blank."""
-    column = np.asarray(table.cells(name))
+    column = table.cells(name)
     if column.dtype.kind in "cmM":
         raise InputError(f"{table.where(0)}: {name} holds {column.dtype} values, not numbers")
     if column.dtype.kind in "biuf":
@@ -141,7 +140,8 @@ def joined(*columns: Array) -> tuple[Array, Array]:
     codes = columns[0]
     for column in columns[1:]:
         codes = pd.factorize(codes * (column.max() + 1) + column)[0]
-    return codes, np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
+    highest = np.maximum.accumulate(codes)
+    return codes, np.searchsorted(highest, np.arange(highest[-1] + 1))
 
 
 def spelling_codes(cells: "Array | pd.Series[Any]") -> Array:
@@ -154,7 +154,7 @@ def spelling_codes(cells: "Array | pd.Series[Any]") -> Array:
 def labels(table: Table, names: Sequence[str]) -> tuple[Array, list[Hashable]]:
     """For each row an index into the distinct labels of these columns, or -1 for a blank; and the labels."""
     starts = np.flatnonzero(np.any([run_starts(table, name) for name in names], axis=0))
-    columns = [np.asarray(table.cells(name)[starts]) for name in names]
+    columns = [table.cells(name)[starts] for name in names]
     runs, firsts = joined(*map(spelling_codes, columns))
     index: dict[Hashable, int] = {None: -1}
     codes, spellings = [], dict[Hashable, object]()
@@ -163,7 +163,7 @@ def labels(table: Table, names: Sequence[str]) -> tuple[Array, list[Hashable]]:
         if (value := label(cell, table.decimal or ".", is_point=len(names) > 1)) in SHEET_ERRORS:
             raise InputError(f"{table.where(starts[run])}: {names[0]} is {value}, a spreadsheet's error")
         is_spelt = isinstance(value, int | float) and isinstance(cell, str)
-        if is_spelt and tidy(first := spellings.setdefault(value, cell)) != tidy(cell):
+        if is_spelt and (first := spellings.setdefault(value, cell)) != cell and tidy(first) != tidy(cell):
             both = f"{cell!r} here and {first!r} above, which may be one label or two"
             raise InputError(
                 f"{table.where(starts[run])}: {names[0]} is {both}; write them alike, or rename one"
