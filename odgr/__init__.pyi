@@ -36,6 +36,7 @@ from .recognizers.loading import load_recognizer as load_recognizer
 from .recordings.files import read_traces as read_traces
 from .recordings.saved import Recording as Recording
 from .recordings.saved import write_traces as write_traces
+from .stats.commitment import commit_threshold as commit_threshold
 from .stats.metrics import accuracy_table as accuracy_table
 from .stats.metrics import metrics_table as metrics_table
 

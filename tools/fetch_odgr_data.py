@@ -3,6 +3,7 @@
 reaching: the ROAG data of the Manipulation and Touch Lab, Imperial College London (Zenodo record 13908725).
 pedestrians: Pellegrini et al. (2009), Lerner et al. (2007) and Majecka (2009), as collected in OpenTraj.
 maps: Sturtevant's Moving AI maps, with Masters and Sardina's problems. human_mazes: de Cothi et al. (2022).
+flights: a day over Switzerland, from the samples of Olive's traffic library.
 """
 
 import argparse
@@ -23,6 +24,7 @@ MAZES = (
     "willdecothi/Predictive-maps-in-rats-and-humans/8cc907554cb850d3de878f5b504c18544a1527a7"
     "/Standard Functions (add to path)"
 )
+TRAFFIC = "xoolive/traffic/8286f88e6fd319f0062ef768231fb731d935d6f9/src/traffic/data/samples/collections"
 PEOPLE = "p*_h_complete_data.csv"
 SOURCES = {  # a file of the data folder: its place on GitHub, and its SHA-256
     "reaching/all_participants_data.zip": (
@@ -40,6 +42,10 @@ SOURCES = {  # a file of the data folder: its place on GitHub, and its SHA-256
     "pedestrians/edinburgh.txt": (
         f"{OPENTRAJ}/Edinburgh/annotations/tracks.01Jul.txt",
         "89646c7d4be4bcbf7d067e77f9dcc9321b3eba7b499ed651050f6b639bfae726",
+    ),
+    "flights/switzerland.json.gz": (
+        f"{TRAFFIC}/switzerland.json.gz",
+        "ff5be108224b2a96892a697faf2a7492bf530e64d145d9675eb927c4ed97d4c3",
     ),
     "maps/64room_000.map": (
         f"{MAPS}/64room_000.map",

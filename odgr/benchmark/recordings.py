@@ -87,8 +87,9 @@ def _groups(groups: Any, recordings: Sequence[Recording]) -> list[Hashable]:
 
 def _shares(prefixes: Any) -> list[float]:
     shares = list(prefixes) if isinstance(prefixes, Iterable) else [prefixes]
-    if not shares or not all(isinstance(share, Real) and 0 < float(share) <= 1 for share in shares):
-        raise InputError(f"prefixes must be shares above 0 and at most 1, not {prefixes!r}")
+    for share in shares or [prefixes]:
+        if not (isinstance(share, Real) and 0 < float(share) <= 1):
+            raise InputError(f"prefixes must be shares above 0 and at most 1, not {share!r}")
     return list(dict.fromkeys(map(float, shares)))
 
 

@@ -26,6 +26,9 @@ from odgr_llmplan.text import csv_text
 if TYPE_CHECKING:
     import pandas as pd
 
+MOMENTS = [step / 20 for step in range(1, 21)]  # the shares of an episode at which a recognizer may commit
+
+Error = Annotated[float, typer.Option(help="The share of episodes that may get a wrong commitment.")]
 Group = Annotated[
     str | None, typer.Option(help="The column of groups that are held out whole, such as the person.")
 ]
@@ -84,21 +87,43 @@ def _shares(prefixes: Sequence[str] | None) -> list[float]:
 
 
 # %% ../../nbs/odgr/cli/benchmark.ipynb #661952ff
-def _report(rows: "pd.DataFrame", trials: Path | None, plot: Path | None, as_json: bool) -> None:
-    by = ["recognizer", "observability"]
+def _report(
+    every: "pd.DataFrame",
+    shares: list[float],
+    error: float,
+    trials: Path | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    from odgr.stats.commitment import commitment_table, commitments  # pandas is slow to import
+
+    by, rows = ["recognizer", "observability"], every[every["observability"].isin(shares)]
     measures = odgr.metrics_table(rows, by)[[*by, "log_loss", "brier", "calibration_error"]]
-    table = odgr.accuracy_table(rows, by).merge(measures)
-    print(table.to_json(orient="records") if as_json else table.round(3).to_string(index=False))
+    table, episodes = odgr.accuracy_table(rows, by).merge(measures), None
+    text = table.round(3).to_string(index=False)
+    try:
+        episodes = commitments(every[every["observability"].isin(MOMENTS)], error)
+    except InputError as shortage:
+        print(
+            f"No commitments are reported: {shortage} outside a fold. Try a larger --error.", file=sys.stderr
+        )
+    else:
+        acting = commitment_table(episodes)
+        text += f"\n\nCommitting so that at most {100 * error:g}% of episodes should go wrong:\n"
+        text += acting.round(3).to_string(index=False)
+        table = table.merge(acting)
+    print(table.to_json(orient="records") if as_json else text)
     if trials:
         write_atomically(trials, csv_text(rows).encode())
     if plot:
-        from odgr.plots.accuracy import plot_lines
+        from odgr.plots.accuracy import draw_commitments, plot_lines
         from odgr_llmplan.plotting import figure_bytes
 
-        figure = plot_lines(
-            table.assign(env="held-out recordings"), "observability", "share of the episode seen"
-        )
-        figure.set_size_inches(6.5, 3.4)
+        table, spare = table.assign(env="held-out recordings"), int(episodes is not None)
+        figure = plot_lines(table, "observability", "share of the episode seen", spare=spare)
+        if episodes is not None:
+            draw_commitments(figure.axes[1], episodes, error)
+        figure.set_size_inches(6.5 + 3.5 * spare, 3.4)
         write_atomically(plot, figure_bytes(figure, plot.suffix))
 
 
@@ -127,13 +152,17 @@ def benchmark(
     encoding: reading.Encoding = None,
     seed: runs.Seed = 0,
     trials: runs.Trials = None,
-    plot: Annotated[Path | None, typer.Option(help="Draw the accuracies in a .png, .svg or .pdf.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="Draw the results in a .png, .svg or .pdf.")] = None,
     as_json: runs.Json = False,
+    error: Error = 0.05,
 ) -> None:
     """Cross-validate recognizers on labelled recordings, beside extra trees and the nearest goal.
 
     Example: odgr benchmark walks.csv --state x,y --group person --recognizers demonstrations,inverse-planning
     """
+    from odgr.stats.commitment import episodes_needed  # pandas is slow to import
+
+    shares, _ = _shares(prefixes), episodes_needed(error)
     if group and by_file:
         raise InputError("give --group or --by-file, and not both")
     if (map_file or moves or directed) and not domain:
@@ -154,8 +183,8 @@ def benchmark(
         groups=groups if group or by_file else None,
         folds=folds,
         held_out=held_out or None,
-        prefixes=_shares(prefixes),
+        prefixes=[*shares, *MOMENTS],
         domain=world,
         seed=seed,
     )
-    _report(rows, trials, plot, as_json)
+    _report(rows, shares, error, trials, plot, as_json)

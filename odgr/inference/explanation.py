@@ -33,10 +33,7 @@ def explanation(adapted: Adapted, states: Array | None, actions: Array | None) -
     goals = len(adapted.goals)
     if steps * goals > MAX_ROWS:
         raise InputError(f"{steps:,} steps and {goals:,} goals make more rows than the limit of {MAX_ROWS:,}")
-    tally, scores = adapted.begin(), np.empty((steps, goals))
-    for step in range(steps):
-        tally.add(*(None if part is None else part[step : step + 1] for part in (states, actions)))
-        scores[step] = tally.scores()
+    scores = adapted.begin().add_each(states, actions)
     return pd.DataFrame(
         {
             "step": np.arange(steps).repeat(goals),

@@ -46,6 +46,14 @@ class Tally(ABC):
     def scores(self) -> Array:
         """A log-likelihood for each goal, up to a constant."""
 
+    def add_each(self, states: Array | None, actions: Array | None) -> Array:
+        """Take in more steps, and give the scores after each. An algorithm may have a faster way."""
+        scores = []
+        for step in range(max(len(part) for part in (states, actions) if part is not None)):
+            self.add(*(None if part is None else part[step : step + 1] for part in (states, actions)))
+            scores.append(np.array(self.scores(), float))
+        return np.array(scores)
+
     def none_of_these(self, log_priors: Array) -> float | None:
         """The probability of an unlisted goal, if the algorithm gives one."""
         return None

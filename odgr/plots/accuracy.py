@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from odgr_llmplan.plotting import panels, shared_legend
@@ -37,10 +38,13 @@ def style(recognizer: str) -> dict[str, Any]:
 
 
 # %% ../../nbs/odgr/plots/accuracy.ipynb #1db5f950
-def plot_lines(table: pd.DataFrame, x: str, x_label: str, panel: str = "env") -> Figure:
-    """Accuracy with its interval against the column `x`: a line for each recognizer, a panel for each value of `panel`."""
-    figure, axes = panels(table[panel].nunique(), sharey=True)
-    for ax, (title, part) in zip(axes, table.groupby(panel, sort=False), strict=True):
+def plot_lines(table: pd.DataFrame, x: str, x_label: str, panel: str = "env", spare: int = 0) -> Figure:
+    """Accuracy with its interval against the column `x`: a line for each recognizer, a panel for each value of `panel`.
+
+    `spare` empty panels follow, for the caller to fill.
+    """
+    figure, axes = panels(table[panel].nunique() + spare, sharey=True)
+    for ax, (title, part) in zip(axes, table.groupby(panel, sort=False), strict=False):
         for name, line in part.sort_values(x, kind="stable").groupby("recognizer", sort=False):
             ax.plot(line[x], line["accuracy"], markersize=5, **style(str(name)))
             ax.fill_between(
@@ -50,6 +54,20 @@ def plot_lines(table: pd.DataFrame, x: str, x_label: str, panel: str = "env") ->
     figure.supylabel("accuracy (95% interval)", fontsize="medium")
     shared_legend(figure)
     return figure
+
+
+# %% ../../nbs/odgr/plots/accuracy.ipynb #fa8d2d86
+def draw_commitments(ax: Axes, episodes: pd.DataFrame, error: float) -> None:
+    """The share of `episodes`, rows of `commitments`, that have committed by each share seen; and wrongly so."""
+    shares = np.linspace(0, 1, 21)
+    for name, own in episodes.groupby("recognizer", sort=False):
+        done, look = own["seen"].to_numpy() <= shares[:, None] + 1e-9, style(str(name))
+        ax.plot(shares, done.mean(axis=1), markersize=4, markevery=2, **look)
+        ax.plot(shares, (done & own["wrong"].to_numpy()).mean(axis=1), "--", color=look["color"], lw=1)
+    ax.axhline(error, color="black", linestyle=":", lw=1)
+    ax.set(
+        title="committed (dashed: wrongly)", xlabel="share of the episode seen", ylabel="share of episodes"
+    )
 
 
 # %% ../../nbs/odgr/plots/accuracy.ipynb #3b9558ad

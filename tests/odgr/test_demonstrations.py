@@ -1,7 +1,9 @@
 """Recognition from demonstrations, on simulated movements and on people's reaches."""
 
+import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -198,3 +200,28 @@ def test_a_late_start_in_cross_validation_lies_within_the_trace():
     take = track_of(walk, scaler)
     places = np.array([random_summary(take, scaler, rng)[:2] for _ in range(10_000)])
     assert np.abs(places).max() < 10
+
+
+@pytest.mark.parametrize("count", [6, 60])
+def test_a_prefix_that_says_nothing_gets_the_prior(count):
+    def fork(goal):
+        """A stem that each walk bends in its own way, and then a turn to the goal."""
+        time = np.linspace(0, 1, rng.integers(30, 60))
+        side = (2 * goal - 1) * np.clip(2 * time - 1, 0, 1) + rng.normal(0, 0.1) * np.sin(np.pi * time)
+        return odgr.Trace(np.c_[side, time] + rng.normal(0, 0.01, (len(time), 2)).cumsum(axis=0)), goal
+
+    rng = np.random.default_rng(count)
+    recognizer = from_demonstrations([fork(i % 2) for i in range(count)])
+    trials = prefix_trials(recognizer, [fork(i % 2) for i in range(60)], [0.1, 0.2, 0.3, 0.4, 0.5, 0.9])
+    assert trials.query("prefix <= 0.5")["log_loss"].mean() == pytest.approx(np.log(2), abs=0.01)
+    assert trials.query("prefix == 0.9")["log_loss"].mean() < 0.1
+
+
+def test_trees_and_templates_of_format_1_give_their_old_answers(tmp_path):
+    fixtures = Path(__file__).parent / "fixtures"
+    odgr.load_recognizer(fixtures / "demonstrations_trees_v1.odgr").save(tmp_path / "again.odgr")
+    for file in (fixtures / "demonstrations_trees_v1.odgr", tmp_path / "again.odgr"):
+        recognizer = odgr.load_recognizer(file)
+        for case in json.loads((fixtures / "demonstrations_trees_v1.json").read_text()):
+            belief = recognizer.infer(odgr.Trace(case["states"]))
+            assert np.allclose(belief.probabilities, case["probabilities"], rtol=0, atol=1e-5)

@@ -33,8 +33,9 @@ class Track:
         return Track(self.points[steps], self.phase[steps], self.stride)
 
     def course(self, scaler: Scaler) -> Array:
-        """The summary at each of `PHASES`."""
-        return resample(scaler.summaries(self.points, self.stride)[0], self.phase, PHASES)
+        """The summary at each of `PHASES`, without the block `recent`."""
+        summaries, _ = scaler.summaries(self.points, self.stride)
+        return resample(summaries[:, : -self.points.shape[1]], self.phase, PHASES)
 
 
 def resample(rows: Array, known: Array, wanted: Array) -> Array:
@@ -138,11 +139,13 @@ def joined_late(courses: Array, missed: float) -> Array:
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/augmentation.ipynb #1ac4815a
-def random_summary(track: Track, scaler: Scaler, rng: np.random.Generator) -> Array:
-    """The summary of a random prefix under a random condition."""
-    replay = list(CONDITIONS)[rng.choice(len(CONDITIONS), p=list(CONDITIONS.values()))](track, rng)
+def random_summary(track: Track, scaler: Scaler, rng: np.random.Generator, varied: bool = True) -> Array:
+    """The summary of a random prefix, which if `varied` is under a random condition."""
+    replay = track
+    if varied:
+        replay = list(CONDITIONS)[rng.choice(len(CONDITIONS), p=list(CONDITIONS.values()))](track, rng)
     steps = max(1, int(min(rng.uniform(0.1, 1.1), 1) * len(replay.points)))
-    first = rng.integers(steps) if rng.random() < LATE else 0
+    first = rng.integers(steps) if varied and rng.random() < LATE else 0
     return np.asarray(scaler.advance(replay.points[first:steps], scaler.memory(), replay.stride)[0][0])
 
 

@@ -31,12 +31,16 @@ from odgr.recognizers.forest import Forest
 
 FOLDS = 4
 MAX_RIVALS = 100  # with more goals, a sample of them is cross-validated
-QUERIES = 600  # of the cross-validation
+QUERIES = 1200  # of the cross-validation
 MANY = 8  # trees are grown if the average demonstration's goal has this many
 USUAL = np.full(len(VIEWS), 1 / len(VIEWS))  # the weights of templates alone
-USUAL_WITH_TREES = np.r_[0.25 * USUAL, 0.85]
+USUAL_WITH_TREES = np.r_[0.1 * USUAL, 0.8, 0.15]  # and then of the trees and the aim
 PENALTY = 8.0  # for leaving the usual weights, in queries
-PENALTY_WITH_TREES = 40.0
+PENALTY_WITH_TREES = 150.0
+TIMED_VIEW = 2  # whose templates tell the progress: they see the tempo, and not the whole shape
+NO_ONSET = -1.0  # evidence counts from the first step
+RAMP = 0.2  # the progress over which evidence comes to count in full
+LEAST_TRUST = 0.01  # before the onset; it only breaks ties between equal priors
 QUERIES_A_DEMONSTRATION = 3  # that count as evidence against the penalty; more replays of it tell nothing new
 # of the perturbation of a goal's only demonstration: its logarithm's mean and deviation
 STAND_IN_SIZE = (0.4, 0.5)
@@ -58,11 +62,13 @@ class Model:
     ends: Array  # each goal's mean last state
     spread: Array  # of each column of the states
     weights: Array  # of the templates' views alone
-    weights_with_trees: Array  # of those, and last of the trees
+    weights_with_trees: Array  # of those, and then of the trees' views, if there are any
+    onset: float  # the progress before which a trace says nothing
+    format_1: bool = False  # whether the forests come from a file of that format
 
     @property
     def trees(self) -> Trees:
-        return Trees(self.forests, self.scaler.points(self.ends), frequencies(self.counts))
+        return Trees(self.forests, self.scaler.points(self.ends), frequencies(self.counts), self.format_1)
 
     def to_values(self) -> dict[str, Any]:
         """The model as dictionaries and lists of arrays."""
@@ -75,6 +81,8 @@ class Model:
             "scaler": Scaler(**values["scaler"]),
             "repertoire": Repertoire(**values["repertoire"]),
         }
+        if "onset" not in values:
+            parts |= {"onset": NO_ONSET, "format_1": True}
         return cls(**{**values, **parts, "forests": [Forest(**arrays) for arrays in values["forests"]]})
 
 
@@ -92,37 +100,71 @@ def fit_weights(scores: Array, truth: Array, log_priors: Array, usual: Array, pe
     return np.asarray(minimize(loss, usual, jac=True, bounds=[(1e-3, None)] * len(usual)).x)
 
 
+# %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #60f7006a
+def progress_of(scores: Array, progress: Array) -> Array:
+    """How far along each query is, whatever its goal, from both results of `view_scores`."""
+    timed = scores[..., TIMED_VIEW]
+    return np.asarray((np.exp(timed - log_sum(timed, 1)[:, None]) * progress[..., TIMED_VIEW]).sum(axis=1))
+
+
+def trust(progress: Array, onset: float) -> Array:
+    """The factor (queries, 1) by which scores count."""
+    return np.asarray(np.clip((progress[:, None] - onset) / RAMP, LEAST_TRUST, 1))
+
+
+def fit_onset(
+    scores: Array, progress: Array, truth: Array, log_priors: Array, evidence: int, many: bool
+) -> float:
+    """The onset for held-out `scores` (queries, goals), which weigh as much as `evidence` independent ones."""
+    onsets, rows = np.r_[NO_ONSET, np.linspace(0, 0.9, 37)], np.arange(len(truth))
+    logits = (scores * trust(progress, onset) + log_priors for onset in onsets)
+    losses = np.array([log_sum(each, 1) - each[rows, truth] for each in logits])
+    best = losses.mean(axis=1).argmin()
+    excess, errors = losses - losses[best], 1 + (many and onsets[best] > 0)
+    return float(onsets[excess.mean(axis=1) <= errors * excess.std(axis=1) / np.sqrt(evidence)].max())
+
+
 # %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #b299c4de
-def folds(labels: Array, rivals: Array, rng: np.random.Generator) -> Iterator[tuple[Array, Array]]:
+def folds(labels: Array, rivals: Array) -> Iterator[tuple[Array, Array]]:
     """The demonstrations that each fold keeps and holds out, among those whose `labels` are in `rivals`."""
-    counts = np.bincount(labels)
-    order = np.lexsort((rng.random(len(labels)), labels))
-    order = order[np.isin(labels[order], rivals)]
-    count = FOLDS if counts.max() > 1 else 1
-    for held in filter(len, (order[fold::count] for fold in range(count))):
-        yield np.setdiff1d(order, held[counts[labels[held]] > 1]), held
+    counts, order = np.bincount(labels), np.argsort(labels, kind="stable")
+    own = labels[order]
+    ranks = np.arange(len(own)) - (counts.cumsum() - counts)[own]
+    # Each goal begins at another fold, so that rare goals fill them evenly.
+    fold_of = (FOLDS * ranks // counts[own] + own * (counts[own] < FOLDS)) % (
+        FOLDS if counts.max() > 1 else 1
+    )
+    tested = np.isin(own, rivals)
+    for fold in np.unique(fold_of[tested]):
+        held = tested & (fold_of == fold)
+        yield order[tested & (~held | (counts[own] == 1))], order[held]
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #979a9600
 def _queries(
-    tracks: Sequence[Track], alone: Array, priors: Priors, scaler: Scaler, rng: np.random.Generator
+    tracks: Sequence[Track],
+    alone: Array,
+    priors: Priors,
+    scaler: Scaler,
+    many: bool,
+    rng: np.random.Generator,
 ) -> Array:
     """A summary for each of `tracks`. Those that are `alone` with their goal are perturbed first."""
     attempts = [
         perturbed(track, priors.perturbation, rng, rng.lognormal(*STAND_IN_SIZE)) if single else track
         for track, single in zip(tracks, alone, strict=True)
     ]
-    return np.array([random_summary(track, scaler, rng) for track in attempts])
+    return np.array([random_summary(track, scaler, rng, varied=not many) for track in attempts])
 
 
-def _weights(scores: Array, truth: Array, counts: Array) -> tuple[Array, Array]:
-    """Without the trees and with them, from the held-out `scores` of goals with these `counts`."""
-    log_priors = np.log(frequencies(counts))
+def _calibrate(scores: Array, progress: Array, truth: Array, counts: Array) -> tuple[Array, Array, float]:
+    """The weights without the trees and with them, and the onset, from held-out queries of goals with these `counts`."""
+    log_priors, many = np.log(frequencies(counts)), scores.shape[-1] > len(VIEWS)
     evidence = min(QUERIES_A_DEMONSTRATION * counts.sum(), QUERIES)
-    alone = fit_weights(scores[..., : len(VIEWS)], truth, log_priors, USUAL, PENALTY / evidence)
-    if scores.shape[-1] == len(VIEWS):
-        return alone, np.r_[alone, 0]
-    return alone, fit_weights(scores, truth, log_priors, USUAL_WITH_TREES, PENALTY_WITH_TREES / evidence)
+    alone = weights = fit_weights(scores[..., : len(VIEWS)], truth, log_priors, USUAL, PENALTY / evidence)
+    if many:
+        weights = fit_weights(scores, truth, log_priors, USUAL_WITH_TREES, PENALTY_WITH_TREES / evidence)
+    return alone, weights, fit_onset(scores @ weights, progress, truth, log_priors, evidence, many)
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #69958774
@@ -139,12 +181,14 @@ def fit_model(paths: Sequence[Array], labels: Array, rng: np.random.Generator) -
 
     rivals = np.sort(rng.permutation(len(counts))[:MAX_RIVALS])
     many = counts[labels].mean() >= MANY and 1 < len(counts) <= MAX_RIVALS
-    scores, truth, forests = [], [], []
-    for kept, held in folds(labels, rivals, rng):
+    scores, progress, truth, forests = [], [], [], []
+    for kept, held in folds(labels, rivals):
         repertoire = fit_repertoire(courses[kept], np.searchsorted(rivals, labels[kept]), priors, examples)
         asked = np.resize(rng.permutation(held), QUERIES // (FOLDS if counts.max() > 1 else 1))
-        queries = _queries([tracks[i] for i in asked], counts[labels[asked]] == 1, priors, scaler, rng)
-        scores.append(view_scores(repertoire.views(np.arange(len(rivals))), queries))
+        queries = _queries([tracks[i] for i in asked], counts[labels[asked]] == 1, priors, scaler, many, rng)
+        views, phases = view_scores(repertoire.views(np.arange(len(rivals))), queries)
+        scores.append(views)
+        progress.append(progress_of(views, phases))
         truth.append(np.searchsorted(rivals, labels[asked]))
         if many:
             forests.append(
@@ -153,6 +197,8 @@ def fit_model(paths: Sequence[Array], labels: Array, rng: np.random.Generator) -
             trees = Trees(forests[-1:], scaler.points(ends), frequencies(counts))
             scores[-1] = np.dstack([scores[-1], trees.scores(queries)])
 
-    weights = _weights(np.concatenate(scores), np.concatenate(truth), counts[rivals])
+    calibration = _calibrate(
+        np.concatenate(scores), np.concatenate(progress), np.concatenate(truth), counts[rivals]
+    )
     repertoire = fit_repertoire(courses, labels, priors, examples)
-    return Model(scaler, repertoire, forests, counts, ends, np.concatenate(sample).std(axis=0), *weights)
+    return Model(scaler, repertoire, forests, counts, ends, np.concatenate(sample).std(axis=0), *calibration)

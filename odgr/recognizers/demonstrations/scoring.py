@@ -9,13 +9,13 @@ __all__ = []
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import softmax
 
 from odgr.core.trace import Array
 from odgr.inference.tally import Batch, Rows, Tally
-from odgr.recognizers.demonstrations.model import Model
+from odgr.recognizers.demonstrations.model import Model, progress_of, trust
 from odgr.recognizers.demonstrations.templates import Bank, log_sum, view_scores
 
+BLOCK = 256  # steps that are scored at once, which bounds memory
 OUTLIERS = 0.1  # the probability that a trace is like no demonstration, before there is any
 
 
@@ -24,7 +24,7 @@ class Scorer(Batch):
     """`numbers` has each goal's number in the `model`, or -1; the latter goals have the views `predicted`."""
 
     def __init__(self, model: Model, numbers: Array, predicted: Sequence[Sequence[Bank]]) -> None:
-        self._model = model
+        self.model = model
         self._trees = model.trees
         self._shown = numbers >= 0
         self._numbers = numbers[self._shown]
@@ -32,33 +32,37 @@ class Scorer(Batch):
         self._predicted = predicted
 
     def blank(self) -> Rows:
-        return {"memory": self._model.scaler.memory()}
+        return {"memory": self.model.scaler.memory()}
 
     def advance(self, rows: Rows, states: Array | None, actions: Array | None) -> tuple[Rows, Array]:
         assert states is not None
         return rows, self.scores(self.summaries(states[:, None], rows["memory"]))
 
     def summaries(self, states: Array, memories: Array) -> Array:
-        return self._model.scaler.advance_each(states, memories)
+        return self.model.scaler.advance_each(states, memories)
 
     def scores(self, summaries: Array) -> Array:
         """Log-likelihoods (summaries, goals)."""
-        scores = np.empty((len(summaries), len(self._shown)))
-        if self._views:
-            scores[:, self._shown] = self._of_demonstrated(summaries)
-        if self._predicted:
-            scores[:, ~self._shown] = view_scores(self._predicted, summaries) @ self._model.weights
-        outliers = OUTLIERS / (1 + self._model.counts.sum())
-        return np.asarray(np.log((1 - outliers) * softmax(scores, axis=-1) + outliers / scores.shape[1]))
+        found = np.empty((2, len(summaries), len(self._shown), len(self.model.weights)))
+        for goals, banks in ((self._shown, self._views), (~self._shown, self._predicted)):
+            if banks:
+                found[:, :, goals] = view_scores(banks, summaries)
+        views, progress = found
+        scores = views @ self.model.weights
+        if self._views and self._trees.forests:
+            scores[:, self._shown] = self._with_trees(summaries, views[:, self._shown])
+        scores *= trust(progress_of(views, progress), self.model.onset)
+        outliers = OUTLIERS / (1 + self.model.counts.sum())
+        return np.asarray(
+            np.log((1 - outliers) * np.exp(scores - log_sum(scores, 1)[:, None]) + outliers / scores.shape[1])
+        )
 
-    def _of_demonstrated(self, summaries: Array) -> Array:
-        views = view_scores(self._views, summaries)
-        alone = np.asarray(views @ self._model.weights)
-        if not self._trees.forests:
-            return alone
+    def _with_trees(self, summaries: Array, views: Array) -> Array:
+        """The demonstrated goals' scores. Together they stay as likely as the templates' `views` make them."""
+        alone = views @ self.model.weights
         pooled = (
             np.dstack([views, self._trees.scores(summaries)[:, self._numbers]])
-            @ self._model.weights_with_trees
+            @ self.model.weights_with_trees
         )
         log_priors = np.log(self._trees.frequencies[self._numbers])
         return np.asarray(
@@ -76,6 +80,15 @@ class Summary(Tally):
         assert states is not None
         self._memory = self._memory.copy()
         self._summary = self._scorer.summaries(states[None], self._memory)
+
+    def add_each(self, states: Array | None, actions: Array | None) -> Array:
+        assert states is not None
+        self._memory, scaler = self._memory.copy(), self._scorer.model.scaler
+        summaries, _ = scaler.advance(scaler.points(states), self._memory[0], last=len(states))
+        self._summary = summaries[-1:]
+        return np.concatenate(
+            [self._scorer.scores(summaries[i : i + BLOCK]) for i in range(0, len(states), BLOCK)]
+        )
 
     def scores(self) -> Array:
         return np.asarray(self._scorer.scores(self._summary)[0])

@@ -17,7 +17,7 @@ from odgr_llmplan.kernels import kernel
 
 MAX_AXES = 12  # wider states are reduced to their principal components
 TRAIL = 0.06  # how far the heading looks back, as a share of a typical path
-PER_AXIS = 6  # numbers of a summary: place, start, heading, and three of shape
+PER_AXIS = 6  # numbers that templates read: place, start, heading, and three of shape
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/summary.ipynb #94a6c2d2
@@ -57,10 +57,11 @@ def _advance(points: Array, memory: Array, settings: Array, stride: float, out: 
                 m0, m1, m2 = sums[0, j] / length, sums[1, j] / length**2, sums[2, j] / length**3
             summary[j], summary[d + j], summary[2 * d + j] = x[j], start[j], x[j] - trail[j]
             summary[3 * d + j], summary[4 * d + j], summary[5 * d + j] = m0, 2 * m1 - m0, 6 * m2 - 6 * m1 + m0
+            summary[6 * d + 3 + j] = x[j] - fast[j]
             near, far = near + (x[j] - fast[j]) ** 2, far + (x[j] - slow[j]) ** 2
-        summary[-4] = np.log(np.sqrt(near) * (1 - quick) / (quick * stride + 1e-12) + crawl)
-        summary[-3] = np.log(np.sqrt(far) * (1 - lazy) / (lazy * stride + 1e-12) + crawl)
-        summary[-2], summary[-1] = np.log(totals[0] + lag), length
+        summary[6 * d] = np.log(np.sqrt(near) * (1 - quick) / (quick * stride + 1e-12) + crawl)
+        summary[6 * d + 1] = np.log(np.sqrt(far) * (1 - lazy) / (lazy * stride + 1e-12) + crawl)
+        summary[6 * d + 2], summary[-1] = np.log(totals[0] + lag), length
 
 
 @kernel()
@@ -102,13 +103,13 @@ class Scaler:
     ) -> tuple[Array, Array]:
         """The summary and the distance travelled after each of the `last` points."""
         assert len(points) >= last  # or rows of `out` would stay unwritten
-        out = np.empty((last, PER_AXIS * len(self.jitter) + 4))
+        out = np.empty((last, (PER_AXIS + 1) * len(self.jitter) + 4))
         _advance(points, memory, self.settings, float(stride), out)
         return out[:, :-1], out[:, -1]
 
     def advance_each(self, states: Array, memories: Array) -> Array:
         """Each actor's summary after its `states` (actors, steps, columns). Its one of `memories` is changed."""
-        out = np.empty((len(states), 1, PER_AXIS * len(self.jitter) + 4))
+        out = np.empty((len(states), 1, (PER_AXIS + 1) * len(self.jitter) + 4))
         _advance_each(self.points(states), memories, self.settings, out)
         return out[:, 0, :-1]
 

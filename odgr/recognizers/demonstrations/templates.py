@@ -12,10 +12,11 @@ import numpy as np
 
 from odgr.core.trace import Array
 from odgr.recognizers.demonstrations.augmentation import PHASES
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.kernels import kernel
 
-FREEDOM = 8.0  # of Student's t
+FREEDOM = 8  # of Student's t
 PHASE_PRIOR = np.r_[np.ones(len(PHASES) - 1), 5.0]  # a whole trace is commoner than any one prefix
-BLOCK = 60_000  # densities that are computed at once, which bounds memory
 PHASE_DECAY = 1.5  # in nats for each phase between, of the weight of another phase's residuals
 
 
@@ -36,46 +37,91 @@ def log_sum(values: Array, axis: int | tuple[int, ...]) -> Array:
     return np.asarray(np.log(np.exp(np.maximum(values - top, -60)).sum(axis=axis)) + top.squeeze(axis))
 
 
+# %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #91dc1ecb
+@kernel(error_model="numpy", fastmath=True)
+def _brackets(z: Array, columns: Array, means: Array, precisions: Array, norms: Array, out: Array) -> None:
+    """Put 1 plus the squared distance from `z` to each template into `out` (conditions, phases, templates)."""
+    for condition in range(out.shape[0]):
+        for phase in range(out.shape[1]):
+            own = 0.0
+            for m in range(out.shape[2]):
+                out[condition, phase, m] = norms[condition, phase, m]
+            for i in range(len(z)):
+                pull, column = 0.0, columns[i]
+                for j in range(len(z)):
+                    pull += precisions[condition, phase, i, j] * z[j]
+                own += pull * z[i]
+                for m in range(out.shape[2]):
+                    out[condition, phase, m] -= 2 * pull * means[phase, column, m]
+            for m in range(out.shape[2]):
+                out[condition, phase, m] = max(out[condition, phase, m] + own, 1.0)
+
+
+@kernel(error_model="numpy", fastmath=True)
+def _mixture(
+    summaries: Array, columns: Array, means: Array, precisions: Array, norms: Array, scales: Array, out: Array
+) -> None:
+    """Put the log-likelihood and the progress into `out` (2, summaries, goals)."""
+    goals, twice = out.shape[2], FREEDOM + len(columns)
+    brackets, factors = np.empty(norms.shape), scales.ravel()
+    q, size = brackets.reshape(scales.size, -1), norms.shape[2]
+    least, ratios, terms, sums = np.empty(size), np.empty(size), np.empty(size), np.empty((2, size))
+    for query in range(len(summaries)):
+        _brackets(summaries[query][columns], columns, means, precisions, norms, brackets)
+        least[:], sums[:] = 1e300, 0.0
+        for row in range(len(q)):
+            for m in range(size):
+                q[row, m] *= factors[row]
+                least[m] = min(least[m], q[row, m])
+        for row in range(len(q)):
+            for m in range(size):  # relative to the largest term, and clipped, so that nothing underflows
+                ratios[m] = max(least[m] / q[row, m], 1e-3)
+                terms[m] = np.sqrt(ratios[m]) if twice % 2 else 1.0
+            for _ in range(twice // 2):
+                for m in range(size):
+                    terms[m] *= ratios[m]
+            for m in range(size):
+                sums[0, m] += terms[m]
+                sums[1, m] += terms[m] * PHASES[row % len(PHASES)]
+        for goal in range(goals):
+            best, total, moment = least[goal::goals].min(), 0.0, 0.0
+            for m in range(goal, size, goals):
+                share = (best / least[m]) ** (twice / 2)
+                total, moment = total + share * sums[0, m], moment + share * sums[1, m]
+            out[0, query, goal], out[1, query, goal] = (
+                np.log(total) - twice / 2 * np.log(best),
+                moment / total,
+            )
+
+
 # %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #5e540848
 class Bank:
     """Templates (goals, K, phases, features), and each condition's covariances (phases, features, features) and prior."""
 
     def __init__(self, templates: Array, covariances: Array, priors: Sequence[float], columns: Array) -> None:
         covariances = covariances[..., columns[:, None], columns]
-        self._columns, self._shape = columns, templates.shape[:2]
+        self._goals, examples = templates.shape[:2]
         # Banks share their templates, on all features, since with many goals these take most of the memory.
-        self._means = templates.transpose(2, 1, 0, 3).reshape(len(PHASES), -1, templates.shape[-1])
-        self._precisions, own = np.linalg.inv(covariances) / FREEDOM, self._means[..., columns]
-        self._norms = 1 + np.array([((own @ each) * own).sum(axis=-1) for each in self._precisions])
-        weights = (
-            np.log(np.outer(priors, PHASE_PRIOR) / self._shape[1]) - np.linalg.slogdet(covariances)[1] / 2
-        )
-        self._weights = weights.astype(np.float32)
+        means = np.ascontiguousarray(templates.transpose(2, 3, 1, 0), float).reshape(*templates.shape[2:], -1)
+        precisions, own = np.ascontiguousarray(np.linalg.inv(covariances)) / FREEDOM, means[:, columns]
+        norms = 1 + np.array([((each @ own) * own).sum(axis=1) for each in precisions])
+        weights = np.log(np.outer(priors, PHASE_PRIOR) / examples) - np.linalg.slogdet(covariances)[1] / 2
+        if not len(PHASES) == len(means) == weights.shape[1] or weights.shape != norms.shape[:2]:
+            raise InputError("the stored templates are damaged")  # the compiled loop trusts them
+        self._parts = columns, means, precisions, norms, np.exp(-2 * weights / (FREEDOM + len(columns)))
 
     def scores(self, summaries: Array) -> Array:
-        """Log-likelihoods (summaries, goals), up to a constant that banks on the same features share."""
-        size = max(1, BLOCK // self._norms.size)
-        return np.concatenate(
-            [self._scores(summaries[i : i + size, self._columns]) for i in range(0, len(summaries), size)]
-        )
-
-    def _scores(self, z: Array) -> Array:
-        pulled = z @ self._precisions  # (conditions, phases, summaries, features)
-        padded = np.zeros((*pulled.shape[:-1], self._means.shape[-1]))
-        padded[..., self._columns] = -2 * pulled
-        squares = padded @ self._means.transpose(0, 2, 1)
-        squares += (pulled * z).sum(axis=-1, keepdims=True)
-        squares += self._norms[:, :, None]
-        densities = np.log(np.maximum(squares, 1, dtype=np.float32))
-        densities *= -(FREEDOM + len(self._columns)) / 2
-        densities += self._weights[:, :, None, None]
-        each = log_sum(densities.reshape(-1, len(z), *self._shape[::-1]), 0)
-        return log_sum(each.astype(np.float64), 1)
+        """Log-likelihoods (summaries, goals), up to a constant that banks on the same features share; and the progress."""
+        out = np.empty((2, len(summaries), self._goals))
+        _mixture(np.ascontiguousarray(summaries), *self._parts, out)
+        return out
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #407695ac
-def view_scores(views: Sequence[Sequence[Bank]], summaries: Array) -> Array:
-    """Log-likelihoods (summaries, goals, views), where each view is a mixture of banks."""
-    return np.stack(
-        [np.logaddexp.reduce([bank.scores(summaries) for bank in view]) for view in views], axis=-1
+def view_scores(views: Sequence[Sequence[Bank]], summaries: Array) -> tuple[Array, Array]:
+    """Log-likelihoods and progress (summaries, goals, views), where each view is a mixture of banks."""
+    each, progress = np.array([[bank.scores(summaries) for bank in view] for view in views]).transpose(
+        2, 1, 3, 4, 0
     )
+    scores = log_sum(each, 0)
+    return scores, (np.exp(each - scores) * progress).sum(axis=0)

@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from odgr.core.trace import Array
 from odgr.recognizers.demonstrations.augmentation import Track, random_summary
-from odgr.recognizers.demonstrations.summary import Scaler, block_columns
+from odgr.recognizers.demonstrations.summary import Scaler
 from odgr.recognizers.forest import Forest, fit_forest
 
 TREES = 50  # in the forest of each fold
@@ -22,24 +22,31 @@ LEAF_CASES = 5
 PREFIXES = 10  # of each demonstration, as it was shown
 REPLAYS = 3  # and under a random condition
 MAX_DEMONSTRATIONS = 3000  # in the forest of one fold
+DEAD_ON = 0.003  # of 1 - cos: an aim within about 4 degrees is as good as an exact one
 FLOOR = 0.01  # the share of the probability that is spread evenly
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/trees.ipynb #77d5ee9c
 def _lengths(vectors: Array) -> Array:
-    return np.asarray(np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
+    return np.asarray(np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)) + 1e-9)
 
 
-def tree_features(summaries: Array, ends: Array) -> Array:
-    """The `summaries`, and how they stand to the goals' `ends` (goals, axes)."""
-    place, start, heading = (
-        summaries[:, block_columns(ends.shape[1], name)] for name in ("place", "start", "heading")
-    )
-    way, distances = place - start, cdist(place, ends)
-    direction = heading / _lengths(heading)
-    cosines = np.einsum("qga,qa->qg", ends - place[:, None], direction) / (distances + 1e-9)
+def tree_features(summaries: Array, ends: Array, format_1: bool = False) -> Array:
+    """How `summaries` stand to the goals' `ends` (goals, axes). Forests saved in `format_1` read other features."""
+    axes = ends.shape[1]
+    place, start, heading = (summaries[:, i * axes : (i + 1) * axes] for i in range(3))
+    way, recent, distances = place - start, summaries[:, -axes:], cdist(place, ends)
+    bearings = (ends - place[:, None]) / (distances[..., None] + 1e-9)
     progress = (cdist(start, ends) - distances) / _lengths(way)
-    return np.hstack([summaries, way, way / _lengths(way), direction, cosines, progress, distances])
+    directions = [heading / _lengths(heading), recent / _lengths(recent)]
+    cosines = [np.einsum("qga,qa->qg", bearings, each) for each in directions]
+    if format_1:
+        seen = [summaries[:, :-axes], way, way / _lengths(way), directions[0]]
+        return np.hstack([*seen, cosines[0], progress, distances])
+    # Left and right are taken in the plane of the two axes along which the goals lie furthest apart.
+    x, y = np.argsort(-ends.var(axis=0), kind="stable").take([0, 1], mode="clip")
+    sines = [each[:, x, None] * bearings[..., y] - each[:, y, None] * bearings[..., x] for each in directions]
+    return np.hstack([place, start, way, recent, progress, *sines, *cosines])
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/trees.ipynb #51769569
@@ -55,12 +62,16 @@ class Trees:
     forests: Sequence[Forest]
     ends: Array
     frequencies: Array
+    format_1: bool = False
 
     def scores(self, summaries: Array) -> Array:
-        """Log-likelihoods (summaries, goals), up to a constant."""
-        features = tree_features(summaries, self.ends)
+        """Log-likelihoods (summaries, goals, views), up to a constant: the trees', and then the aim's."""
+        features, goals = tree_features(summaries, self.ends, self.format_1), len(self.ends)
         shares = sum(forest(features) for forest in self.forests) / len(self.forests)
-        return np.asarray(np.log(((1 - FLOOR) * shares + FLOOR / len(self.ends)) / self.frequencies))
+        views = [np.log(((1 - FLOOR) * shares + FLOOR / goals) / self.frequencies)]
+        if not self.format_1:
+            views.append(-np.log(1 + DEAD_ON - features[:, -goals:]))
+        return np.stack(views, axis=-1)
 
 
 def grow_forest(
