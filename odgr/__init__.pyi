@@ -24,6 +24,7 @@ from .domains.catalog import make_domain as make_domain
 from .domains.custom.build import domain_from_env as domain_from_env
 from .domains.drawing import plot_trace as plot_trace
 from .domains.drawing import render_trace as render_trace
+from .domains.pddl.problem import read_pddl_problem as read_pddl_problem
 from .inference.base import Recognizer as Recognizer
 from .inference.base import Stream as Stream
 from .inference.simple import SimpleRecognizer as SimpleRecognizer

@@ -64,6 +64,8 @@ def learn_q_table(domain: Domain, goal: Goal, episodes: int | None = None, seed:
     """Q by state index and action. By default there are 50 episodes for each state."""
     if not isinstance(domain, SimulatedDomain):
         return _replayed_q_table(domain, goal, episodes, seed)
+    if hasattr(domain, "exact_q_values"):  # it knows its moves, so nothing is left to learn
+        return np.asarray(REWARD * domain.exact_q_values(goal, GAMMA))
     assert domain.all_states is not None and isinstance(domain.action_space, spaces.Discrete)
     rng = seeded("q-learning", seed, repr(goal))
     count, width = len(domain.all_states), int(domain.action_space.n)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from odgr.domains.base import Domain
 from odgr.domains.custom.diagnosis import Finding, diagnose
-from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
+from odgr.recognizers.catalog import ALL_RECOGNIZERS, recognizer_class
 from odgr_llmplan.errors import InputError
 
 
@@ -76,5 +76,5 @@ def check_domain(domain: Domain) -> DomainReport:
     return DomainReport(
         f"{domain.name}: {states}, {goals}, actions {domain.action_space}",
         diagnose(domain),
-        {name: recognizer_class(name).refusal(domain) for name in RECOGNIZERS},
+        {name: recognizer_class(name).refusal(domain) for name in ALL_RECOGNIZERS},
     )

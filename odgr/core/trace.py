@@ -25,7 +25,7 @@ __all__ = ["Trace"]
 
 # %% ../../nbs/odgr/core/trace.ipynb #2b5a873e
 def _numbers(what: str, values: ArrayLike) -> Array:
-    """A read-only copy of `values`, one entry a step, all finite."""
+    """A read-only copy of `values`, one entry a step: finite numbers, or a name."""
     try:
         count = len(values)  # type: ignore[arg-type]
     except TypeError:
@@ -37,6 +37,9 @@ def _numbers(what: str, values: ArrayLike) -> Array:
     try:
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
+        words = np.array(values, dtype=object)
+        if words.size == count and all(isinstance(word, str) for word in words.flat):
+            return np.broadcast_to(words.astype(str), words.shape)  # which is read-only
         raise InputError(f"{what} must be numbers, equally many in every step ({error})") from None
     if np.count_nonzero(np.isfinite(array)) < array.size:
         step = np.argwhere(~np.isfinite(array))[0, 0]
@@ -71,6 +74,7 @@ class Trace:
     Args:
         states: of shape (steps, d), or None if only actions were seen.
         actions: of shape (steps,) or (steps, k), or None. `actions[t]` is taken from `states[t]`.
+            In a PDDL domain they may be names, such as "(stack a b)".
         units: the unit of each of the state's columns ("" if unknown). Default: those in their names.
         columns: the names of the state's columns, by which recognizers match them. Default: those of `states`,
             if it is a DataFrame or has rows with names. Without names, columns go by their order.
@@ -133,8 +137,15 @@ class Trace:
 
 
 # %% ../../nbs/odgr/core/trace.ipynb #ff3810e0
+def has_text(trace: Trace) -> bool:
+    """Whether its states or actions are names, which only a domain can turn into numbers."""
+    return any(part is not None and part.dtype.kind == "U" for part in (trace.states, trace.actions))
+
+
 def aligned(trace: Trace, wanted: Sequence[str], domain: str = "") -> Trace:
     """`trace` with the `wanted` columns, in their order. `domain` names the domain that wants them, if one does."""
+    if has_text(trace):
+        raise InputError(f"states and actions must be numbers{domain and ' in '}{domain}, not text")
     order = column_order(trace.columns, tuple(wanted), domain)
     if order is None or trace.states is None:
         return trace

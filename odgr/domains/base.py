@@ -17,7 +17,7 @@ import numpy as np
 from gymnasium import spaces
 
 from odgr.core.errors import UnsupportedError
-from odgr.core.trace import Array, Trace, aligned
+from odgr.core.trace import Array, Trace, aligned, has_text
 from odgr.runtime.store import Artifact
 from odgr_llmplan.errors import InputError
 
@@ -190,6 +190,10 @@ class StateSpace:
             step = np.argwhere(wild)[0, 0]
             raise InputError(f"states[{step}] = {states[step]} is far outside {self.name}")
 
+    def _numbered(self, trace: Trace) -> Trace:
+        """A trace that holds text in numbers, if this domain has names for its states or actions."""
+        return trace
+
     def state_index(self, states: Array) -> Array:
         """Number the states of a finite domain.
 
@@ -345,6 +349,7 @@ class Environment(StateSpace, ABC):
     """Where actors act and agents train."""
 
     has_environment: bool = True  # in which agents can be trained and episodes run
+    trains_networks: bool = True  # or else only tables
     action_space: spaces.Discrete[np.int64] | spaces.Box
     max_steps: int  # an episode is cut off here
     horizon: int  # and a training episode here
@@ -552,6 +557,8 @@ def checked(domain: Domain, trace: Trace) -> tuple[Array | None, Array | None]:
     """The trace's states and actions in the domain's own shapes, if they can come from it."""
     if not isinstance(trace, Trace):
         raise InputError(f"expected an odgr.Trace(states, actions), not a {type(trace).__name__}")
+    if has_text(trace):
+        trace = domain._numbered(trace)
     trace = aligned(trace, domain.state_names, domain.name)
     if trace.states is not None:
         domain.check_states(trace.states)

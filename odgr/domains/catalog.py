@@ -30,6 +30,7 @@ EXACT = {
     "map": "odgr.domains.exact.gridmap:GridMap",
     "graph": "odgr.domains.exact.graph:Graph",
     "plane": "odgr.domains.exact.plane:Plane",
+    "pddl": "odgr.domains.pddl.domain:PddlDomain",
 }
 
 
@@ -83,6 +84,8 @@ def make_domain(name: str, **options: Any) -> Domain:
     - "graph": `graph` is a networkx graph, a SciPy sparse matrix or a file of edges; also `directed`, the name of
       the `weight`, and `positions` for drawing. A state is a whole-number node.
     - "plane": open space of so many `dimensions`. A state is a point.
+
+    "pddl" takes a `domain` and a `problem`, as files or text. Its goals are conditions; see `read_pddl_problem`.
 
     Args:
         name: one of those above.

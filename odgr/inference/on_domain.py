@@ -76,6 +76,10 @@ class DomainRecognizer(Recognizer):
         """
         if (cls._trains_per_goal or cls._goal_conditioned) and not domain.has_environment:
             return "it trains agents, and this domain has no environment. Try inverse-planning."
+        if not domain.trains_networks and (cls._trains_per_goal or cls._goal_conditioned):
+            if cls._discrete_only and domain.all_states is not None:
+                return None
+            return "it needs a network, or too large a table. Try operator-counting."
         if cls._discrete_only and (domain.all_states is None or not is_discrete(domain)):
             return "it keeps a table, which needs discrete states and actions. Try draco, gc-draco or bayes."
         return None

@@ -114,5 +114,7 @@ def pairs(states: Array, vectors: Array) -> tuple[Array, Array]:
 def need_states(name: str, states: Array | None) -> Array:
     """The `states`, without which the recognizer `name` cannot work."""
     if states is None:
-        raise UnsupportedError(f"{name} needs states; of the recognizers only graql reads actions alone")
+        raise UnsupportedError(
+            f"{name} needs states; only graql, and in PDDL landmarks and operator-counting, read actions alone"
+        )
     return states

@@ -27,19 +27,25 @@ RECOGNIZERS = {
     "inverse-planning": "inverse_planning.recognizer:InversePlanning",
     "bayes": "bayes.recognizer:Bayes",
 }
+# These serve PDDL alone, and are no part of the Gymnasium benchmark.
+SYMBOLIC = {
+    "landmarks": "symbolic.landmarks:Landmarks",
+    "operator-counting": "symbolic.operator_counting:OperatorCounting",
+}
+ALL_RECOGNIZERS = RECOGNIZERS | SYMBOLIC
 
 
 # %% ../../nbs/odgr/recognizers/catalog.ipynb #cb94c8ca
 def recognizer_class(name: str) -> type[DomainRecognizer]:
     found: type[DomainRecognizer] = pkgutil.resolve_name(
-        f"odgr.recognizers.{RECOGNIZERS[choose('recognizer', name, RECOGNIZERS)]}"
+        f"odgr.recognizers.{ALL_RECOGNIZERS[choose('recognizer', name, ALL_RECOGNIZERS)]}"
     )
     return found
 
 
 def serving(domain: Domain) -> list[str]:
     """The names of the recognizers that can serve the domain."""
-    return [name for name in RECOGNIZERS if recognizer_class(name).refusal(domain) is None]
+    return [name for name in ALL_RECOGNIZERS if recognizer_class(name).refusal(domain) is None]
 
 
 # %% ../../nbs/odgr/recognizers/catalog.ipynb #dfe23f8e
@@ -48,7 +54,7 @@ def make_recognizer(name: str, domain: Domain, seed: int = 0, **options: Any) ->
 
     Args:
         name: "graql", "draco", "gc-draco", "gc-aura", "bg-graml", "gc-graml", "extra-trees", "nearest-goal",
-            "cost-difference", "inverse-planning" or "bayes".
+            "cost-difference", "inverse-planning" or "bayes"; in PDDL, "landmarks" or "operator-counting".
         domain: From `make_domain` or `domain_from_env`.
         seed: Seeds all that it trains or draws. The benchmark's agents and networks ship for seed 0.
         **options: The algorithm's own, such as `measure`. `help` on the result lists them.
