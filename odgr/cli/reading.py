@@ -72,7 +72,7 @@ def _matched(trace: Trace, names: Sequence[str], domain: str, is_listed: bool) -
             raise
     with contextlib.suppress(InputError):
         trace = aligned(trace, names, "any")  # as a domain would, so that a hand's y is never taken for x
-    return Trace(trace.states, trace.actions, units=trace.units)
+    return Trace(trace.states, trace.actions, units=trace.units, final_state=trace.final_state)
 
 
 def read_aligned(

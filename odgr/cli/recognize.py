@@ -133,6 +133,11 @@ def _episodes(model: "odgr.Recognizer", file: Path | None, request: Request) -> 
     """The episodes of a file, if one is named, as the `model` takes them."""
     if file is None:
         return []
+    if isinstance(model, DomainRecognizer) and not model.domain.trains_networks:
+        domain, _, trace, goal = odgr.read_pddl_problem(file)
+        if trace is None or domain.recipe() != model.domain.recipe():
+            raise InputError(f"{file} needs obs.dat, and the recognizer's domain and initial state")
+        return [Recording(file.name, trace, goal)]
     if isinstance(model, DomainRecognizer):
         return reading.read_aligned(
             file,
@@ -169,6 +174,9 @@ def _reasons(table: "pd.DataFrame", top: int) -> str:
     lines = []
     for rows in sorted(by_goal, key=lambda rows: -rows["probability"].iloc[-1])[:top]:
         evidence = rows["evidence"]
+        names = "step " + rows.index.astype(str)
+        if "facts" in rows:
+            names += " " + rows["action"] + (" shows " + rows["facts"]).where(rows["facts"] != "", "")
         sides = {
             "for": evidence[evidence > 0].nlargest(STRONGEST),
             "against": evidence[evidence < 0].nsmallest(STRONGEST),
@@ -176,7 +184,7 @@ def _reasons(table: "pd.DataFrame", top: int) -> str:
         lines.append(f"\n  {rows['goal'].iloc[0]}: {evidence.sum():+.2f} nats")
         for side, steps in sides.items():
             lines += (
-                [f"; {side}: " + ", ".join(f"step {s} ({e:+.2f})" for s, e in steps.items())]
+                [f"; {side}: " + ", ".join(f"{names[s]} ({e:+.2f})" for s, e in steps.items())]
                 if len(steps)
                 else []
             )
@@ -189,8 +197,9 @@ def _answer(model: "odgr.Recognizer", each: Recording, top: int, explain: bool, 
         return _line(each, belief, top) + ("" if table is None else _reasons(table, top))
     result = _result(each, belief)
     if table is not None:
-        evidence = table["evidence"].to_numpy().reshape(len(each.trace), -1)
+        evidence = table["evidence"].to_numpy().reshape(-1, len(belief.goals))
         result["evidence"] = np.where(np.isfinite(evidence), evidence, np.array(None)).tolist()
+        result |= {key: np.reshape(table[key], evidence.shape) for key in ("action", "facts") if key in table}
     return json.dumps(result, default=lambda goal: np.asarray(goal).tolist())
 
 
@@ -360,9 +369,13 @@ def recognize(
 
     Example: odgr recognize walks.csv --domain four-rooms --recognizer gc-draco --goals "4,4; 7,3; 3,7"
 
+    Example: odgr recognize p01.tar.bz2 --recognizer landmarks --explain
+
     Example: odgr recognize walks.csv --domain map --map Aftershock.map --goals "205,258; 295,240" --plot walk.gif
     """
-    on_map = (map_file, moves, directed)
+    on_map, problem = (map_file, moves, directed), None
+    if file and (domain == "pddl" or file.name.endswith(".tar.bz2") or (file / "hyps.dat").exists()):
+        problem, domain = odgr.read_pddl_problem(file), domain or (None if load else "pddl")
     if sum(map(bool, (demonstrations, domain, load))) != 1 or (any((recognizer, *on_map)) and not domain):
         raise InputError(
             "give either --demonstrations FILE, or --domain with --recognizer and --goals, or --load FILE"
@@ -376,6 +389,9 @@ def recognize(
         model = _from_files(demonstrations, goals, request, seed)
     elif load:
         model = _from_saved(load, goals)
+    elif problem:
+        model = odgr.make_recognizer(recognizer or "operator-counting", problem.domain, seed=seed)
+        goals = goals or ";".join(problem.goals)
     else:
         world = _domain(domain or "", on_map, goals, file, request)
         usual = "bayes" if world.has_environment else "inverse-planning"

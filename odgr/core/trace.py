@@ -38,7 +38,11 @@ def _numbers(what: str, values: ArrayLike) -> Array:
         array = np.array(values, dtype=np.float64)
     except (TypeError, ValueError, OverflowError) as error:
         words = np.array(values, dtype=object)
-        if words.size == count and all(isinstance(word, str) for word in words.flat):
+        if (
+            isinstance(error, ValueError)
+            and words.size == count
+            and all(isinstance(word, str | int) for word in words.flat)
+        ):
             return np.broadcast_to(words.astype(str), words.shape)  # which is read-only
         raise InputError(f"{what} must be numbers, equally many in every step ({error})") from None
     if np.count_nonzero(np.isfinite(array)) < array.size:
@@ -78,6 +82,7 @@ class Trace:
         units: the unit of each of the state's columns ("" if unknown). Default: those in their names.
         columns: the names of the state's columns, by which recognizers match them. Default: those of `states`,
             if it is a DataFrame or has rows with names. Without names, columns go by their order.
+        final_state: the state after the last action. Recognizers that train nothing read it.
 
     Raises:
         InputError: if there are no steps or over a million, a number is not finite, or the shapes do not fit.
@@ -93,6 +98,7 @@ class Trace:
     actions: Array | None
     units: tuple[str, ...]
     columns: tuple[str, ...]
+    final_state: Array | None
 
     def __init__(
         self,
@@ -101,6 +107,7 @@ class Trace:
         *,
         units: Sequence[str] = (),
         columns: Sequence[str] = (),
+        final_state: ArrayLike | None = None,
     ) -> None:
         if states is None and actions is None:
             raise InputError("the trace is empty: it needs states, actions or both")
@@ -112,7 +119,7 @@ class Trace:
         if done is not None and done.ndim > 2:
             raise InputError(f"actions must have shape (steps,) or (steps, dimensions), not {done.shape}")
         if seen is not None and done is not None and len(seen) != len(done):
-            hint = "; leave out the state after the last action" if len(seen) == len(done) + 1 else ""
+            hint = "; give the state after the last one as final_state" if len(seen) == len(done) + 1 else ""
             raise InputError(f"the trace has {len(seen)} states but {len(done)} actions{hint}")
         object.__setattr__(self, "states", seen)
         object.__setattr__(self, "actions", done)
@@ -122,6 +129,10 @@ class Trace:
         units = tuple(units) or tuple(map(unit_of, names))
         object.__setattr__(self, "units", units if any(units) else ())
         object.__setattr__(self, "columns", names)
+        final = None if final_state is None else _numbers("final_state", final_state)
+        if final is not None and (seen is None or final.shape != seen[0].shape):
+            raise InputError(f"final_state must have the shape of the other states, not {final.shape}")
+        object.__setattr__(self, "final_state", final)
 
     def __len__(self) -> int:
         return len(self.actions if self.states is None else self.states)  # type: ignore[arg-type]
@@ -129,7 +140,10 @@ class Trace:
     def __getitem__(self, steps: slice | Array | list[int]) -> Trace:
         """The trace of those steps alone."""
         states, actions = (None if part is None else part[steps] for part in (self.states, self.actions))
-        return Trace(states, actions, units=self.units, columns=self.columns)
+        final = self.final_state
+        if final is not None and np.arange(len(self))[steps][-1:].tolist() != [len(self) - 1]:
+            final = None  # it would tell of steps that are left out
+        return Trace(states, actions, units=self.units, columns=self.columns, final_state=final)
 
     def __repr__(self) -> str:
         states, actions = (None if part is None else part.shape for part in (self.states, self.actions))
@@ -151,4 +165,5 @@ def aligned(trace: Trace, wanted: Sequence[str], domain: str = "") -> Trace:
         return trace
     units = [trace.units[place] for place in order if place < len(trace.units)]
     columns = [trace.columns[place] for place in order]
-    return Trace(trace.states[:, order], trace.actions, units=units, columns=columns)
+    final = None if trace.final_state is None else trace.final_state[order]
+    return Trace(trace.states[:, order], trace.actions, units=units, columns=columns, final_state=final)

@@ -55,6 +55,13 @@ class Region:
 
 
 # %% ../../nbs/odgr/domains/base.ipynb #4c70f05c
+def places_of(goal: Any) -> list[Any]:
+    """The members of a set, the corners of a region, or the goal itself."""
+    if isinstance(goal, Region):
+        return [goal.low, goal.high]
+    return sorted(goal, key=repr) if isinstance(goal, frozenset) else [goal]
+
+
 def coordinates(goal: object, count: int, form: str, whole: bool = False) -> tuple[Any, ...]:
     """The `count` numbers of a goal that was given as a sequence, an array or text such as "(4, 4)"."""
     parts = goal.strip("()[] ").replace(",", " ").split() if isinstance(goal, str) else goal

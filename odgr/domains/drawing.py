@@ -25,7 +25,7 @@ from PIL import Image
 
 from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array, Trace
-from odgr.domains.base import Domain, checked
+from odgr.domains.base import Domain, Region, checked, places_of
 from odgr_llmplan.errors import InputError, choose, require
 from odgr_llmplan.outputs import check_format, write_atomically
 
@@ -58,7 +58,12 @@ def draw_map(ax: Axes, domain: Domain, goals: Goals = ()) -> None:
     for goal, place in (
         goals.items() if isinstance(goals, Mapping) else [(domain.parse_goal(each), each) for each in goals]
     ):
-        x, y = flat(domain, domain.goal_vectors([domain.parse_goal(place)]))[0]
+        points = flat(domain, domain.goal_vectors(places_of(domain.parse_goal(place))))
+        if isinstance(place, Region):
+            ax.fill_between(points[:, 0], *points[:, 1], color="#D55E00", alpha=0.25)
+        elif len(points) > 1:
+            ax.plot(*points.T, "s", color="#D55E00", alpha=0.25)
+        x, y = points.mean(axis=0)
         ax.plot(x, y, "*", color="#D55E00", markersize=12, zorder=3)
         label = ax.annotate(str(goal), (x, y), (0, 7), textcoords="offset points", ha="center", fontsize=7)
         label.set(zorder=5, parse_math=False, bbox={"color": "white", "alpha": 0.75, "pad": 0.5})

@@ -80,7 +80,7 @@ class Stream:
     def _extend(self, trace: Trace) -> Belief:
         parts = self._check(trace)
         size = max(1, CHUNK // len(self._adapted.goals))
-        for first in range(0, len(trace), size):
+        for first in range(0, max(len(part) for part in parts if part is not None), size):
             self._tally.add(*(None if part is None else part[first : first + size] for part in parts))
         return self._belief()
 

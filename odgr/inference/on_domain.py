@@ -54,6 +54,7 @@ class DomainRecognizer(Recognizer):
     _discrete_only: ClassVar[bool] = False
     _trains_per_goal: ClassVar[bool] = False  # so that new goals are costly
     _goal_conditioned: ClassVar[bool] = False  # trains one policy over many goals
+    _reads_states: ClassVar[bool] = False  # and no actions, so the final state is one more step
     _separable: ClassVar[bool] = False  # a goal's score does not depend on which other goals are listed
 
     def __init__(self, domain: Domain, *, seed: int = 0) -> None:
@@ -91,7 +92,11 @@ class DomainRecognizer(Recognizer):
         return named_places(goals, self.domain)
 
     def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
-        return checked(self.domain, trace)
+        parts = checked(self.domain, trace)
+        if self._reads_states and trace.final_state is not None:
+            whole = Trace([*trace.states, trace.final_state], columns=trace.columns)  # type: ignore[misc]
+            return checked(self.domain, whole)
+        return parts
 
     @classmethod
     def _rebuild(cls, domain: Domain | None, settings: dict[str, Any]) -> Self:

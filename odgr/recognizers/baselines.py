@@ -57,7 +57,7 @@ class NearestGoal(DomainRecognizer):
     """
 
     name = "nearest-goal"
-    _separable = True
+    _separable = _reads_states = True
 
     def __init__(self, domain: Domain, *, seed: int = 0, temperature: float = 3.0) -> None:
         super().__init__(domain, seed=seed)
@@ -93,7 +93,7 @@ class CostDifference(DomainRecognizer):
     """
 
     name = "cost-difference"
-    _separable = True
+    _separable = _reads_states = True
 
     def __init__(
         self, domain: Domain, *, seed: int = 0, temperature: float = 3.0, start: str = "trace"

@@ -72,19 +72,21 @@ def _check_for_leaks(rows: Rows) -> None:
 
 
 # %% ../../nbs/odgr/recordings/episodes.ipynb #6baf51ae
-def _trace(rows: Rows, own: Array, actions: Array, action_names: Sequence[str]) -> tuple[Trace, Array | None]:
-    """The trace of the rows `own`, and its final state."""
+def _trace(rows: Rows, own: Array, actions: Array, action_names: Sequence[str]) -> Trace:
+    """The trace of the rows `own`."""
     done, final = actions.take(own, axis=0), None
     if rows.origins and done.size and np.isnan(done[-1]).all():
         if np.isnan(done).all():
             done = done[:, :0]
         else:
             own, done, final = own[:-1], done[:-1], rows.states[own[-1]]
+            final = final if np.isfinite(final).all() else None
     seen = rows.states.take(own, axis=0)
     columns = () if "".join(rows.roles.state).isdigit() else rows.origins  # places in a file are no names
     try:
         taken = done[:, 0] if done.shape[1] == 1 else done
-        return Trace(seen if seen.size else None, taken if done.size else None, columns=columns), final
+        parts = seen if seen.size else None, taken if done.size else None
+        return Trace(*parts, columns=columns, final_state=final)
     except InputError as error:
         for part, names in ((seen, rows.origins), (done, action_names)):
             for step, place in np.argwhere(~np.isfinite(part))[:1]:
@@ -112,8 +114,8 @@ def episodes_of(table: Table, roles: Roles, layout: str | None = None) -> list[R
     _check_for_leaks(rows)
     recordings = []
     for name, own in zip(names, np.split(order, np.flatnonzero(~rows.are_pairs) + 1), strict=True):
-        trace, final = _trace(rows, own, actions, action_names)
-        last = tuple(final.tolist()) if final is not None and np.isfinite(final).all() else None
+        trace = _trace(rows, own, actions, action_names)
+        last = None if trace.final_state is None else tuple(trace.final_state.tolist())
         goal = goals[aim] if (aim := aims[own].max()) >= 0 else None
         recordings.append(
             Recording(0 if name == () else name, trace, goal, tuple(roles.state), last, rows.roles)

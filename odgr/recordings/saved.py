@@ -86,7 +86,8 @@ def read_own(objects: Iterator[tuple[int, dict[str, Any]]], name: str) -> list[R
             states, units = record.get("states"), list(map(str, record.get("units", ())))
             # The columns may also be a whole vector's name, or places in a file without a header.
             are_names = states and len(columns) == len(states[0]) and not "".join(columns).isdigit()
-            trace = Trace(states, record.get("actions"), units=units, columns=columns if are_names else ())
+            names = columns if are_names else ()
+            trace = Trace(states, record.get("actions"), units=units, columns=names, final_state=final)
             recordings.append(Recording(episode, trace, goal, columns, final and tuple(map(float, final))))
         except (ValueError, KeyError, TypeError, OverflowError) as error:
             raise InputError(f"{name}, line {line}: not an episode ({error})") from None
@@ -132,6 +133,7 @@ def write_traces(
         if not (isinstance(each, Recording) and isinstance(each.trace, Trace)):
             raise InputError(f"item {i} is not a Recording, a Trace or a pair (Trace, goal)")
         parts = {"states": each.trace.states, "actions": each.trace.actions}
+        parts["final_state"] = each.trace.final_state
         names = {"episode": _to_json(each.episode), "goal": _to_json(each.goal)}
         names["columns"] = each.trace.columns or each.columns
         optional = {"units": each.trace.units, "final_state": each.final_state}

@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../../nbs/odgr/domains/exact/base.ipynb #13f26bcd
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
@@ -17,7 +17,7 @@ from gymnasium import spaces
 from scipy.sparse import csgraph, csr_array
 
 from odgr.core.trace import Array
-from odgr.domains.base import Domain, Goal, cases
+from odgr.domains.base import Domain, Goal, cases, lengths, places_of
 from odgr_llmplan.errors import InputError
 
 MAX_COSTS = 2**29  # nodes times goals in one table: 4 GiB
@@ -34,13 +34,22 @@ class ExactDomain(Domain):
     starts: tuple[Goal, ...] = ()  # the places that a text map marks with S
 
     def goal_vectors(self, goals: Sequence[Goal]) -> Array:
-        return np.array(goals, dtype=float).reshape(len(goals), len(self.state_names))
+        each = [np.ravel(places_of(goal)) for goal in goals]
+        width = max(map(len, each), default=len(self.state_names))
+        return np.array([np.resize(numbers, width) for numbers in each], float).reshape(len(goals), width)
+
+    def _places(self, vectors: Array) -> Array:
+        """The places of each goal: (goals, places, numbers)."""
+        shape, width = np.shape(vectors), len(self.state_names)
+        if len(shape) == 2 and shape[1] % width == 0:
+            return np.reshape(vectors, (shape[0], shape[1] // width, width))
+        return cases(self, np.zeros(width), vectors)[1].reshape(-1, 1, width)
 
     def achieved(self, states: Array) -> Array:
         return states
 
     def success(self, achieved: Array, vectors: Array) -> Array:
-        return np.asarray((achieved == vectors).all(axis=-1))
+        return np.asarray(self.distance(achieved, vectors) == 0)
 
     def rows(self, states: Array) -> Array:
         """`states` as an array (states, numbers), if they have the right width and are finite."""
@@ -72,21 +81,22 @@ class Moves:
 
 # %% ../../../nbs/odgr/domains/exact/base.ipynb #4aafdfb3
 class _Searches:
-    """The costs to goal nodes. The most recently used are kept."""
+    """The costs to the nearest of a goal's nodes. The most recently used are kept."""
 
     def __init__(self, backward: csr_array) -> None:
         self._backward = backward
-        self._kept: dict[int, Array] = {}
+        self._kept: dict[frozenset[int], Array] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Searches, (self._backward,)
 
-    def to(self, node: int) -> Array:
-        costs = self._kept.pop(node, None)
-        return self.keep(node, csgraph.dijkstra(self._backward, indices=node) if costs is None else costs)
+    def to(self, nodes: frozenset[int]) -> Array:
+        if (costs := self._kept.pop(nodes, None)) is None:
+            costs = csgraph.dijkstra(self._backward, indices=list(nodes), min_only=True)
+        return self.keep(nodes, costs)
 
-    def keep(self, node: int, costs: Array) -> Array:
-        self._kept[node] = costs
+    def keep(self, nodes: frozenset[int], costs: Array) -> Array:
+        self._kept[nodes] = costs
         if len(self._kept) > max(1, KEPT_COSTS // len(costs)):
             self._kept.pop(next(iter(self._kept)), None)
         return costs
@@ -114,12 +124,26 @@ class NetworkDomain(ExactDomain):
     def draw_goals(self, rng: np.random.Generator, n: int) -> list[Goal]:
         return [self.parse_goal(each) for each in self.states_of(rng.integers(self.weights.shape[0], size=n))]
 
+    def _parse_set(self, goal: Set[object]) -> Goal:
+        if not goal or any(isinstance(each, Set) for each in goal):
+            raise InputError(f"a goal that is a set must hold one place or more, unlike {goal!r:.80}")
+        return frozenset(sorted(map(self.parse_goal, goal), key=repr))
+
+    def _goal_nodes(self, vectors: Array) -> Array:
+        places = self._places(vectors)
+        return self.nodes_of(places.reshape(-1, places.shape[2])).reshape(places.shape[:2])
+
+    def distance(self, states: Array, vectors: Array) -> Array:
+        states, _ = cases(self, states, (places := self._places(vectors))[:, 0])
+        return np.asarray(lengths(states[..., None, :] - places).min(axis=-1))
+
     def cost(self, states: Array, vectors: Array) -> Array:
-        states, vectors = cases(self, states, vectors)
-        starts, goals = np.broadcast_arrays(self.nodes_of(states), self.nodes_of(vectors))
+        states, _ = cases(self, states, self._places(vectors)[:, 0])
+        distinct, goals = np.unique(self._goal_nodes(vectors), axis=0, return_inverse=True)
+        starts, goals = np.broadcast_arrays(self.nodes_of(states), goals.ravel())
         costs = np.empty(len(starts))
-        for goal in np.unique(goals):
-            costs[goals == goal] = self._searches.to(int(goal))[starts[goals == goal]]
+        for goal, nodes in enumerate(distinct.tolist()):
+            costs[goals == goal] = self._searches.to(frozenset(nodes))[starts[goals == goal]]
         return costs
 
     def costs_to(self, vectors: Array) -> Callable[[Array], Array]:
@@ -129,7 +153,7 @@ class NetworkDomain(ExactDomain):
                 f"{self.name} has {size:,} places, so the limit is {MAX_COSTS // size:,} goals, not {len(vectors):,}"
             )
         table = np.empty((len(vectors), size))
-        for row, goal in zip(table, self.nodes_of(vectors).tolist(), strict=True):
+        for row, goal in zip(table, map(frozenset, self._goal_nodes(vectors).tolist()), strict=True):
             row[:] = self._searches.to(goal)
             self._searches.keep(goal, row)  # so that the costs are held once
         return partial(self._look_up, table)
@@ -154,17 +178,19 @@ class NetworkDomain(ExactDomain):
         if not (lost := np.isinf(costs)).any():
             return
         if self.directed:
-            apart = self._parts[self.nodes_of(states), None] != self._parts[self.nodes_of(vectors)]
+            parts = self._parts[self._goal_nodes(vectors)]
+            apart = (self._parts[self.nodes_of(states), None, None] != parts).all(axis=2)
             lost = apart if apart.any() else lost & lost.all(axis=1, keepdims=True)
         for row, column in np.argwhere(lost)[:1]:
-            goal, state = self.parse_goal(vectors[column]), self.parse_goal(states[row])
+            goal, state = self.parse_goal(self._places(vectors)[column, 0]), self.parse_goal(states[row])
             others = ", and neither can any other" if lost[row].all() and len(vectors) > 1 else ""
             raise InputError(f"the goal {goal} cannot be reached from {state} in {self.name}{others}")
 
     def route(self, start: object, goal: object) -> Array:
         ends = self.goal_vectors([self.parse_goal(start), self.parse_goal(goal)])
-        first, last = self.nodes_of(ends)
+        (first, *_), lasts = self._goal_nodes(ends)
         costs, previous = csgraph.dijkstra(self.weights, indices=first, return_predecessors=True)
+        last = lasts[costs[lasts].argmin()]
         self.check_reachable(ends[:1], ends[1:], costs[None, [last]])
         nodes = [last]
         while nodes[-1] != first:

@@ -9,7 +9,7 @@ __all__ = []
 import csv
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -45,6 +45,7 @@ class Edges:
     weights: Array
     directed: bool
     positions: dict[int, Any]
+    names: dict[str, int] = field(default_factory=dict)  # the numbers of the nodes that are text
 
     def __post_init__(self) -> None:
         if not len(self.nodes):
@@ -90,12 +91,17 @@ def _cost_name(names: list[str], weight: str | bool | None, place: str) -> str |
 
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #22948c7d
 def _from_networkx(graph: Any, weight: str | bool | None) -> Edges:
-    positions = {}
-    for node, attributes in graph.nodes(data=True):
+    # Text is numbered from far below any real node. Text that spells a number is that number, as in a trace.
+    texts = sorted(node for node in graph if isinstance(node, str))
+    numbers = {
+        text: int(float(text)) if NODE.fullmatch(text) else i - MAX_NODE for i, text in enumerate(texts)
+    }
+    positions, nodes = {}, [numbers.get(node, node) for node in graph]
+    if len(set(nodes)) < len(nodes):
+        raise InputError("two nodes of the graph spell one number, as 7 and '07' do")
+    for node, (_, attributes) in zip(nodes, graph.nodes(data=True), strict=True):
         if not (isinstance(node, Integral) and abs(int(node)) <= MAX_NODE):
-            raise InputError(
-                f"the node {node!r} is not a whole number up to 2**53; see networkx.convert_node_labels_to_integers"
-            )
+            raise InputError(f"the node {node!r} is neither text nor a whole number up to 2**53")
         if "pos" in attributes or {"x", "y"} <= attributes.keys():
             positions[int(node)] = attributes.get("pos", (attributes.get("x"), attributes.get("y")))
     names = {
@@ -112,11 +118,9 @@ def _from_networkx(graph: Any, weight: str | bool | None) -> Edges:
     for start, end, value in edges:
         if not isinstance(value, Real):
             raise _bad_weight(start, end, value)
-    pairs = np.array([edge[:2] for edge in edges], np.int64).reshape(-1, 2)
+    pairs = np.array([numbers.get(end, end) for edge in edges for end in edge[:2]], np.int64).reshape(-1, 2)
     weights = np.array([value for *_, value in edges], float)
-    return Edges(
-        np.sort(np.array(list(graph.nodes), np.int64)), pairs, weights, graph.is_directed(), positions
-    )
+    return Edges(np.sort(np.array(nodes, np.int64)), pairs, weights, graph.is_directed(), positions, numbers)
 
 
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #d4470c60

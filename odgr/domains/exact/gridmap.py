@@ -7,12 +7,13 @@ __all__ = []
 
 # %% ../../../nbs/odgr/domains/exact/gridmap.ipynb #9fe3ec00
 import hashlib
+from collections.abc import Set
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from odgr.core.trace import Array
-from odgr.domains.base import Scene, coordinates
+from odgr.domains.base import Goal, Scene, coordinates
 from odgr.domains.exact.base import NetworkDomain
 from odgr.domains.exact.terrain import MapSource, read_terrain
 from odgr_llmplan.errors import InputError
@@ -78,7 +79,9 @@ class GridMap(NetworkDomain):
             return f"is outside the {self.width} x {self.height} map"
         return "is in a wall" if self.terrain.walls[int(y), int(x)] else None
 
-    def parse_goal(self, goal: object) -> tuple[int, int]:
+    def parse_goal(self, goal: object) -> Goal:
+        if isinstance(goal, Set):
+            return self._parse_set(goal)
         x, y = coordinates(goal, 2, "a cell (x, y) of whole numbers", whole=True)
         if fault := self._fault(x, y):
             raise InputError(f"the goal {(x, y)} {fault}")

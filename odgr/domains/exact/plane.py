@@ -6,12 +6,14 @@
 __all__ = []
 
 # %% ../../../nbs/odgr/domains/exact/plane.ipynb #b8393562
+from typing import Any
+
 import numpy as np
 
 from odgr.core.checks import positive, whole_number
 from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array
-from odgr.domains.base import Goal, coordinates
+from odgr.domains.base import Goal, Region, cases, coordinates, lengths, places_of
 from odgr.domains.exact.base import ExactDomain
 from odgr_llmplan.errors import InputError
 
@@ -36,7 +38,11 @@ class Plane(ExactDomain):
     def recipe(self) -> dict[str, object]:
         return {"model": "plane", "dimensions": len(self.state_names), "stride": self.stride}
 
-    def parse_goal(self, goal: object) -> Goal:
+    def parse_goal(self, goal: object) -> Any:
+        if isinstance(goal, Region):
+            if (region := Region(*map(self.parse_goal, places_of(goal)))).low not in region:
+                raise InputError(f"{goal} is empty: its low corner must not pass its high one")
+            return region
         point = coordinates(
             goal, len(self.state_names), f"a point of {len(self.state_names)} finite number(s)"
         )
@@ -48,6 +54,10 @@ class Plane(ExactDomain):
         for step, _ in np.argwhere(np.abs(self.rows(states)) > FARTHEST)[:1]:
             raise InputError(f"states[{step}] = {states[step]} is far outside {self.name}")
 
+    def distance(self, states: Array, vectors: Array) -> Array:
+        states, low = cases(self, states, (corners := self._places(vectors))[:, 0])
+        return lengths(states - states.clip(low, corners[:, -1]))
+
     def place(self, vectors: Array) -> Array:
         return np.column_stack([vectors, 0 * vectors]) if len(self.state_names) == 1 else vectors
 
@@ -55,5 +65,5 @@ class Plane(ExactDomain):
         raise UnsupportedError(f"{self.name} has no bounds to draw goals from")
 
     def route(self, start: object, goal: object) -> Array:
-        first, last = self.goal_vectors([self.parse_goal(start), self.parse_goal(goal)])
-        return np.asarray(np.linspace(first, last, ROUTE_STATES))
+        first, corners = self.parse_goal(start), places_of(self.parse_goal(goal))
+        return np.asarray(np.linspace(first, np.clip(first, corners[0], corners[-1]), ROUTE_STATES))

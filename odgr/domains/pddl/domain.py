@@ -20,7 +20,7 @@ from scipy.sparse import csgraph, csr_array
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Goal, SimulatedDomain, cases
 from odgr.domains.env import GoalEnv
-from odgr.domains.pddl.syntax import Source, opposite, read_source
+from odgr.domains.pddl.syntax import Source, read_source, words
 from odgr.domains.pddl.task import Task
 from odgr_llmplan.errors import InputError
 
@@ -70,13 +70,10 @@ class PddlDomain(SimulatedDomain):
         self.task = Task(rules, instance)
         self.name, self.state_names = self.task.description.name, tuple(self.task.atoms)
         self.start = np.array([atom in self.task.initial for atom in self.state_names], np.int8)
-        self.state_scale, self.action_space = (
-            np.ones(len(self.start)),
-            spaces.Discrete(len(self.task.actions)),
-        )
+        self.state_scale = np.ones(len(self.start))
+        self.action_space = spaces.Discrete(len(self.task.actions))
         self.made_from = "pddl", {"domain": rules.text, "problem": instance.text}
-        self._columns = {atom: (column, 1) for column, atom in enumerate(self.state_names)}
-        self._columns |= {opposite(atom): (column, 0) for column, atom in enumerate(self.state_names)}
+        self._columns = {words(atom): column for column, atom in enumerate(self.state_names)}
 
     def recipe(self) -> dict[str, object]:
         return {"model": "pddl", "text": hashlib.sha256(repr(self.made_from).encode()).hexdigest()}
@@ -87,24 +84,21 @@ class PddlDomain(SimulatedDomain):
     def _numbered(self, trace: Trace) -> Trace:
         if trace.states is not None and trace.states.dtype.kind == "U":
             raise InputError("names of actions come second: Trace(None, actions), update(None, action)")
-        assert trace.actions is not None
-        actions = [self.task.action_number(name) for name in trace.actions.tolist()]
+        actions = [self.task.action_number(name) for name in np.ravel(trace.actions).tolist()]
         return Trace(trace.states, actions, columns=trace.columns)
 
     def draw_goals(self, rng: np.random.Generator, n: int) -> list[Goal]:
         facts = sorted(self.task.landmarks.keys() - self.task.initial)
         return [facts[i] for i in rng.integers(len(facts), size=n)]
 
-    def _values(self, facts: frozenset[str]) -> Array:
-        """The columns of the `facts`, and the value that each stands for."""
-        return np.array([self._columns[fact] for fact in facts], int).reshape(-1, 2).T
+    def _vector(self, facts: frozenset[str]) -> Array:
+        vector = np.zeros(len(self.start), np.int8)
+        for fact in facts:
+            vector[self._columns[words(fact)]] = -1 if fact.startswith("(not ") else 1
+        return vector
 
     def goal_vectors(self, goals: Sequence[Goal]) -> Array:
-        vectors = np.zeros((len(goals), len(self.start)), np.int8)
-        for vector, goal in zip(vectors, goals, strict=True):
-            columns, values = self._values(self.task.facts_of(goal))
-            vector[columns] = 2 * values - 1
-        return vectors
+        return np.array([self._vector(self.task.facts_of(goal)) for goal in goals])
 
     def achieved(self, states: Array) -> Array:
         return 2 * states - 1
@@ -123,13 +117,10 @@ class PddlDomain(SimulatedDomain):
         after, failed = states.copy(), np.ones(len(states), bool)
         for action in np.unique(actions):
             for way in self.task.ways[action]:  # the first that can be applied is taken
-                operator, rows = self.task.operators[way], np.flatnonzero(failed & (actions == action))
-                (tested, needed), (changed, values) = (
-                    self._values(operator.needs),
-                    self._values(operator.adds),
-                )
-                rows = rows[(states[rows[:, None], tested] == needed).all(axis=1)]
-                after[rows[:, None], changed], failed[rows] = values, False
+                _, needs, adds, _ = self.task.operators[way]
+                rows = np.flatnonzero(failed & (actions == action))
+                rows = rows[self.success(self.achieved(states[rows]), self._vector(needs))]
+                after[rows], failed[rows] = (states[rows] + self._vector(adds)).clip(0, 1), False
         return after, failed
 
     def random_states(self, rng: np.random.Generator, n: int) -> Array:

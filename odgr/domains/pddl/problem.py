@@ -12,8 +12,8 @@ import re
 import tarfile
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from odgr.core.trace import Trace
 from odgr.domains.pddl.domain import PddlDomain
@@ -26,8 +26,7 @@ MAX_BYTES = 2**26  # of an archive, unpacked
 
 
 # %% ../../../nbs/odgr/domains/pddl/problem.ipynb #14c619d1
-@dataclass(frozen=True)
-class PddlProblem:
+class PddlProblem(NamedTuple):
     """The `domain`, the candidate `goals`, the `trace` of named actions and the true `goal`. The last two may be None."""
 
     domain: PddlDomain

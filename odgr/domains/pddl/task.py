@@ -16,12 +16,11 @@ from odgr_llmplan.errors import InputError, excerpt
 
 MAX_OPERATORS = 200_000
 NEVER = "(an action that can never be applied)"
+Tables = dict[str, list[tuple[str, ...]]]  # the true atoms of each predicate, as words
 
 
 # %% ../../../nbs/odgr/domains/pddl/task.ipynb #cd9406e1
-def _bindings(
-    description: Description, schema: Schema, static: dict[str, list[tuple[str, ...]]], room: int
-) -> list[dict[str, str]]:
+def _bindings(description: Description, schema: Schema, static: Tables, room: int) -> list[dict[str, str]]:
     """The choices of objects that meet the types and the `static` preconditions, if there is `room` for them."""
     atoms = [words(fact) for fact in schema.needs + schema.costs if not fact.startswith("(not ")]
     tables = {atom: static[atom[0]] for atom in atoms if atom[0] in static}
@@ -38,9 +37,7 @@ def _bindings(
                 matches[*map(match.get, known)].append(match)
         fitting = [matches[*map(binding.get, known)] for binding in bindings]
         if sum(map(len, fitting)) > room:
-            raise InputError(
-                f"{description.file} is too large to ground: the limit is {MAX_OPERATORS:,} actions"
-            )
+            raise InputError(f"{description.file} is too large to ground, past {MAX_OPERATORS:,} actions")
         bindings = [binding | match for binding, own in zip(bindings, fitting, strict=True) for match in own]
     return bindings
 
@@ -63,31 +60,25 @@ def ground(description: Description) -> Iterator[Operator]:
     """The operators whose static preconditions hold."""
     schemas, values, room = description.schemas, description.values, MAX_OPERATORS
     changing = {words(fact)[0] for schema in schemas for fact in schema.effects}
-    true = (
-        description.initial | values.keys() | {f"(= {name} {name})" for name in description.objects["object"]}
-    )
-    static = {name: list[tuple[str, ...]]() for name in description.arities.keys() - changing}
+    true = description.initial | values.keys()
+    true |= {f"(= {name} {name})" for name in description.objects["object"]}
+    static: Tables = {name: [] for name in description.arities.keys() - changing}
     for atom in sorted(map(words, true)):
         static.get(atom[0], []).append(atom)
     usual = 0.0 if any(schema.costs for schema in schemas) else 1.0
     for schema in schemas:
         needs = [fact for fact in schema.needs if words(fact)[0] in changing]
-        forbidden = [
-            opposite(fact) for fact in schema.needs if fact.startswith("(not ") and fact not in needs
-        ]
+        forbidden = [fact[5:-1] for fact in schema.needs if fact.startswith("(not ") and fact not in needs]
         room -= len(bindings := _bindings(description, schema, static, room))
         for binding in bindings:
-            name, effects = (
-                " ".join([schema.name, *map(binding.__getitem__, schema.parameters)]),
-                set(_bound(schema.effects, binding)),
-            )
-            adds = effects - {f"(not {fact})" for fact in effects}
-            if (
-                cost := usual + sum(float(values.get(term, term)) for term in _bound(schema.costs, binding))
-            ) < 0:
-                raise InputError(f"{description.file}: the cost of ({name}) is negative")
+            name = f"({' '.join([schema.name, *(binding[key] for key in schema.parameters)])})"
+            adds = frozenset(_bound(schema.effects, binding))
+            adds -= {f"(not {fact})" for fact in adds}
+            cost = usual + sum(float(values.get(term, term)) for term in _bound(schema.costs, binding))
+            if cost < 0:
+                raise InputError(f"{description.file}: the cost of {name} is negative")
             if true.isdisjoint(_bound(forbidden, binding)):
-                yield Operator(f"({name})", frozenset(_bound(needs, binding)), frozenset(adds), cost)
+                yield Operator(name, frozenset(_bound(needs, binding)), adds, cost)
 
 
 # %% ../../../nbs/odgr/domains/pddl/task.ipynb #cffa6297
@@ -118,10 +109,7 @@ class Task:
 
     def __init__(self, domain: Source, problem: Source) -> None:
         self.description = Description(domain, problem)
-        operators, true = (
-            sorted(ground(self.description), key=lambda each: each.name),
-            self.description.initial,
-        )
+        operators, true = sorted(ground(self.description), key=lambda op: op.name), self.description.initial
         facts = {fact for each in operators for fact in each.needs | each.adds}
         self.atoms = sorted({min(fact, opposite(fact), key=len) for fact in facts})
         self.initial = frozenset(atom if atom in true else opposite(atom) for atom in self.atoms)

@@ -135,7 +135,7 @@ class InversePlanning(DomainRecognizer):
         (6, 0)
     """
 
-    name = NAME
+    name, _reads_states = NAME, True
 
     def __init__(self, domain: Domain, *, seed: int = 0, unlisted: float = 0.1) -> None:
         super().__init__(domain, seed=seed)

@@ -7,8 +7,7 @@ __all__ = []
 
 # %% ../../../nbs/odgr/recognizers/symbolic/landmarks.ipynb #b28a302d
 from collections import Counter
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,7 @@ from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal
 from odgr.domains.pddl.domain import PddlDomain
 from odgr.domains.pddl.task import Task
-from odgr.inference.on_domain import DomainRecognizer
-from odgr.inference.tally import Tally
+from odgr.inference.simple import SimpleRecognizer
 from odgr_llmplan.errors import choose
 
 TEMPERATURE = 0.1  # the share of its landmarks that makes a goal e times likelier
@@ -29,7 +27,7 @@ TEMPERATURE = 0.1  # the share of its landmarks that makes a goal e times likeli
 class GoalLandmarks:
     """The landmarks of each of the `goals`, weighted by a `measure`."""
 
-    def __init__(self, task: Task, goals: list[Goal], measure: str) -> None:
+    def __init__(self, task: Task, goals: Sequence[Goal], measure: str) -> None:
         self._task, self.facts = task, [task.facts_of(goal) for goal in goals]
         self.landmarks = [task.before(facts) for facts in self.facts]
         sharing = Counter(landmark for own in self.landmarks for landmark in own)
@@ -56,62 +54,41 @@ class GoalLandmarks:
                 shares[i] = sum(weights[key] for key in weights if key in done) / sum(weights.values())
         return shares
 
-    def scores(self, actions: Array) -> Array:
-        return self.shares(actions) / TEMPERATURE
-
 
 # %% ../../../nbs/odgr/recognizers/symbolic/landmarks.ipynb #546c7103
-class SeenActions(Tally):
-    """Keeps the actions, and gives them to `score`."""
-
-    def __init__(self, score: Callable[[Array], Array]) -> None:
-        self._actions, self._score = np.empty(0, int), score
-
-    def add(self, states: Array | None, actions: Array | None) -> None:
-        if actions is None:
-            raise UnsupportedError("this recognizer needs actions, as in Trace(None, ['(stack a b)'])")
-        self._actions = np.append(self._actions, actions)
-
-    def scores(self) -> Array:
-        return self._score(self._actions)
-
-
-class SymbolicRecognizer(DomainRecognizer):
+class SymbolicRecognizer(SimpleRecognizer):
     """A recognizer that reasons about the operators of a PDDL domain."""
 
     domain: PddlDomain
+    _measure = "uniqueness"
 
     @classmethod
     def refusal(cls, domain: Domain) -> str | None:
-        """The reason why it cannot serve the `domain`, or None if it can."""
         return None if isinstance(domain, PddlDomain) else "it needs a PDDL domain. Try inverse-planning."
 
+    def on_adapt(self, goals: Sequence[Goal]) -> None:
+        self._landmarks = GoalLandmarks(self.domain.task, goals, self._measure)
+
+    def _actions(self, trace: Trace) -> Array:
+        if (actions := self._check(trace)[1]) is None:
+            raise UnsupportedError(f"{self.name} needs actions, as in Trace(None, ['(stack a b)'])")
+        return actions
+
     def explain(self, trace: Trace) -> Any:
-        """`Recognizer.explain` for the `trace`, with each step's `action`, and the landmarks that it showed as `facts`."""
-        table, actions, task = super().explain(trace), self._check(trace)[1], self.domain.task
-        assert actions is not None
-        goals = GoalLandmarks(task, self._ready().listed, "uniqueness")
-        achieved = np.array([goals.achieved(actions[:steps]) for steps in range(len(actions) + 1)])
-        facts = [" ".join(sorted(new)) for new in (achieved[1:] - achieved[:-1]).ravel()]
-        return table.assign(action=np.array(task.actions)[actions[table["step"]]], facts=facts)
+        """`Recognizer.explain`, with each step's `action`, and as `facts` the landmarks that it first showed."""
+        table, actions = super().explain(trace), self._actions(trace)
+        achieved = np.array([self._landmarks.achieved(actions[:steps]) for steps in range(len(actions) + 1)])
+        facts = [" ".join(sorted(new)) for new in np.diff(achieved, axis=0)[:, self._ready().places].flat]
+        return table.assign(action=np.array(self.domain.task.actions)[actions[table["step"]]], facts=facts)
 
 
-# %% ../../../nbs/odgr/recognizers/symbolic/landmarks.ipynb #fd42809a
 class Landmarks(SymbolicRecognizer):
     """Prefers the goal with the largest share of its landmarks achieved (Pereira, Oren and Meneguzzi, 2020).
 
     Args:
-        domain: A PDDL domain.
+        domain: A PDDL domain, as from `read_pddl_problem`.
         seed: Has no effect, since nothing is drawn.
         measure: "completion" weighs each of a goal's facts alike. "uniqueness" favours landmarks that few goals share.
-
-    Example:
-        >>> import odgr
-        >>> rules = "(define (domain d) (:predicates (lit ?x)) (:action light :parameters (?x) :effect (lit ?x)))"
-        >>> room = "(define (problem p) (:domain d) (:objects a b) (:goal (and)))"
-        >>> recognizer = odgr.make_recognizer("landmarks", odgr.make_domain("pddl", domain=rules, problem=room))
-        >>> recognizer.adapt(["(lit a)", "(lit b)"]).infer(odgr.Trace(None, ["(light b)"])).best
-        '(lit b)'
     """
 
     name = "landmarks"
@@ -120,6 +97,5 @@ class Landmarks(SymbolicRecognizer):
         super().__init__(domain, seed=seed)
         self._measure = choose("measure", measure, ("completion", "uniqueness"))
 
-    def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
-        landmarks = GoalLandmarks(self.domain.task, goals, self._measure)
-        return partial(SeenActions, landmarks.scores)
+    def score(self, trace: Trace, goals: Sequence[Goal]) -> Array:
+        return self._landmarks.shares(self._actions(trace)) / TEMPERATURE

@@ -8,38 +8,28 @@ __all__ = []
 # %% ../../../nbs/odgr/recognizers/symbolic/operator_counting.ipynb #724cea2e
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
 from scipy.optimize import milp
 from scipy.special import gammaln
 
-from odgr.core.trace import Array
+from odgr.core.trace import Array, Trace
 from odgr.domains.base import Goal
 from odgr.domains.pddl.syntax import opposite
 from odgr.domains.pddl.task import Task
-from odgr.inference.tally import Tally
-from odgr.recognizers.symbolic.landmarks import GoalLandmarks, SeenActions, SymbolicRecognizer
+from odgr.recognizers.symbolic.landmarks import SymbolicRecognizer
 from odgr_llmplan.errors import InputError
 
 DISBELIEF = 3.0  # the price of leaving an observation out, in typical actions
 WEIGHTS = np.array([1.25, 1.0, 1.5])  # of the extra cost, the sampling, and the landmarks
 AT_ONCE = 50_000  # variables in one call of the solver
 
-Row = Mapping[int, float]  # of a constraint: the coefficients by variable
-
 
 # %% ../../../nbs/odgr/recognizers/symbolic/operator_counting.ipynb #63c50190
-def _matrix(rows: Iterable[Row], width: int) -> sparse.csc_array:
-    listed = list(rows)
-    columns, values = [key for row in listed for key in row], [v for row in listed for v in row.values()]
-    starts = np.cumsum([0, *map(len, listed)])
-    return sparse.csr_array((values, columns, starts), (len(listed), width), float).tocsc()
-
-
-def _minima(prices: Array, matrix: sparse.csc_array, least: Array, most: Array) -> Array:
+def _minima(prices: Array, matrix: sparse.coo_array, least: Array, most: Array) -> Array:
     """The least `prices @ x` with `matrix @ x >= row` and `0 <= x <= most`, for each row of `least`."""
     count = len(least)
     if count == 1 or count * len(prices) <= AT_ONCE:
@@ -79,9 +69,9 @@ class Program:
         self._rows = [change[fact] for fact in facts] + [self._firsts[fact] for fact in landmarks]
         net = [[(fact in goal) - (fact in task.initial) for fact in facts] for goal in goals]
         self._least = np.hstack([net, [[fact in needed for fact in landmarks] for needed in own]])
-        self._possible = np.ones(len(goals), bool)
+        self.possible = np.ones(len(goals), bool)
         self.plain = self.bounds(np.array([len(task.actions) - 1])) - DISBELIEF  # no plan holds that action
-        self._possible = np.isfinite(self.plain)
+        self.possible = np.isfinite(self.plain)
 
     def bounds(self, actions: Array) -> Array:
         """For each goal, the least cost of a plan with the observed `actions`, in typical actions; infinite if it has none."""
@@ -92,12 +82,14 @@ class Program:
             each = [task.before(task.operators[way].needs) - task.initial for way in task.ways[action]]
             for fact in sorted(frozenset.intersection(*each)) if each else ():
                 rows.append(self._firsts[fact] | {column: -1 / count})
-        matrix = _matrix(self._rows + rows, width + len(seen))
+        entries = [(row, *entry) for row, own in enumerate(self._rows + rows) for entry in own.items()]
+        *places, values = zip(*entries, strict=True)
+        matrix = sparse.coo_array((values, places), (len(self._rows + rows), width + len(seen)), float)
         prices = np.r_[self._costs, np.full(len(seen), -DISBELIEF)]
         most = np.r_[np.full(width, np.inf), counts]
-        least = np.pad(self._least[self._possible], [(0, 0), (0, len(rows))])
+        least = np.pad(self._least[self.possible], [(0, 0), (0, len(rows))])
         bounds = np.full(len(self._least), np.inf)
-        bounds[self._possible] = _minima(prices, matrix, least, most) + DISBELIEF * len(actions)
+        bounds[self.possible] = _minima(prices, matrix, least, most) + DISBELIEF * len(actions)
         return bounds.round(6)  # the solver's rounding must not break a tie
 
 
@@ -105,45 +97,28 @@ class Program:
 _program = lru_cache(maxsize=16)(Program)  # many problems share a task and goals
 
 
-def _scores(program: Program, landmarks: GoalLandmarks, actions: Array) -> Array:
-    possible, seen = np.isfinite(program.plain), len(actions)
-    bounds = program.bounds(actions)[possible]
-    length = np.maximum(bounds, seen)
-    sampling = gammaln(length - seen + 1) - gammaln(length + 2)  # up to a term that all goals share
-    scores = np.full(len(possible), -np.inf)
-    scores[possible] = WEIGHTS @ [
-        program.plain[possible] - bounds,
-        sampling,
-        landmarks.shares(actions)[possible],
-    ]
-    return scores
-
-
 class OperatorCounting(SymbolicRecognizer):
     """Prefers the goal whose plans hold the observed actions at the least extra cost. It bears noisy observations.
 
     Args:
-        domain: A PDDL domain.
+        domain: A PDDL domain, as from `read_pddl_problem`.
         seed: Has no effect, since nothing is drawn.
-
-    Example:
-        >>> import odgr
-        >>> rules = "(define (domain d) (:predicates (lit ?x)) (:action light :parameters (?x) :effect (lit ?x)))"
-        >>> room = "(define (problem p) (:domain d) (:objects a b) (:goal (and)))"
-        >>> recognizer = odgr.make_recognizer("operator-counting", odgr.make_domain("pddl", domain=rules, problem=room))
-        >>> recognizer.adapt(["(lit a)", "(lit b)"]).infer(odgr.Trace(None, ["(light b)"])).best
-        '(lit b)'
     """
 
     name = "operator-counting"
 
-    def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
-        task = self.domain.task
-        landmarks = GoalLandmarks(task, goals, "uniqueness")
-        program = _program(task, tuple(landmarks.facts))
-        for goal in np.flatnonzero(np.isinf(program.plain)):
-            message = f"the goal {goals[goal]} cannot be reached in {self.domain.name}"
-            if np.isinf(program.plain).all():
-                raise InputError(message)
-            warnings.warn(f"{message}, and is ruled out", stacklevel=1)
-        return partial(SeenActions, partial(_scores, program, landmarks))
+    def on_adapt(self, goals: Sequence[Goal]) -> None:
+        super().on_adapt(goals)
+        self._program = _program(self.domain.task, tuple(self._landmarks.facts))
+        for goal in np.flatnonzero(~self._program.possible):
+            if not self._program.possible.any():
+                raise InputError(f"the goal {goals[goal]} cannot be reached in {self.domain.name}")
+            warnings.warn(f"the goal {goals[goal]} cannot be reached, and is ruled out", stacklevel=1)
+
+    def score(self, trace: Trace, goals: Sequence[Goal]) -> Array:
+        actions, program = self._actions(trace), self._program
+        bounds = np.where(program.possible, program.bounds(actions), 0)
+        length = np.maximum(bounds, len(actions))
+        sampling = gammaln(length - len(actions) + 1) - gammaln(length + 2)  # but for a term that all share
+        scores = WEIGHTS @ [program.plain - bounds, sampling, self._landmarks.shares(actions)]
+        return np.where(program.possible, scores, -np.inf)
