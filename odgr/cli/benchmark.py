@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from tqdm import tqdm
 
 import odgr
 from odgr.cli import reading, runs
@@ -127,9 +128,32 @@ def _report(
         write_atomically(plot, figure_bytes(figure, plot.suffix))
 
 
+# %% ../../nbs/odgr/cli/benchmark.ipynb #53c53c72
+def _score_pddl(paths: list[Path], names: Sequence[str], trials: Path | None, as_json: bool) -> None:
+    import pandas as pd
+
+    from odgr.benchmark.trials import score_belief
+
+    rows = []
+    for path in tqdm(paths, unit="problem", disable=None, leave=False):
+        domain, goals, trace, goal = odgr.read_pddl_problem(path)
+        if goal is None or trace is None:
+            raise InputError(f"{path} needs obs.dat and real_hyp.dat to be scored")
+        for name in names or ("operator-counting", "landmarks"):
+            belief = odgr.make_recognizer(name, domain).adapt(goals).infer(trace)
+            case = {"folder": str(path.parent), "problem": path.name, "recognizer": name}
+            rows.append(case | score_belief(belief, goals.index(goal)))
+    scores = pd.DataFrame(rows).assign(accuracy=lambda each: each["credit"] > 0, n=1)
+    means = dict.fromkeys(["accuracy", "spread", "credit", "log_loss"], "mean") | {"n": "sum"}
+    table = scores.groupby(["folder", "recognizer"], as_index=False).agg(means)
+    print(table.to_json(orient="records") if as_json else table.round(3).to_string(index=False))
+    if trials:
+        write_atomically(trials, csv_text(scores).encode())
+
+
 # %% ../../nbs/odgr/cli/benchmark.ipynb #603b3e1f
 def benchmark(
-    files: Annotated[list[Path], typer.Argument(help="Files of whole episodes with their goals.")],
+    files: Annotated[list[Path], typer.Argument(help="Files of labelled episodes, or PDDL problems.")],
     recognizers: Recognizers = None,
     group: Group = None,
     by_file: ByFile = False,
@@ -156,7 +180,7 @@ def benchmark(
     as_json: runs.Json = False,
     error: Error = 0.05,
 ) -> None:
-    """Cross-validate recognizers on labelled recordings, beside extra trees and the nearest goal.
+    """Cross-validate recognizers on labelled recordings, or score them on PDDL problems.
 
     Example: odgr benchmark walks.csv --state x,y --group person --recognizers demonstrations,inverse-planning
     """
@@ -170,6 +194,11 @@ def benchmark(
     if plot:
         choose("picture format", plot.suffix.lower(), (".png", ".svg", ".pdf"))
     check_outputs(*filter(None, (trials, plot)))
+    problems = [path for file in files for path in (file, *sorted(file.rglob("*"))) if reading.is_pddl(path)]
+    if problems:
+        if plot or prefixes or folds or group or held_out or any(map(Path.is_file, {*files} - {*problems})):
+            raise InputError("PDDL takes no other files, and only --recognizers, --trials and --json")
+        return _score_pddl(problems, runs.words(recognizers), trials, as_json)
     world = runs.domain_on(domain, map_file, moves, directed) if domain and domain != "plane" else None
     request = Request(episode, state, action, goal, decimal, encoding=encoding, time=time, layout=layout)
     recordings, groups = [], []

@@ -60,6 +60,10 @@ def describe(source: object, recordings: Sequence[Recording]) -> str:
 
 
 # %% ../../nbs/odgr/cli/reading.ipynb #82236ee0
+def is_pddl(path: Path) -> bool:
+    return path.match("[!.]*.tar.bz2") or (path / "hyps.dat").exists()
+
+
 def _matched(trace: Trace, names: Sequence[str], domain: str, is_listed: bool) -> Trace:
     try:
         return aligned(trace, names, domain)

@@ -133,7 +133,7 @@ def _episodes(model: "odgr.Recognizer", file: Path | None, request: Request) -> 
     """The episodes of a file, if one is named, as the `model` takes them."""
     if file is None:
         return []
-    if isinstance(model, DomainRecognizer) and not model.domain.trains_networks:
+    if isinstance(model, DomainRecognizer) and reading.is_pddl(file):
         domain, _, trace, goal = odgr.read_pddl_problem(file)
         if trace is None or domain.recipe() != model.domain.recipe():
             raise InputError(f"{file} needs obs.dat, and the recognizer's domain and initial state")
@@ -183,11 +183,8 @@ def _reasons(table: "pd.DataFrame", top: int) -> str:
         }
         lines.append(f"\n  {rows['goal'].iloc[0]}: {evidence.sum():+.2f} nats")
         for side, steps in sides.items():
-            lines += (
-                [f"; {side}: " + ", ".join(f"{names[s]} ({e:+.2f})" for s, e in steps.items())]
-                if len(steps)
-                else []
-            )
+            if len(steps):
+                lines.append(f"; {side}: " + ", ".join(f"{names[s]} ({e:+.2f})" for s, e in steps.items()))
     return "".join(lines)
 
 
@@ -374,8 +371,8 @@ def recognize(
     Example: odgr recognize walks.csv --domain map --map Aftershock.map --goals "205,258; 295,240" --plot walk.gif
     """
     on_map, problem = (map_file, moves, directed), None
-    if file and (domain == "pddl" or file.name.endswith(".tar.bz2") or (file / "hyps.dat").exists()):
-        problem, domain = odgr.read_pddl_problem(file), domain or (None if load else "pddl")
+    if file and not load and domain in (None, "pddl") and reading.is_pddl(file):
+        problem, domain = odgr.read_pddl_problem(file), "pddl"
     if sum(map(bool, (demonstrations, domain, load))) != 1 or (any((recognizer, *on_map)) and not domain):
         raise InputError(
             "give either --demonstrations FILE, or --domain with --recognizer and --goals, or --load FILE"

@@ -94,8 +94,7 @@ class DomainRecognizer(Recognizer):
     def _check(self, trace: Trace) -> tuple[Array | None, Array | None]:
         parts = checked(self.domain, trace)
         if self._reads_states and trace.final_state is not None:
-            whole = Trace([*trace.states, trace.final_state], columns=trace.columns)  # type: ignore[misc]
-            return checked(self.domain, whole)
+            return checked(self.domain, Trace([*trace.states, trace.final_state], columns=trace.columns))  # type: ignore[misc]
         return parts
 
     @classmethod

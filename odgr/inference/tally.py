@@ -114,7 +114,5 @@ def pairs(states: Array, vectors: Array) -> tuple[Array, Array]:
 def need_states(name: str, states: Array | None) -> Array:
     """The `states`, without which the recognizer `name` cannot work."""
     if states is None:
-        raise UnsupportedError(
-            f"{name} needs states; only graql, and in PDDL landmarks and operator-counting, read actions alone"
-        )
+        raise UnsupportedError(f"{name} needs states; only graql and the PDDL recognizers read actions alone")
     return states

@@ -176,7 +176,7 @@ def test_a_bad_map_is_named_with_its_place(tmp_path, old, new, message):
         (nx.Graph([(3, 4, {"weight": "far"})]), "from 3 to 4 has the weight 'far'"),
         (sparse.csr_array([[0, 1], [np.nan, 0]]), "from 1 to 0 has the weight nan"),
         (sparse.csr_array([[0, 1]]), "must be square"),
-        (nx.Graph([("a", "b")]), "'a' is not a whole number"),
+        (nx.Graph([(1.5, 2)]), "1.5 is neither text nor a whole number"),
         (nx.Graph(), "no nodes"),
     ],
 )

@@ -93,9 +93,7 @@ def _cost_name(names: list[str], weight: str | bool | None, place: str) -> str |
 def _from_networkx(graph: Any, weight: str | bool | None) -> Edges:
     # Text is numbered from far below any real node. Text that spells a number is that number, as in a trace.
     texts = sorted(node for node in graph if isinstance(node, str))
-    numbers = {
-        text: int(float(text)) if NODE.fullmatch(text) else i - MAX_NODE for i, text in enumerate(texts)
-    }
+    numbers = {key: int(float(key)) if NODE.fullmatch(key) else i - MAX_NODE for i, key in enumerate(texts)}
     positions, nodes = {}, [numbers.get(node, node) for node in graph]
     if len(set(nodes)) < len(nodes):
         raise InputError("two nodes of the graph spell one number, as 7 and '07' do")

@@ -115,21 +115,16 @@ class Graph(NetworkDomain):
 
     def recipe(self) -> dict[str, object]:
         parts = self.nodes, self.weights.indptr, self.weights.indices, self.weights.data
-        return {
-            "model": "graph",
-            "edges": hashlib.sha256(np.concatenate(parts, dtype=float).tobytes()).hexdigest(),
-        }
+        digest = hashlib.sha256(np.concatenate(parts, dtype=float).tobytes())
+        return {"model": "graph", "edges": digest.hexdigest()}
 
     def _find(self, numbers: Array) -> Array:
         rows = np.minimum(np.searchsorted(self._keys, numbers), len(self._keys) - 1)
         return np.where(self._keys[rows] == numbers, rows, -1)
 
     def _named(self, numbers: Array) -> Array:
-        if not self._names:
-            return numbers
-        return np.array([self._names.get(each, int(each)) for each in numbers.flat], object).reshape(
-            numbers.shape
-        )
+        named = [self._names.get(each, int(each)) for each in numbers.flat]
+        return np.array(named, object).reshape(numbers.shape) if self._names else numbers
 
     def _numbered(self, trace: Trace) -> Trace:
         if trace.states is None or trace.states.dtype.kind != "U":
@@ -153,11 +148,9 @@ class Graph(NetworkDomain):
         return self._named(super().route(start, goal))
 
     def nodes_of(self, states: Array) -> Array:
-        numbers = self.rows(states)[:, 0]
-        if (rows := self._find(numbers)).min(initial=0) < 0:
-            raise InputError(
-                f"states[{rows.argmin()}] = {numbers[rows.argmin()]:.16g} is not a node of {self.name}"
-            )
+        rows = self._find(numbers := self.rows(states)[:, 0])
+        for step in np.flatnonzero(rows < 0)[:1]:
+            raise InputError(f"states[{step}] = {numbers[step]:.16g} is not a node of {self.name}")
         return rows
 
     def states_of(self, nodes: Array) -> Array:

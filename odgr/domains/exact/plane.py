@@ -43,9 +43,8 @@ class Plane(ExactDomain):
             if (region := Region(*map(self.parse_goal, places_of(goal)))).low not in region:
                 raise InputError(f"{goal} is empty: its low corner must not pass its high one")
             return region
-        point = coordinates(
-            goal, len(self.state_names), f"a point of {len(self.state_names)} finite number(s)"
-        )
+        count = len(self.state_names)
+        point = coordinates(goal, count, f"a point of {count} finite number(s)")
         if max(map(abs, point)) > FARTHEST:
             raise InputError(f"the goal {point} is far outside {self.name}")
         return point

@@ -63,6 +63,7 @@ class PddlDomain(SimulatedDomain):
     """`domain` and `problem` are PDDL files, or their text. The problem's goal is not read."""
 
     start: Array
+    random_states = SimulatedDomain.first_states
     stride, max_steps, horizon, trains_networks = 1.0, 200, 200, False
 
     def __init__(self, domain: str | Path | Source, problem: str | Path | Source) -> None:
@@ -122,9 +123,6 @@ class PddlDomain(SimulatedDomain):
                 rows = rows[self.success(self.achieved(states[rows]), self._vector(needs))]
                 after[rows], failed[rows] = (states[rows] + self._vector(adds)).clip(0, 1), False
         return after, failed
-
-    def random_states(self, rng: np.random.Generator, n: int) -> Array:
-        return self.first_states(rng, n)
 
     @cached_property
     def _listing(self) -> tuple[Array, dict[bytes, int], Array] | None:

@@ -6,12 +6,12 @@
 __all__ = ["read_pddl_problem"]
 
 # %% ../../../nbs/odgr/domains/pddl/problem.ipynb #ef2d128b
-import functools
 import io
 import re
 import tarfile
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -23,6 +23,7 @@ from odgr_llmplan.text import decode
 
 FILES = ("domain.pddl", "template.pddl", "problem.pddl", "hyps.dat", "obs.dat", "real_hyp.dat")
 MAX_BYTES = 2**26  # of an archive, unpacked
+grounded = lru_cache(maxsize=64)(PddlDomain)
 
 
 # %% ../../../nbs/odgr/domains/pddl/problem.ipynb #14c619d1
@@ -52,20 +53,15 @@ def archive_files(name: str, content: bytes) -> dict[str, Source]:
     return files
 
 
-_grounded = functools.lru_cache(maxsize=64)(PddlDomain)
-
-
 # %% ../../../nbs/odgr/domains/pddl/problem.ipynb #ba23b039
-def _lines(source: Source | None, read: Callable[[str], str]) -> list[str]:
+def _lines(source: Source, read: Callable[[str], str]) -> Iterator[str]:
     """What `read` makes of each line that is more than a comment."""
-    values = []
-    for number, line in enumerate(source.text.split("\n") if source else (), 1):
+    for number, line in enumerate(source.text.split("\n"), 1):
         try:
             if text := line.partition(";")[0].strip():
-                values.append(read(text))
+                yield read(text)
         except InputError as error:
-            raise InputError(f"{source and source.name}, line {number}: {error}") from None
-    return values
+            raise InputError(f"{source.name}, line {number}: {error}") from None
 
 
 def problem_from(name: str, files: Mapping[str, Source]) -> PddlProblem:
@@ -74,7 +70,7 @@ def problem_from(name: str, files: Mapping[str, Source]) -> PddlProblem:
     if template is None or not files.keys() >= {"domain.pddl", "hyps.dat"}:
         raise InputError(f"{name} needs domain.pddl, template.pddl and hyps.dat, but has {sorted(files)}")
     blank = Source(template.name, re.sub("(?i)<hypothesis>", "(and)", template.text))
-    domain = _grounded(files["domain.pddl"], blank)
+    domain = grounded(files["domain.pddl"], blank)
     shared = domain.task.description.goal if blank.text != template.text else []
 
     def read_goal(text: str) -> str:
@@ -85,8 +81,9 @@ def problem_from(name: str, files: Mapping[str, Source]) -> PddlProblem:
             warnings.warn(f"{name}: {text} can never be applied, and counts as noise", stacklevel=1)
         return text
 
-    listed, truth = _lines(files["hyps.dat"], read_goal), _lines(files.get("real_hyp.dat"), read_goal)
-    goals, actions = list(dict.fromkeys(listed)), _lines(files.get("obs.dat"), read_action)
+    readers = {"hyps.dat": read_goal, "real_hyp.dat": read_goal, "obs.dat": read_action}
+    listed, truth, actions = ([*_lines(files[key], readers[key])] if key in files else [] for key in readers)
+    goals = list(dict.fromkeys(listed))
     if len(goals) < len(listed):
         warnings.warn(f"{files['hyps.dat'].name} lists a goal twice; the copies are merged", stacklevel=1)
     if truth and (len(truth) > 1 or truth[0] not in goals):

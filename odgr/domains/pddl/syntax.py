@@ -81,7 +81,7 @@ def _parts(node: Any) -> Iterator[str]:
         yield node.dump(0)
 
 
-# %% ../../../nbs/odgr/domains/pddl/syntax.ipynb #9f7a2293
+# %% ../../../nbs/odgr/domains/pddl/syntax.ipynb #27b5ab61
 class Schema(NamedTuple):
     """An action whose `parameters` map variables to types. `costs` are numbers, or terms that the problem gives."""
 

@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../../nbs/odgr/domains/pddl/task.ipynb #b16bce56
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -88,18 +88,15 @@ def fact_landmarks(operators: list[Operator], initial: frozenset[str]) -> dict[s
     for operator in operators:
         for fact in operator.needs:
             users[fact].append(operator)
-    queue, waiting = deque(operators), set(operators)
-    while queue:
-        waiting.discard(operator := queue.popleft())
-        if not all(fact in landmarks for fact in operator.needs):
-            continue
-        before = frozenset[str]().union(*(landmarks[fact] for fact in operator.needs))
-        for fact in operator.adds:
-            shared = (landmarks.get(fact, before) & before) | {fact}
-            if shared != landmarks.get(fact):
-                landmarks[fact] = shared
-                queue.extend(user for user in users[fact] if user not in waiting)
-                waiting.update(users[fact])
+    pending = set(operators)
+    while pending:
+        ready, pending = [each for each in pending if each.needs <= landmarks.keys()], set()
+        for operator in ready:
+            before = frozenset[str]().union(*(landmarks[fact] for fact in operator.needs))
+            for fact in operator.adds:
+                if (shared := landmarks.get(fact, before) & before | {fact}) != landmarks.get(fact):
+                    landmarks[fact] = shared
+                    pending.update(users[fact])
     return landmarks
 
 
@@ -123,8 +120,8 @@ class Task:
 
     def action_number(self, text: str) -> int:
         """The number of an action such as "(stack a b)" or "stack a b"."""
-        if text.count("(") > 1:
-            raise InputError(f"{excerpt(text)} is more than one action")
+        if not re.fullmatch(r"\s*\(?[^()]+\)?\s*", text):
+            raise InputError(f"{excerpt(text)} is not one action such as (stack a b)")
         number = self._numbers.get(words(text.lower()))
         if number is None and (cause := self.description.mistake(text.lower(), what="action")):
             raise InputError(cause)

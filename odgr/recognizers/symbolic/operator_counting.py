@@ -24,7 +24,7 @@ from odgr.recognizers.symbolic.landmarks import SymbolicRecognizer
 from odgr_llmplan.errors import InputError
 
 DISBELIEF = 3.0  # the price of leaving an observation out, in typical actions
-WEIGHTS = np.array([1.25, 1.0, 1.5])  # of the extra cost, the sampling, and the landmarks
+WEIGHTS = np.array([0.8, 0.9, 2.2, 1.5])  # of the extra cost, the sampling, useful actions, and uniqueness
 AT_ONCE = 50_000  # variables in one call of the solver
 
 
@@ -67,6 +67,7 @@ class Program:
         own = [task.before(goal) - task.initial for goal in goals]
         facts, landmarks = sorted(change), sorted(frozenset[str]().union(*own))
         self._rows = [change[fact] for fact in facts] + [self._firsts[fact] for fact in landmarks]
+        self.useful = [{way for fact in needed for way in self._firsts[fact]} for needed in own]
         net = [[(fact in goal) - (fact in task.initial) for fact in facts] for goal in goals]
         self._least = np.hstack([net, [[fact in needed for fact in landmarks] for needed in own]])
         self.possible = np.ones(len(goals), bool)
@@ -116,9 +117,10 @@ class OperatorCounting(SymbolicRecognizer):
             warnings.warn(f"the goal {goals[goal]} cannot be reached, and is ruled out", stacklevel=1)
 
     def score(self, trace: Trace, goals: Sequence[Goal]) -> Array:
-        actions, program = self._actions(trace), self._program
+        actions, program, ways = self._actions(trace), self._program, self.domain.task.ways
         bounds = np.where(program.possible, program.bounds(actions), 0)
         length = np.maximum(bounds, len(actions))
         sampling = gammaln(length - len(actions) + 1) - gammaln(length + 2)  # but for a term that all share
-        scores = WEIGHTS @ [program.plain - bounds, sampling, self._landmarks.shares(actions)]
+        useful = [sum(not own.isdisjoint(ways[action]) for action in actions) for own in program.useful]
+        scores = WEIGHTS @ [program.plain - bounds, sampling, useful, self._landmarks.shares(actions)]
         return np.where(program.possible, scores, -np.inf)
