@@ -4,10 +4,14 @@ reaching: the ROAG data of the Manipulation and Touch Lab, Imperial College Lond
 pedestrians: Pellegrini et al. (2009), Lerner et al. (2007) and Majecka (2009), as collected in OpenTraj.
 maps: Sturtevant's Moving AI maps, with Masters and Sardina's problems. human_mazes: de Cothi et al. (2022).
 flights: a day over Switzerland, from the samples of Olive's traffic library.
+pddl: the goal recognition problems of Pereira and Meneguzzi, which extend those of Ramírez and Geffner.
 """
 
 import argparse
+import hashlib
 import sys
+import tarfile
+import tempfile
 import zipfile
 from pathlib import Path, PurePosixPath
 from urllib.parse import quote
@@ -25,6 +29,13 @@ MAZES = (
     "/Standard Functions (add to path)"
 )
 TRAFFIC = "xoolive/traffic/8286f88e6fd319f0062ef768231fb731d935d6f9/src/traffic/data/samples/collections"
+PDDL = (
+    "pucrs-automated-planning/goal-plan-recognition-dataset/archive/03bfe078e46935b98831648e6151c458c1caba84"
+)
+PDDL_DOMAINS = (  # whose problems are checked; the download has three more
+    "blocks-world campus depots driverlog easy-ipc-grid ferry "
+    "intrusion-detection kitchen logistics miconic rovers satellite"
+)
 PEOPLE = "p*_h_complete_data.csv"
 SOURCES = {  # a file of the data folder: its place on GitHub, and its SHA-256
     "reaching/all_participants_data.zip": (
@@ -75,6 +86,10 @@ SOURCES = {  # a file of the data folder: its place on GitHub, and its SHA-256
         f"{MAPS}/sample.GR",
         "17d5b1f9c5680478875e4f25e2a2c836d10941a10dda23a68d2c073dc23dc916",
     ),
+    "pddl/problems.tar.gz": (
+        f"{PDDL}.tar.gz",
+        "7c1dc1ddbda1d1e5c0235af441b0836958b01aa6b5cea33c020c661b2152cef3",
+    ),
     "human_mazes/humans.mat": (
         f"{MAZES}/humans.mat",
         "e1292f926addc01f3474aea62e3db7361ea4e56f9e6a0127cc6fdabca05a00ec",
@@ -95,12 +110,34 @@ def unpack_people(saved: Path) -> None:
                 write_atomically(path, archive.read(name))
 
 
+def checksum(path: Path) -> str:
+    """A file's SHA-256. GitHub packs a repository anew on request, so that of a .tar.gz is of the problems in it."""
+    if not path.name.endswith(".tar.gz"):
+        return str(pooch.file_hash(str(path)))
+    lines = []
+    with tarfile.open(path) as archive:
+        for member in archive:
+            name = PurePosixPath(*PurePosixPath(member.name).parts[-3:])
+            is_problem = (
+                name.match("*/*/[!.]*.tar.bz2")
+                and name.parts[0].removesuffix("-noisy") in PDDL_DOMAINS.split()
+            )
+            if is_problem and (stream := archive.extractfile(member)):
+                lines.append(f"{name} {hashlib.sha256(stream.read()).hexdigest()}")
+    return hashlib.sha256("\n".join(sorted(lines)).encode()).hexdigest()
+
+
 def fetch(path: Path, url: str, sha256: str) -> None:
     """Download one file, unless it is there. A file that is there is never replaced."""
     if not path.exists():
         download = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), timeout=60)
-        pooch.retrieve(url, f"sha256:{sha256}", path.name, path.parent, downloader=download)
-    elif pooch.file_hash(str(path)) != sha256:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            new = Path(pooch.retrieve(url, None, path.name, folder, downloader=download))
+            if checksum(new) != sha256:
+                raise ValueError("its SHA-256 does not match the published file's")
+            new.replace(path)
+    elif checksum(path) != sha256:
         print(f"{path} is not the published file; delete it to download that", file=sys.stderr)
     if path.suffix == ".zip":
         unpack_people(path)
@@ -113,10 +150,11 @@ def main() -> int:
     args, failed = parser.parse_args(), 0
     pooch.get_logger().setLevel("WARNING")
     for name, (place, sha256) in SOURCES.items():
-        url = f"{args.url.rstrip('/')}/{quote(place)}"
+        host = "https://github.com" if args.url == GITHUB and place.startswith(PDDL) else args.url
+        url = f"{host.rstrip('/')}/{quote(place)}"
         try:
             fetch(args.folder / name, url, sha256)
-        except (OSError, ValueError, zipfile.BadZipFile) as error:
+        except (OSError, ValueError, EOFError, tarfile.TarError, zipfile.BadZipFile) as error:
             print(f"could not fetch {name} from {url}: {error}", file=sys.stderr)
             failed += 1
     print(f"{len(SOURCES) - failed} of {len(SOURCES)} files are in {args.folder}")

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/odgr/cli/app.ipynb #8b012c1d
+import warnings
 from collections.abc import Sequence
 
 from odgr.cli.benchmark import benchmark
@@ -30,4 +31,5 @@ app = make_app(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    warnings.formatwarning = lambda message, *_, **__: f"odgr: {message}\n"  # with no line of our source
     run_app(app, "odgr", arguments)

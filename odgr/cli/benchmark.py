@@ -144,7 +144,7 @@ def _score_pddl(paths: list[Path], names: Sequence[str], trials: Path | None, as
             case = {"folder": str(path.parent), "problem": path.name, "recognizer": name}
             rows.append(case | score_belief(belief, goals.index(goal)))
     scores = pd.DataFrame(rows).assign(accuracy=lambda each: each["credit"] > 0, n=1)
-    means = dict.fromkeys(["accuracy", "spread", "credit", "log_loss"], "mean") | {"n": "sum"}
+    means = dict.fromkeys(["accuracy", "spread", "credit", "brier"], "mean") | {"n": "sum"}
     table = scores.groupby(["folder", "recognizer"], as_index=False).agg(means)
     print(table.to_json(orient="records") if as_json else table.round(3).to_string(index=False))
     if trials:

@@ -12,6 +12,7 @@ import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -129,12 +130,12 @@ def _true_goals(recordings: Sequence[Recording], file: Path | None) -> list[Hash
     return goals
 
 
-def _episodes(model: "odgr.Recognizer", file: Path | None, request: Request) -> list[Recording]:
-    """The episodes of a file, if one is named, as the `model` takes them."""
+def _episodes(model: "odgr.Recognizer", file: Path | None, request: Request, read: Any) -> list[Recording]:
+    """The episodes of a file, if one is named, as the `model` takes them. `read` reads PDDL."""
     if file is None:
         return []
     if isinstance(model, DomainRecognizer) and reading.is_pddl(file):
-        domain, _, trace, goal = odgr.read_pddl_problem(file)
+        domain, _, trace, goal = read(file)
         if trace is None or domain.recipe() != model.domain.recipe():
             raise InputError(f"{file} needs obs.dat, and the recognizer's domain and initial state")
         return [Recording(file.name, trace, goal)]
@@ -174,7 +175,7 @@ def _reasons(table: "pd.DataFrame", top: int) -> str:
     lines = []
     for rows in sorted(by_goal, key=lambda rows: -rows["probability"].iloc[-1])[:top]:
         evidence = rows["evidence"]
-        names = "step " + rows.index.astype(str)
+        names: Any = "step " + rows.index.astype(str)
         if "facts" in rows:
             names += " " + rows["action"] + (" shows " + rows["facts"]).where(rows["facts"] != "", "")
         sides = {
@@ -371,8 +372,9 @@ def recognize(
     Example: odgr recognize walks.csv --domain map --map Aftershock.map --goals "205,258; 295,240" --plot walk.gif
     """
     on_map, problem = (map_file, moves, directed), None
+    read = cache(lambda path: odgr.read_pddl_problem(path))  # once, so that it warns once
     if file and not load and domain in (None, "pddl") and reading.is_pddl(file):
-        problem, domain = odgr.read_pddl_problem(file), "pddl"
+        problem, domain = read(file), "pddl"
     if sum(map(bool, (demonstrations, domain, load))) != 1 or (any((recognizer, *on_map)) and not domain):
         raise InputError(
             "give either --demonstrations FILE, or --domain with --recognizer and --goals, or --load FILE"
@@ -393,7 +395,7 @@ def recognize(
         world = _domain(domain or "", on_map, goals, file, request)
         usual = "bayes" if world.has_environment else "inverse-planning"
         model = odgr.make_recognizer(recognizer or usual, world, seed=seed)
-    recordings, earlier = (_episodes(model, path, request) for path in (file, remember))
+    recordings, earlier = (_episodes(model, path, request, read) for path in (file, remember))
     if domain and isinstance(model, DomainRecognizer):
         _adapt_in_domain(model, goals, () if goals else _true_goals([*recordings, *earlier], file))
     for each in earlier:

@@ -61,4 +61,4 @@ def test_a_wrong_download_leaves_nothing_and_stops_no_other(mirror, capsys, spoi
 def test_the_pinned_checksums_are_those_of_the_data(data):
     for name, (_, sha256) in PINNED.items():
         if not name.endswith(".zip"):  # a data folder may hold its contents alone
-            assert hashlib.sha256(data(name).read_bytes()).hexdigest() == sha256
+            assert TOOL["checksum"](data(name)) == sha256

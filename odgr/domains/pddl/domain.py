@@ -85,7 +85,7 @@ class PddlDomain(SimulatedDomain):
     def _numbered(self, trace: Trace) -> Trace:
         if trace.states is not None and trace.states.dtype.kind == "U":
             raise InputError("names of actions come second: Trace(None, actions), update(None, action)")
-        actions = [self.task.action_number(name) for name in np.ravel(trace.actions).tolist()]
+        actions = [self.task.action_number(name) for name in np.asarray(trace.actions).ravel().tolist()]
         return Trace(trace.states, actions, columns=trace.columns)
 
     def draw_goals(self, rng: np.random.Generator, n: int) -> list[Goal]:
@@ -102,7 +102,7 @@ class PddlDomain(SimulatedDomain):
         return np.array([self._vector(self.task.facts_of(goal)) for goal in goals])
 
     def achieved(self, states: Array) -> Array:
-        return 2 * states - 1
+        return np.asarray(2 * states - 1)
 
     def success(self, achieved: Array, vectors: Array) -> Array:
         return np.asarray((achieved * vectors >= 0).all(axis=-1))

@@ -26,7 +26,7 @@ MAX_BYTES = 2**26  # of an archive, unpacked
 grounded = lru_cache(maxsize=64)(PddlDomain)
 
 
-# %% ../../../nbs/odgr/domains/pddl/problem.ipynb #14c619d1
+# %% ../../../nbs/odgr/domains/pddl/problem.ipynb #fdee518c
 class PddlProblem(NamedTuple):
     """The `domain`, the candidate `goals`, the `trace` of named actions and the true `goal`. The last two may be None."""
 
@@ -36,7 +36,6 @@ class PddlProblem(NamedTuple):
     goal: str | None
 
 
-# %% ../../../nbs/odgr/domains/pddl/problem.ipynb #fdee518c
 def archive_files(name: str, content: bytes) -> dict[str, Source]:
     """The problem's files in the tar archive `content`, which messages call `name`."""
     files, size = {}, 0

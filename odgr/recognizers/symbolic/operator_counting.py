@@ -111,7 +111,7 @@ class OperatorCounting(SymbolicRecognizer):
     def on_adapt(self, goals: Sequence[Goal]) -> None:
         super().on_adapt(goals)
         self._program = _program(self.domain.task, tuple(self._landmarks.facts))
-        for goal in np.flatnonzero(~self._program.possible):
+        for goal in np.flatnonzero(~self._program.possible).tolist():
             if not self._program.possible.any():
                 raise InputError(f"the goal {goals[goal]} cannot be reached in {self.domain.name}")
             warnings.warn(f"the goal {goals[goal]} cannot be reached, and is ruled out", stacklevel=1)
