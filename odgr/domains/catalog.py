@@ -78,13 +78,12 @@ def make_domain(name: str, **options: Any) -> Domain:
     Outside the benchmark: "grid" and "maze" take an ASCII `map` and a `label`, "minigrid-four-rooms" the `seed` of
     its doors, and "minigrid-empty" a `size`.
 
-    Three have exact costs, and need no simulator and no training. Each takes a `label`.
-    A goal may be a set of cells or nodes, or a `Region` of the plane.
+    Three have exact costs, and need no training. Each takes a `label`; in the first two a goal may be a set.
 
     - "map": `map` is a Moving AI file, a text map or an array of walls, and `moves` 8 or 4. A state is (x, y).
     - "graph": `graph` is a networkx graph, a SciPy sparse matrix or a file of edges; also `directed`, the name of
       the `weight`, and `positions` for drawing. A state is a node: a whole number, or text from networkx.
-    - "plane": open space of so many `dimensions`. A state is a point.
+    - "plane": open space of so many `dimensions`. A state is a point, and a goal may be a `Region`.
 
     "pddl" takes a `domain` and a `problem`, as files or text. Its goals are conditions; see `read_pddl_problem`.
 

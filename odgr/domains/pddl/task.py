@@ -60,8 +60,7 @@ def ground(description: Description) -> Iterator[Operator]:
     """The operators whose static preconditions hold."""
     schemas, values, room = description.schemas, description.values, MAX_OPERATORS
     changing = {words(fact)[0] for schema in schemas for fact in schema.effects}
-    true = description.initial | values.keys()
-    true |= {f"(= {name} {name})" for name in description.objects["object"]}
+    true = {*description.initial, *values, *(f"(= {name} {name})" for name in description.objects["object"])}
     static: Tables = {name: [] for name in description.arities.keys() - changing}
     for atom in sorted(map(words, true)):
         static.get(atom[0], []).append(atom)

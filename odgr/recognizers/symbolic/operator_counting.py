@@ -53,19 +53,18 @@ class Program:
         costs = np.array([operator.cost for operator in task.operators])
         unit = float(np.median(costs[costs > 0])) if costs.any() else 1.0
         self._costs = costs / unit
-        wanted = frozenset[str]().union(*goals, *(operator.needs for operator in task.operators))
-        change: dict[str, dict[int, float]] = {fact: {} for fact in wanted}
+        change: dict[str, dict[int, float]] = defaultdict(dict)
         self._firsts: dict[str, dict[int, float]] = defaultdict(dict)
         for number, operator in enumerate(task.operators):
             for fact in operator.adds - task.before(operator.needs):
                 self._firsts[fact][number] = 1
             for fact in operator.adds - operator.needs:
-                if fact in change:
-                    change[fact][number] = 1
+                change[fact][number] = 1
                 if opposite(fact) in operator.needs:
                     change[opposite(fact)][number] = -1
         own = [task.before(goal) - task.initial for goal in goals]
-        facts, landmarks = sorted(change), sorted(frozenset[str]().union(*own))
+        facts = sorted(set[str]().union(*goals, *(operator.needs for operator in task.operators)))
+        landmarks = sorted(set[str]().union(*own))
         self._rows = [change[fact] for fact in facts] + [self._firsts[fact] for fact in landmarks]
         self.useful = [{way for fact in needed for way in self._firsts[fact]} for needed in own]
         net = [[(fact in goal) - (fact in task.initial) for fact in facts] for goal in goals]
