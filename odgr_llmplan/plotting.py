@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../nbs/odgr_llmplan/plotting.ipynb #c766a2c9
 import io
+from string import ascii_lowercase
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -40,6 +41,16 @@ def panels(
         ax.set_prop_cycle(color=PALETTE)
         ax.grid(alpha=0.25)
     return figure, list(axes.flat[:count])
+
+
+def lettered(figure: Figure) -> Figure:
+    """The figure, with a letter above the corner of each panel if it has several."""
+    if len(figure.axes) > 1:
+        for letter, ax in zip(ascii_lowercase, figure.axes, strict=False):
+            ax.annotate(
+                letter, (0, 1), (-14, 8), "axes fraction", "offset points", fontsize=12, weight="bold"
+            )
+    return figure
 
 
 def shared_legend(figure: Figure) -> None:

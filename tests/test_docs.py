@@ -98,10 +98,10 @@ def test_a_table_is_cut_and_filled_from_its_file():
 
 
 def test_a_table_is_spread_across_a_column():
-    text, _ = filled("power; columns: writer, deep; rows: *-deep 25,500; across: turns")
-    few, many = values("power deep *-deep turns=25,turns=500")
-    assert "| writer | turns 25 | turns 500 |" in text
-    assert f"| simulated-selective-deep | {few:.0f} | {many:.0f} |" in text
+    text, _ = filled("power; columns: writer, myopic; rows: myopic:?plain 100,500; across: turns")
+    few, many = values("power myopic myopic:?plain turns=100,turns=500")
+    assert "| writer | turns 500 | turns 100 |" in text
+    assert f"| myopic: plain | {many:.0f} | {few:.0f} |" in text
 
 
 @pytest.mark.parametrize(

@@ -164,9 +164,9 @@ def unread(turns: Iterable[Turn]) -> dict[str, str]:
     return found
 
 
-def warn_of_problems(turns: Iterable[Turn]) -> list[str]:
-    """Log what `unread` finds as warnings, and return them."""
-    found = [f"{model}: {problem}" for model, problem in unread(turns).items()]
-    for problem in found:
-        logging.getLogger("llmplan").warning("warning: %s", problem)
+def warn_of_problems(turns: Iterable[Turn]) -> dict[str, str]:
+    """Log what `unread` finds as warnings, and return it."""
+    found = unread(turns)
+    for model, problem in found.items():
+        logging.getLogger("llmplan").warning("warning: %s: %s", model, problem)
     return found

@@ -230,6 +230,7 @@ class Evaluation(Rules):
     feature_names: tuple[str, ...] = ()
     weights: tuple[float, ...] = ()  # one for each feature of the first basis
     bases: tuple[str, ...] = ("own",)
+    searched_plies = 3  # or 2: how deep the test of lookahead searches, and reads the written lines
 
     def features(self, board: Any) -> Sequence[float]:
         """Describe a position in numbers, from the side to move.

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
+from math import log
 from typing import NamedTuple
 
 import numpy as np
@@ -190,14 +191,20 @@ def _order(trees: Choices) -> Choices:
     return choices._replace(features=features, weights=Weights(("first", "last", "log_place"), (0.0,) * 3))
 
 
-def _size(node: Node) -> int:
-    return 1 + sum(map(_size, node.children))
+def _shape(candidate: Node) -> tuple[float, ...]:
+    """The `CONTROLS` of a candidate: all that its subtree says when the moves are rubbed out."""
+    nodes = [(candidate, 1)]
+    for node, depth in nodes:  # the list grows as it is read
+        nodes += [(child, depth + 1) for child in node.children]
+    odd = [depth % 2 for node, depth in nodes if not node.children]
+    size, replies, depth = len(nodes), len(candidate.children), nodes[-1][1]
+    return size > 1, log(size), log(1 + replies), log(depth), sum(odd) / len(odd)
 
 
 def _controlled(trees: Choices, turns: Sequence[Turn]) -> Choices:
-    sizes = np.array([_size(node) for turn in turns if turn.tree for node in turn.tree.candidates])
+    shapes = np.array([_shape(node) for turn in turns if turn.tree for node in turn.tree.candidates])
     features = np.column_stack([trees.features, np.ones(len(trees.features))])
-    return trees._replace(features=features, controls=np.column_stack([sizes > 1, np.log(sizes)]))
+    return trees._replace(features=features, controls=shapes)
 
 
 def cut_to(model: str, trees: Choices, turns: Sequence[Turn]) -> Choices:

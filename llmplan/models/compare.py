@@ -20,7 +20,7 @@ from llmplan.core.arrays import Array
 from llmplan.extraction.complete import with_trees
 from llmplan.extraction.diagnostics import warn_of_problems
 from llmplan.models.choices import MODELS, describe_skipped, nothing_to_fit, prepare_all, usable
-from llmplan.models.controlled import LEAST_USE, LEVEL, MIN_TURNS, MOST_TURNS, controlled_test
+from llmplan.models.controlled import LEVEL, MIN_TURNS
 from llmplan.models.fit import Fit, fit_likelihood
 from llmplan.models.inference import (
     FEWEST_TO_FOLD,
@@ -36,12 +36,14 @@ from llmplan.models.inference import (
     units_of,
 )
 from llmplan.models.likelihood import Likelihood
+from llmplan.models.verdict import MOST_TURNS, WEAK_GAMMA, verdict_row
 from llmplan.trees.turn import Turn
 from odgr_llmplan.bootstrap import resamples
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.hashes import seeded
 from odgr_llmplan.parallel import run_jobs
 
+LEAST_USE = 0.1  # in the paper's comparison, a smaller gamma is no use of lookahead, however significant
 FOLD_DRAWS = 10  # the most draws of the folds
 REDRAWN_TURNS = 1200  # about the most turns in all further draws
 REFITS_A_FOLD_DRAW = 10  # the folds are drawn once more for every so many `draws`
@@ -61,7 +63,7 @@ FIRST_COLUMNS = (
     *("folds_by", "resampled_by", "verdict", "paper_verdict"),
 )
 NOTES = {
-    "offline": "Trees come from the offline extractor. It misses some deep nodes, which biases the verdict toward myopic.",
+    "offline": "Trees come from the offline extractor. Its errors can move gamma either way.",
     "simulated": "Simulated players are a check of the analysis, not evidence about LLMs.",
 }
 Row = dict[str, Any]
@@ -92,6 +94,7 @@ class _Job:
     starts: int
     draws: int
     seed: int
+    unread: str  # advice, if the trees do not account for the group's text
 
     @property
     def label(self) -> Row:
@@ -100,19 +103,25 @@ class _Job:
 
 
 def _jobs(
-    kept: list[Turn], skipped: Counter[str], pool: bool, basis: str, starts: int, draws: int, seed: int
+    kept: list[Turn], skipped: Counter[str], advice: dict[str, str], pool: bool, *settings: Any
 ) -> list[_Job]:
-    """A job for each group of the `kept` turns. A turn that is alone in its group is added to `skipped`."""
+    """A job for each group of the `kept` turns. A turn that is alone in its group is added to `skipped`.
+
+    `advice` is for each model whose text was not read, and `settings` are the basis, starts, draws and seed.
+    """
+    basis, starts, draws, seed = settings
     if not 1 <= draws <= RESAMPLES:
         raise InputError(f"draws must be from 1 to {RESAMPLES}, not {draws}")
     jobs = []
     for group, own in groups_of(kept, len(kept) + 1 if pool else MIN_TURNS):
         if len(own) > 1:
-            jobs.append(_Job(group, [replace(turn, trace=None) for turn in own], basis, starts, draws, seed))
+            reason = next((advice[turn.model] for turn in own if turn.model in advice), "")
+            bare = [replace(turn, trace=None) for turn in own]
+            jobs.append(_Job(group, bare, basis, starts, draws, seed, reason))
         else:
             skipped["a comparison needs two usable turns or more"] += 1
     if not jobs:
-        raise nothing_to_fit(skipped)
+        raise InputError(" ".join([f"{nothing_to_fit(skipped)}.", *advice.values()]))
     return jobs
 
 
@@ -132,7 +141,9 @@ class _Group:
         self.resamples = resamples(self.units, RESAMPLES, rng)
         self._starts = {model: fold_starts(self.models[model], self._fold_of, rng) for model in MODELS}
         self.gamma_test = gamma_test(self.models["myopic"], self.models["discount"], job.draws, rng)
-        self._starts |= {model: fold_starts(self.models[model], self._fold_of, rng) for model in ENDS}
+        self._starts |= {
+            model: fold_starts(self.models[model], self._fold_of, rng, starts=1) for model in ENDS
+        }
         self._fits: dict[str, Fit] = {}
         self._scores: dict[str, Array] = {}
 
@@ -152,7 +163,8 @@ class _Group:
             scores = [held_out_from(likelihood, self._fold_of, self._starts[model])]
             for draw in range(_further_draws(job)):
                 rng = seeded("folds", job.group, job.seed, draw)
-                scores.append(held_out(likelihood, draw_folds(self._fold_units, rng), rng))
+                starts = len(next(iter(self._starts[model].values())))  # as many as in the first draw
+                scores.append(held_out(likelihood, draw_folds(self._fold_units, rng), rng, starts))
             self._scores[model] = np.stack(scores, axis=1)
         return self._scores[model]
 
@@ -177,8 +189,8 @@ def _only_one_right(myopic: Array, full: Array) -> Row:
     return {"only_myopic_right": only_myopic, "only_full_tree_right": only_full, "sign_test_p": p}
 
 
-def paper_verdict(row: Row) -> str:
-    if row["verdict"] in ("too few turns", "no lookahead"):
+def paper_verdict(row: Row, unread: str = "") -> str:
+    if unread or row["verdict"] in ("too few turns", "no lookahead"):
         return str(row["verdict"])
     if row["heldout_depth_harm_high"] < 0:
         return "deep"
@@ -195,11 +207,12 @@ def _above_myopic(group: _Group, name: str, model: str) -> Row:
 
 
 def _brief_row(group: _Group) -> Row:
-    row = group.job.label | _above_myopic(group, "depth_harm", "full-tree")
-    row |= controlled_test(group.models["controlled"], group.units, group.job.seed)
+    job = group.job
+    row = job.label | _above_myopic(group, "depth_harm", "full-tree")
+    row |= verdict_row(job.turns, group.models["controlled"], group.units, job.seed, job.unread)
     row["gamma"] = group.fit("discount").params["gamma"] if group.has_replies else np.nan
     row["gamma_statistic"], row["gamma_p"] = group.gamma_test
-    return row | {"paper_verdict": paper_verdict(row)}
+    return row | {"paper_verdict": paper_verdict(row, job.unread)}
 
 
 def _full_row(group: _Group) -> Row:
@@ -259,9 +272,13 @@ def _compare(job: _Job) -> tuple[list[Row], list[Row], Row, pd.DataFrame]:
 
 
 # %% ../../nbs/llmplan/models/compare.ipynb #36652e89
-_SUMMARY = """{group} ({source}, {n} turns, {with_lookahead} with lookahead): {verdict}
-{advice}Controlled gamma: {controlled_gamma:.2f} (95% interval {controlled_gamma_low:.2f} to {controlled_gamma_high:.2f}); \
-test of gamma = 0: p = {controlled_gamma_p:.2g}
+_SUMMARY = """{group} ({source}, {n} turns, {with_lookahead} with lookahead): {verdict}{advice}
+Weight of what the position does not predict in the lines: {surprise_weight:.2f} \
+(95% interval {surprise_weight_low:.2f} to {surprise_weight_high:.2f}); one-sided p = {surprise_p:.2g}
+Checks on these trees: false alarms {false_alarms:.0%} with myopic players and {placebo_alarms:.0%} with the placebo; \
+power {power:.0%} at gamma 1 and {weak_power:.0%} at gamma {weak_gamma}
+Controlled gamma: {controlled_gamma:.2f} ({controlled_gamma_low:.2f} to {controlled_gamma_high:.2f}), \
+which a better eye than our features can also raise
 The played move has lookahead in {played_expanded:.0%} of the turns that have any; chance is {expanded_by_chance:.0%}
 
 The paper's comparison, which does not control for that, reads: {paper_verdict}
@@ -277,18 +294,17 @@ Not pinned down by the data: {loose}"""
 def _summary(row: Row, models: pd.DataFrame, params: pd.DataFrame) -> str:
     columns = ["model", "nll", "aic", "accuracy", "heldout_nll", "heldout_accuracy"]
     loose = params[~params["pinned"]].groupby("model", sort=False)["parameter"].agg(", ".join)
-    advice = ""
+    advice = f"\n{row['reason']}" if row["reason"] else ""
     if row["turns_needed"] >= MOST_TURNS:
-        advice = (
-            f"Even {MOST_TURNS:,} turns like these might not settle it: the features explain too little\n"
-        )
-    elif row["verdict"] == "undecided":
-        advice = f"About {row['turns_needed']:,.0f} turns like these would settle it\n"
+        advice += f" Even {MOST_TURNS:,} turns like these might not settle it."
+    elif row["turns_needed"] > 0:
+        advice += f" About {row['turns_needed']:,.0f} turns like these would settle it."
     template = _SUMMARY if row["with_lookahead"] else _SUMMARY.partition("\n")[0] + "\n{table}"
     return template.format(
         table=models[columns].to_string(index=False, float_format="{:.3f}".format),
         loose="; ".join(f"{names} ({model})" for model, names in loose.items()) or "nothing",
         advice=advice,
+        weak_gamma=WEAK_GAMMA,
         **row,
     )
 
@@ -299,7 +315,7 @@ class Comparison:
     """The result of `compare_models`. Print it for a summary.
 
     Args:
-        verdicts: A row for each group: the controlled test's `verdict`, the `paper_verdict`, and their estimates.
+        verdicts: A row for each group: the `verdict`, its checks, the `paper_verdict`, and their estimates.
             Columns that end in `_low` and `_high` bound 95% intervals.
         models: A row for each group and model: its NLL per move and its accuracy, in-sample and held out.
         params: A row for each fitted parameter, and whether the data pin it down.
@@ -355,7 +371,7 @@ def compare_models(
     n_jobs: int = -1,
     scheduler: str | None = None,
 ) -> Comparison:
-    """Test whether the lookahead decides the move: the controlled test, beside the paper's five models.
+    """Test whether the lookahead decides the move, and check that test, beside the paper's five models.
 
     Args:
         turns: Turns of one game's rules. Those with text and no tree are extracted offline.
@@ -364,12 +380,13 @@ def compare_models(
         pool: Fit all LLMs together, and not each alone from 20 turns up.
         starts: Starting points of each of the paper's fits.
         draws: Refits for the test and the interval of the paper's gamma. With more, the folds are also drawn more often.
-        seed: Of the starts, folds and resamples.
+        seed: Of the starts, folds, resamples and checks.
         n_jobs: Processes; -1 is one a core.
         scheduler: A Dask scheduler's address, in place of the local cores.
 
     Returns:
-        A `Comparison`. Its `verdicts` has `verdict`, `controlled_gamma`, `turns_needed` and `paper_verdict`.
+        A `Comparison`. Its `verdicts` has `verdict`, with `reason` and `turns_needed` if it is undecided;
+        `surprise_p`, `false_alarms`, `placebo_alarms` and `power`; `controlled_gamma`; and `paper_verdict`.
 
     Raises:
         InputError: No turn can be fitted, the turns are of different games, or an option is out of its range.
@@ -379,11 +396,12 @@ def compare_models(
         >>> compare_models(simulate_turns("deep", 200), starts=1, draws=3).verdicts["verdict"].item()
         'deep'
     """
-    unread, turns = getattr(turns, "skipped", {}), with_trees(turns)
-    problems = [f"Warning: {problem.partition('. ')[0]}." for problem in warn_of_problems(turns)]
+    left_out, turns = getattr(turns, "skipped", {}), with_trees(turns)
+    advice = warn_of_problems(turns)
+    problems = [f"Warning: {model}: {problem.partition('. ')[0]}." for model, problem in advice.items()]
     kept, skipped = usable(turns, conventions)
-    skipped.update(unread)
-    jobs = _jobs(kept, skipped, pool, basis, starts, draws, seed)
+    skipped.update(left_out)
+    jobs = _jobs(kept, skipped, advice, pool, basis, starts, draws, seed)
     models, params, verdicts, each = zip(*run_jobs(_compare, jobs, "fitting", n_jobs, scheduler), strict=True)
     kinds = {"simulated" for turn in kept if turn.simulated} | {turn.extractor for turn in kept}
     return Comparison(
@@ -414,6 +432,6 @@ def brief_verdicts(
     scheduler: str | None = None,
 ) -> pd.DataFrame:
     """The columns of `compare_models(...).verdicts` that the two verdicts rest on."""
-    warn_of_problems(turns := with_trees(turns))
-    jobs = _jobs(*usable(turns, conventions), pool, basis, starts, draws, seed)
+    advice = warn_of_problems(turns := with_trees(turns))
+    jobs = _jobs(*usable(turns, conventions), advice, pool, basis, starts, draws, seed)
     return pd.DataFrame(run_jobs(_brief, jobs, "fitting", n_jobs, scheduler))

@@ -6,33 +6,25 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/models/controlled.ipynb #8082cc98
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from llmplan.core.arrays import Array
-from llmplan.models.choices import Choices, nothing_to_fit, prepare, usable
+from llmplan.models.choices import Choices
 from llmplan.models.fit import curvature_units, optimise, starting_points
-from llmplan.models.inference import FEWEST_TO_RESAMPLE, PRIOR, RESAMPLES, units_of
+from llmplan.models.inference import PRIOR, RESAMPLES
 from llmplan.models.likelihood import Likelihood
 from llmplan.models.weights import CONTROLS
-from llmplan.trees.turn import Turn
 from odgr_llmplan.bootstrap import resamples
 from odgr_llmplan.hashes import seeded
 
 MIN_TURNS = 20
-MIN_LOOKAHEAD = 30  # turns with lookahead: three a parameter, or chi-squared tables are not to be trusted
-LEAST_USE = 0.1  # a smaller gamma is no use of lookahead, however significant
-MYOPIC_BELOW = 0.3  # `myopic` has to rule out this gamma and all above it
-DEEP_ABOVE = 0.5  # `deep` has to rule out this gamma and all below it
-VALUES_LEVEL = 0.001  # at which the values must explain the moves before gamma means anything
+ROUGH_GAMMA = 0.3  # of the first fit, which sets the optimiser's units
 GAMMAS = np.array([0, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1])
 LEVEL = 0.05
 CRITICAL = float(chdtri(1, LEVEL))  # the deviance at the ends of a 95% interval
-POWERED = 7.85  # the expected deviance at which a 5% test has 80% power
-MOST_TURNS = 100_000
 Row = dict[str, Any]
 
 
@@ -40,7 +32,7 @@ Row = dict[str, Any]
 def gamma_profile(likelihood: Likelihood) -> tuple[Array, float, Array, Array]:
     """The best parameters and their loss per move; and at each of `GAMMAS`, the parameters and the deviance."""
     (typical,) = starting_points(likelihood, 1, np.random.default_rng(0))
-    rough, _ = optimise(likelihood.holding(gamma=MYOPIC_BELOW), [typical / 2], prior=PRIOR)
+    rough, _ = optimise(likelihood.holding(gamma=ROUGH_GAMMA), [typical / 2], prior=PRIOR)
     scales = curvature_units(likelihood, rough)
     thetas, losses = np.empty((len(GAMMAS), len(typical))), np.full(len(GAMMAS), np.inf)
     for sweep in (range(len(GAMMAS)), range(len(GAMMAS))[::-1]):
@@ -70,30 +62,6 @@ def design_effect(excess: Array, units: Array, draws: Array) -> float:
     return float(max(1, by_unit / max(centred @ centred, 1e-12)))
 
 
-# %% ../../nbs/llmplan/models/controlled.ipynb #b6cf23c2
-def verdict_of(row: Row) -> str:
-    if row["n"] < MIN_TURNS:
-        return "too few turns"
-    if not row["with_lookahead"]:
-        return "no lookahead"
-    if row["with_lookahead"] < MIN_LOOKAHEAD or row["values_p"] > VALUES_LEVEL:
-        return "undecided"
-    if row["controlled_gamma_low"] > DEEP_ABOVE:
-        return "deep"
-    if row["controlled_gamma_low"] > 0 and row["controlled_gamma"] >= LEAST_USE:
-        return "partly deep"
-    return "myopic" if row["controlled_gamma_high"] < MYOPIC_BELOW else "undecided"
-
-
-def turns_to_settle(row: Row, deviances: Array, values: float, weights: int) -> float:
-    """`values` is the deviance that the `weights` of the evaluation gain; chance alone gains about one each."""
-    against_zero = deviances[0] if row["controlled_gamma"] >= LEAST_USE else 0
-    for_gamma = POWERED / max(against_zero, deviances[GAMMAS >= MYOPIC_BELOW].min(), 1e-6)
-    for_values = chdtri(weights, VALUES_LEVEL) / max(values - weights, 1e-6)
-    growth = max(for_gamma, for_values, MIN_LOOKAHEAD / row["with_lookahead"], 2)
-    return min(float(f"{row['n'] * growth:.1g}"), MOST_TURNS)
-
-
 # %% ../../nbs/llmplan/models/controlled.ipynb #57d7b834
 def _expansion(choices: Choices) -> Row:
     """In the turns with any lookahead: how often the played move has some, and how often any candidate does."""
@@ -107,8 +75,11 @@ def _expansion(choices: Choices) -> Row:
     }
 
 
-def controlled_test(likelihood: Likelihood, units: Array, seed: int = 0) -> Row:
-    """The controlled columns of a verdict. `units` numbers each turn's game, and `seed` is of their resamples."""
+def controlled_fit(likelihood: Likelihood, units: Array, seed: int = 0) -> tuple[Row, Array]:
+    """The controlled columns of a verdict, and the best parameters.
+
+    `units` numbers each turn's game, and `seed` is of their resamples.
+    """
     theta, loss, thetas, deviances = gamma_profile(likelihood)
     best, draws = likelihood.scores(theta)[0], resamples(units, RESAMPLES, seeded("controlled", seed))
     deviances /= [design_effect(likelihood.scores(held)[0] - best, units, draws) for held in thetas]
@@ -122,17 +93,4 @@ def controlled_test(likelihood: Likelihood, units: Array, seed: int = 0) -> Row:
     row |= {"controlled_gamma_low": low, "controlled_gamma_high": high}
     row |= {"controlled_statistic": deviances[0], "controlled_gamma_p": chdtrc(1, deviances[0])}
     row["values_p"] = chdtrc(len(evaluation), values)
-    row["verdict"] = verdict_of(row)
-    undecided = row["verdict"] == "undecided"
-    return row | {
-        "turns_needed": turns_to_settle(row, deviances, values, len(evaluation)) if undecided else np.nan
-    }
-
-
-# %% ../../nbs/llmplan/models/controlled.ipynb #90a7cffc
-def controlled_verdict(turns: Iterable[Turn], basis: str = "patterns", seed: int = 0) -> Row:
-    kept, skipped = usable(turns)
-    if not kept:
-        raise nothing_to_fit(skipped)
-    likelihood = Likelihood("controlled", basis, prepare(kept, "controlled", basis))
-    return controlled_test(likelihood, units_of(kept, FEWEST_TO_RESAMPLE)[1], seed)
+    return row, theta

@@ -46,7 +46,7 @@ def _heuristic(features: Array, coefficients: Coefficients) -> Array:
 
 # %% ../../nbs/llmplan/models/likelihood.ipynb #d7eb75a4
 @kernel(fastmath={"contract"})
-def _backup(h: Array, branches: Array, gamma: float) -> tuple[Array, Array]:
+def backup(h: Array, branches: Array, gamma: float) -> tuple[Array, Array]:
     """Each node's V, and the row of its best reply."""
     value, best = h.copy(), np.zeros(len(h), np.uint64)
     for n in range(len(branches) - 1, -1, -1):
@@ -173,7 +173,7 @@ class Likelihood:
         coefficients = tuple(listed) if len(listed) <= MOST_UNROLLED else np.array(listed)
 
         h = _heuristic(choices.features, coefficients)
-        value, best = _backup(h, choices.branches, gamma)
+        value, best = backup(h, choices.branches, gamma)
         nll, log_p, pulls = _choose(value, bonus, choices.candidates, choices.options, choices.chosen, counts)
         slopes, by_gamma = _slopes(
             choices.features, coefficients, gamma, h, value, best, choices.candidates, pulls

@@ -7,11 +7,12 @@ __all__ = []
 
 # %% ../../nbs/llmplan/models/power.ipynb #d6ea2aed
 from collections.abc import Iterable, Sequence
-from functools import partial
+from itertools import product
 
 import pandas as pd
 
-from llmplan.models.controlled import Row, controlled_verdict
+from llmplan.models.controlled import Row
+from llmplan.models.verdict import verdict_alone
 from llmplan.players.simulated import SimulatedPlayer, simulate_turns
 from odgr_llmplan.parallel import run_jobs
 
@@ -19,35 +20,27 @@ VERDICTS = ("deep", "partly deep", "myopic")  # the firm ones
 
 
 # %% ../../nbs/llmplan/models/power.ipynb #6c382c3f
-def _trials(sizes: Sequence[int], job: tuple[SimulatedPlayer, int]) -> list[Row]:
-    writer, seed = job
-    turns = simulate_turns(writer, max(sizes), seed, text=False)
-    label = {
-        "writer": writer.name,
-        "expands_played": writer.expands_played,
-        "expands_others": writer.expands_others,
-    }
-    return [
-        controlled_verdict(turns[:size], seed=seed) | label | {"turns": size, "seed": seed} for size in sizes
-    ]
+def _trial(job: tuple[SimulatedPlayer, int, int]) -> Row:
+    writer, size, seed = job
+    turns = simulate_turns(writer, size, seed, text=False)
+    return verdict_alone(turns, seed=seed) | {"writer": writer.name, "turns": size, "seed": seed}
 
 
 def power_trials(
     writers: Iterable[SimulatedPlayer], sizes: Sequence[int], seeds: int, n_jobs: int = -1
 ) -> pd.DataFrame:
-    """The controlled test's row for each writer, seed and number of turns played."""
-    jobs = [(writer, seed) for writer in writers for seed in range(seeds)]
-    done = run_jobs(partial(_trials, sizes), jobs, "testing", n_jobs)
-    return pd.DataFrame([row for rows in done for row in rows])
+    """The verdict's row for each writer, number of turns played, and seed."""
+    jobs = list(product(writers, sizes, range(seeds)))
+    return pd.DataFrame(run_jobs(_trial, jobs, "testing", n_jobs))
 
 
 # %% ../../nbs/llmplan/models/power.ipynb #bb99207d
 def verdict_counts(trials: pd.DataFrame) -> pd.DataFrame:
-    """For each writer and size: the mean controlled gamma, and how many seeds got each verdict."""
+    """For each writer and size: the mean t and controlled gamma, and how many seeds got each verdict."""
     marks = {verdict.replace(" ", "_"): trials["verdict"] == verdict for verdict in VERDICTS}
     marks["no_verdict"] = ~trials["verdict"].isin(VERDICTS)
-    groups = trials.assign(**marks).groupby(
-        ["writer", "expands_played", "expands_others", "turns"], sort=False
+    groups = trials.assign(**marks).groupby(["writer", "turns"], sort=False)
+    table = groups.agg(
+        seeds=("seed", "size"), mean_t=("surprise_t", "mean"), mean_gamma=("controlled_gamma", "mean")
     )
-    table = groups.agg(seeds=("seed", "size"), mean_gamma=("controlled_gamma", "mean"))
     return table.join(groups[list(marks)].sum()).reset_index()

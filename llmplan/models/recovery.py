@@ -20,7 +20,6 @@ from llmplan.models.compare import groups_of
 from llmplan.models.controlled import MIN_TURNS
 from llmplan.models.fit import optimise, starting_points
 from llmplan.models.likelihood import Likelihood
-from llmplan.players.simulated import SimulatedPlayer, simulate_turns
 from llmplan.trees.turn import Turn
 from odgr_llmplan.hashes import seeded
 from odgr_llmplan.parallel import run_jobs
@@ -64,36 +63,6 @@ def turns_needed(rates: pd.DataFrame, by: str, level: float = 0.95) -> pd.DataFr
     for name, rows in worst.groupby(by):
         needed[name] = rows["turns"][rows["rate"][::-1].cummin().sort_index() >= level].min()
     return pd.DataFrame({by: list(needed), "turns_needed": pd.array(list(needed.values()), "Int64")})
-
-
-# %% ../../nbs/llmplan/models/recovery.ipynb #b9cbcd24
-def _player_trials(sizes: Sequence[int], job: tuple[SimulatedPlayer, int]) -> list[Row]:
-    player, seed = job
-    played = simulate_turns(player, max(sizes), seed, text=False)
-    rng, rows = seeded("recovery", player.name, seed), []
-    for size in sizes:
-        turns, skipped = usable(played[:size])
-        if not turns:
-            raise nothing_to_fit(skipped)
-        myopic, full = _likelihoods(turns, RIVALS)
-        contest = _contest(myopic, full, RIVALS[player.backup > 0.5], rng)
-        rows.append(
-            {"player": player.name, "evaluation": player.evaluation, "turns": size, "seed": seed} | contest
-        )
-    return rows
-
-
-def recover_players(
-    players: Iterable[SimulatedPlayer],
-    sizes: Sequence[int],
-    seeds: int,
-    n_jobs: int = -1,
-    scheduler: str | None = None,
-) -> pd.DataFrame:
-    """A row for each player, seed and number of turns played."""
-    jobs = [(player, seed) for player in players for seed in range(seeds)]
-    done = run_jobs(partial(_player_trials, sizes), jobs, "recovering", n_jobs, scheduler)
-    return pd.DataFrame([row for rows in done for row in rows])
 
 
 # %% ../../nbs/llmplan/models/recovery.ipynb #8814a4fa

@@ -13,7 +13,7 @@ import numpy as np
 from llmplan.games.base import Game
 from odgr_llmplan.errors import InputError
 
-CONTROLS = ("expanded", "log_size")
+CONTROLS = ("expanded", "log_size", "log_replies", "log_depth", "odd_leaves")  # the shape of a subtree
 RESERVED = ("C", "gamma", "tempo", *CONTROLS)  # the models' own parameters
 
 

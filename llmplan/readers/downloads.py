@@ -45,7 +45,9 @@ def _chess_games() -> Iterator[Source]:
     listing = resources.files("llmplan").joinpath("data/chess_games.csv").read_text(encoding="utf-8")
     for row in csv.DictReader(listing.splitlines()):
         yield Source(
-            f"chess/games/{row['path'].rpartition('/')[2]}.gz", f"{_ARENA}/{row['path']}", row["sha256"]
+            f"chess/{row['folder']}/{row['path'].rpartition('/')[2]}.gz",
+            f"{_ARENA}/{row['path']}",
+            row["sha256"],
         )
 
 

@@ -15,11 +15,12 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from scipy.special import stdtrit
 
 from llmplan.core.style import style
 from llmplan.models.compare import Comparison
 from llmplan.studies.effort import with_terms
-from odgr_llmplan.plotting import GREY, PALETTE, panels, plain
+from odgr_llmplan.plotting import GREY, PALETTE, lettered, panels, plain
 
 MARKERS = "osD^vP*X"
 LABELS = {
@@ -31,7 +32,8 @@ LABELS = {
     "C": "C: the scale of the next mover's patterns",
 }
 SAME_CHOICES = ("full-tree", "discount", "order", "chance")  # `no-tree` chooses among other moves
-LEAST_IN_BIN = 5  # turns
+PAPER = {"color": GREY, "marker": "o", "markerfacecolor": "white", "label": "as in the paper"}
+OURS = {"color": "black", "marker": "o", "label": "with the controls"}
 LEGEND_ROWS = 18
 
 
@@ -49,7 +51,17 @@ def _legend_and_title(figure: Figure, title: str) -> Figure:
     columns = -(-len(names) // LEGEND_ROWS) or 1
     figure.legend(handles, names, loc="outside right center", frameon=False, fontsize=8, ncols=columns)
     figure.suptitle(plain(title), x=0.01, ha="left")
-    return figure
+    return lettered(figure)
+
+
+def regression(ax: Axes, x: pd.Series, y: pd.Series) -> None:
+    """The least-squares line, with its 95% confidence band."""
+    line, grid, freedom = np.polyfit(x, y, 1), np.linspace(x.min(), x.max()), len(x) - 2
+    variance = ((y - np.polyval(line, x)) ** 2).sum() / freedom
+    leverage = 1 / len(x) + (grid - x.mean()) ** 2 / ((x - x.mean()) ** 2).sum()
+    middle, half = np.polyval(line, grid), stdtrit(freedom, 0.975) * np.sqrt(variance * leverage)
+    ax.plot(grid, middle, color=GREY, zorder=1)
+    ax.fill_between(grid, middle - half, middle + half, color=GREY, alpha=0.2, lw=0, zorder=0)
 
 
 def _scatter(ax: Axes, table: pd.DataFrame, x: str, y: str) -> None:
@@ -58,8 +70,7 @@ def _scatter(ax: Axes, table: pd.DataFrame, x: str, y: str) -> None:
         ax.plot(row[x], row[y], linestyle="", **_look(number, row["model"]))
     points = table[[x, y]].dropna()
     if len(points) > 2 and (points.nunique() > 1).all():
-        ends = np.array([points[x].min(), points[x].max()])
-        ax.plot(ends, np.polyval(np.polyfit(points[x], points[y], 1), ends), color=GREY, zorder=1)
+        regression(ax, points[x], points[y])
         ax.set_title(f"r = {points[x].corr(points[y]):.2f}, {len(points)} players", fontsize=10)
     ax.set(xlabel=LABELS.get(x, f"weight of {plain(x)}"), ylabel=LABELS[y])
 
@@ -121,56 +132,28 @@ def forest(
         )
 
 
-# %% ../../nbs/llmplan/studies/figures.ipynb #ec21f7fa
-def _by_measure(ax: Axes, turns: pd.DataFrame, rival: str, name: str, measure: str) -> None:
-    """The held-out NLL of `rival` minus that of `myopic`, by a measure of the tree. Bars treat turns as independent."""
-    for number, (group, rows) in enumerate(turns.groupby("group", sort=False)):
-        excess = (
-            (rows[f"{rival}_nll"] - rows["myopic_nll"]).groupby(rows[measure]).agg(["mean", "sem", "size"])
-        )
-        excess = excess[excess["size"] >= LEAST_IN_BIN]
-        ax.errorbar(
-            excess.index + 0.05 * number, excess["mean"], 1.96 * excess["sem"], lw=1, **_look(number, group)
-        )
-    ax.axhline(0, color=GREY, lw=1)
-    left, right = ax.get_xlim()
-    ax.set_xlim(left - 0.3, right + 0.3)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    ax.set(
-        xlabel=f"{measure} of the tree (with {LEAST_IN_BIN} turns or more)",
-        ylabel=f"{name}:\n{rival} - myopic, NLL",
-    )
-
-
 # %% ../../nbs/llmplan/studies/figures.ipynb #285f4ac6
 def plot_comparison(comparison: Comparison, title: str) -> Figure:
     verdicts, models = comparison.verdicts, comparison.models
-    figure, axes = panels(6, 2, size=(5.8, max(2.6, 0.6 * len(verdicts))))
-    gamma, harm, nll, accuracy, by_depth, by_breadth = axes
+    figure, axes = panels(6, size=(4.0, 1.4 + 0.5 * len(verdicts)), sharey=True)
+    surprise, gamma, harm, nll, accuracy, gain = axes
     names = [
-        f"{textwrap.shorten(plain(row['group']), 40)}\nn = {row['n']}: {row['verdict']}"
+        f"{textwrap.shorten(plain(row['group']), 40)}\nn = {row['n']:,}: {row['verdict']}"
         for row in verdicts.to_dict("records")
     ]
-    paper, controlled = _look(1, "as in the paper"), _look(0, "with the controls")
-    forest(gamma, [(verdicts, "gamma", paper), (verdicts, "controlled_gamma", controlled)], names)
+    forest(surprise, [(verdicts, "surprise_weight", OURS)], names)
+    surprise.set_xlabel("weight of the surprise in the lines")
+    forest(gamma, [(verdicts, "gamma", PAPER), (verdicts, "controlled_gamma", OURS)], names)
     gamma.set(xlim=(-0.05, 1.05), xlabel="gamma (0 is myopic, 1 is minimax)")
-    unnamed = [""] * len(names)
-    forest(
-        harm,
-        [(verdicts, "heldout_depth_harm", paper), (verdicts, "controlled_depth_harm", controlled)],
-        unnamed,
-    )
+    forest(harm, [(verdicts, "heldout_depth_harm", PAPER), (verdicts, "controlled_depth_harm", OURS)], names)
     harm.set_xlabel("depth harm: held-out NLL, full-tree - myopic")
-    for ax, measure, labels in ((nll, "NLL", names), (accuracy, "accuracy", unnamed)):
+    for ax, measure in ((nll, "NLL"), (accuracy, "accuracy")):
         column = f"{measure.lower()}_above_myopic"
         forest(
-            ax, [(models[models["model"] == model], column, style(model)) for model in SAME_CHOICES], labels
+            ax, [(models[models["model"] == model], column, style(model)) for model in SAME_CHOICES], names
         )
-        ax.set_xlabel(f"held-out {measure} minus myopic's, with no controls")
-    _by_measure(by_depth, comparison.turns, "full-tree", "depth harm", "depth")
-    _by_measure(by_breadth, comparison.turns, "no-tree", "candidate gain", "breadth")
-    figure.legend(
-        *by_depth.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False, fontsize=8
-    )
+        ax.set_xlabel(f"held-out {measure} minus myopic's")
+    forest(gain, [(verdicts, "heldout_candidate_gain", style("no-tree"))], names)
+    gain.set_xlabel("candidate gain: held-out NLL, no-tree - myopic")
     figure.suptitle(plain(title), fontsize=11, wrap=True)
-    return figure
+    return lettered(figure)

@@ -47,7 +47,7 @@ def report_comparison(report: Results, comparison: Comparison, label: str, subje
     tables = {
         "verdicts": (
             comparison.verdicts,
-            "Does the lookahead decide the move? `verdict` is the controlled test's, and `paper_verdict` reads the "
+            "Does the lookahead decide the move? `verdict` rests on the weight of the surprise, and `paper_verdict` reads the "
             "paper's comparison. NLL is per move; low and high bound 95% intervals.",
         ),
         "choice_models": (
@@ -62,7 +62,8 @@ def report_comparison(report: Results, comparison: Comparison, label: str, subje
     }
     for name, (table, caption) in tables.items():
         report.table(f"{name}_{label}", table, f"{caption} Data: {subject}. {notes}".strip())
-    title = "\n".join([f"Choice models on {subject}", *comparison.notes])
+    sources = " and ".join(sorted(set(comparison.verdicts["source"])))
+    title = f"Does the lookahead decide the move? Estimates and 95% intervals from {sources} turns"
     report.figure(f"figure3_{label}", plot_comparison(comparison, title), "The paper's choice models.")
 
 
@@ -70,9 +71,7 @@ def report_comparison(report: Results, comparison: Comparison, label: str, subje
 def report_nodes(report: Results, turns: Sequence[Turn], label: str, subject: str) -> None:
     nodes = nodes_by_depth(turns)
     report.table(f"nodes_{label}", nodes, f"Mean nodes at each depth. Data: {subject}.")
-    report.figure(
-        f"figureS1_{label}", plot_nodes(nodes, f"Nodes by depth in {subject}"), "Nodes at each depth."
-    )
+    report.figure(f"figureS1_{label}", plot_nodes(nodes, f"Nodes by depth ({label})"), "Nodes at each depth.")
 
 
 def report_weights(report: Results, turns: Sequence[Turn], label: str, subject: str) -> None:

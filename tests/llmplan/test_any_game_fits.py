@@ -8,7 +8,7 @@ import pytest
 from llmplan import Game, InputError, SimulatedPlayer, fit_model, make_game, simulate_turns, write_turns
 from llmplan.cli.app import main
 from llmplan.models.choices import MODELS, prepare, prepare_all, usable
-from llmplan.models.controlled import controlled_verdict
+from llmplan.models.verdict import verdict_alone
 
 
 class Race(Game):
@@ -47,7 +47,7 @@ def test_a_player_keeps_the_rules_and_every_model_fits(game):
 @pytest.mark.parametrize("truth", ["deep", "myopic"])
 def test_selective_writers_of_connect_four_get_their_verdicts(truth):
     turns = simulate_turns(f"selective-{truth}", 400, game="connect-four")
-    assert controlled_verdict(turns)["verdict"] == truth
+    assert verdict_alone(turns)["verdict"] == truth
 
 
 def test_a_game_of_ones_own_names_the_weights():

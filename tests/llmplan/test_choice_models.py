@@ -18,8 +18,7 @@ from llmplan.models.choices import MODELS, prepare, usable
 from llmplan.models.compare import groups_of
 from llmplan.models.inference import held_out
 from llmplan.models.likelihood import Likelihood
-from llmplan.models.recovery import recover_players, turns_needed
-from llmplan.players.simulated import PLAYERS
+from llmplan.models.recovery import recover_models, turns_needed
 from llmplan.readers.turns import read_trees
 from llmplan.studies.effort import effort_regressions, effort_table
 
@@ -145,7 +144,7 @@ def test_turns_with_text_alone_are_extracted_and_the_result_says_so(deep):
     assert fit_model(written, "myopic", starts=1).nll == pytest.approx(
         fit_model(deep, "myopic", starts=1).nll, abs=0.05
     )
-    assert "toward myopic" in str(compare_models(written, **QUICK))
+    assert "offline extractor" in str(compare_models(written, **QUICK))
 
 
 def test_moves_alone_are_enough_only_for_no_tree(deep):
@@ -188,7 +187,7 @@ def test_turns_needed_counts_only_sizes_that_were_tried():
 
 
 def test_recovery_at_600_turns():
-    assert recover_players([PLAYERS["myopic"], PLAYERS["deep"]], [600], seeds=1, n_jobs=1)["correct"].all()
+    assert recover_models(simulate_turns("discounting", 600, text=False), seeds=1, n_jobs=1)["correct"].all()
 
 
 @given(st.integers(1, 5), st.integers(1, 4), st.floats(0, 1), st.integers(0, 99))

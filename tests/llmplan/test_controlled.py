@@ -1,16 +1,16 @@
-"""The controlled test on writers whose truth is known, on random movers, and on the public turns."""
+"""The controlled model: its gradient, its interval, and its controls for shape."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
-import llmplan
 from llmplan import InputError, SimulatedPlayer, compare_models, simulate_turns
 from llmplan.models.choices import prepare, usable
-from llmplan.models.controlled import GAMMAS, controlled_test, profile_interval
+from llmplan.models.controlled import GAMMAS, controlled_fit, profile_interval
 from llmplan.models.inference import interval, units_of
 from llmplan.models.likelihood import Likelihood
+from llmplan.models.verdict import verdict_row
 from odgr_llmplan.bootstrap import resamples
 
 
@@ -19,7 +19,7 @@ def controlled(turns, basis="patterns"):
 
 
 def judged(turns):
-    return controlled_test(controlled(turns), units_of(usable(turns)[0], 10)[1])
+    return controlled_fit(controlled(turns), units_of(usable(turns)[0], 10)[1])[0]
 
 
 @pytest.fixture(scope="module")
@@ -43,25 +43,15 @@ def test_a_selective_deep_writer_is_seen_where_the_papers_comparison_misses_it(d
     assert row["played_expanded"] > 0.75 > 0.5 > row["expanded_by_chance"]
 
 
-def test_a_selective_myopic_writer_is_called_myopic():
-    assert judged(simulate_turns("selective-myopic", 500))["verdict"] == "myopic"
-
-
-def test_a_random_mover_is_undecided(deep):
-    rng = np.random.default_rng(0)
-    moved = [replace(turn, move=turn.tree.candidates[rng.integers(turn.tree.breadth)].cell) for turn in deep]
-    assert {judged(moved[start : start + 100])["verdict"] for start in range(0, 500, 100)} == {"undecided"}
-
-
-def test_the_public_turns_and_their_fifths_are_undecided(data):
-    turns = llmplan.read_turns(data("fiar/traces.jsonl"))
-    for sample in (turns, *(turns[k::5] for k in range(5))):
-        row = judged(sample)
-        assert row["verdict"] == "undecided" and row["turns_needed"] > row["n"]
-
-
-def test_an_undecided_verdict_says_how_many_turns_would_settle_it(deep):
-    assert "turns like these would settle it" in str(compare_models(deep[:45], starts=1, draws=1))
+def test_trees_that_keep_their_shape_and_lose_their_content_get_no_deep_verdict(deep):
+    kept, likelihood = usable(deep)[0], controlled(deep)
+    choices, features = likelihood.choices, likelihood.choices.features.copy()
+    above = choices.parent + np.repeat(choices.start[:-1], np.diff(choices.start))
+    # Every node gets its candidate's value. The last column is the tempo.
+    for node in np.flatnonzero(choices.parent >= 0):
+        features[node, :-1] = -features[above[node], :-1]
+    emptied = replace(likelihood, choices=choices._replace(features=features))
+    assert "deep" not in verdict_row(kept, emptied, units_of(kept, 10)[1])["verdict"]
 
 
 def test_copies_of_a_turn_within_its_game_add_no_evidence(deep):

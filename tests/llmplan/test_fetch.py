@@ -73,7 +73,7 @@ def test_each_file_is_downloaded_once(server, tmp_path, capsys):
 
 def test_the_listed_chess_games_are_those_of_the_study(data):
     listed = {s.name: s.sha256 for s in datasets.SOURCES if s.name.startswith("chess/")}
-    assert len(listed) == 106
+    assert len(listed) == 138
     for name in list(listed)[::15]:
         assert hashlib.sha256(gzip.decompress(data(name).read_bytes())).hexdigest() == listed[name]
 

@@ -38,6 +38,7 @@ class ChessFeatures(Evaluation):
     bases = ("settled", "static", "material")
     feature_names = ("material", "check", "mate", "mobility", "advance")
     weights = (1.0, 0.3, 30.0, 0.5, 0.5)
+    searched_plies = 2  # a third is slow, and settled captures stand in for it
 
     def columns_of(self, basis: str | None = None) -> tuple[str, ...]:
         return self.feature_names[: 3 if self.basis(basis) == "material" else None]
