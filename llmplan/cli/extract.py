@@ -108,6 +108,7 @@ def extract(
     fresh = iter(written)
     turns = reading.corrected([next(fresh) if turn.trace else turn for turn in turns])
     if out is not None:
+        options.stop_if_setback(failures, "traces", sum(turn.extractor == "judge" for turn in turns), out)
         write_turns(turns, out)
     _report(turns, as_json)
     options.stop_if_unfinished(failures, "traces")

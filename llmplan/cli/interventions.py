@@ -146,6 +146,7 @@ class Report:
             name: pd.concat([getattr(each, name) for each in results])
             for name in ("trials", "rates", "tests")
         } | {"screen": screen}
+        options.spare_finished_trials(tables["trials"], self.out)
         for name, table in tables.items():
             write_atomically(self.out / f"{name}.csv", csv_text(table))
         options.write_figure(plot_rates(tables["rates"], self.label), self.out / "rates.png")

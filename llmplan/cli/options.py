@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/cli/options.ipynb #c802ea5c
+import csv
 import json
 import sys
 from collections import Counter
@@ -206,6 +207,26 @@ def stop_if_unfinished(failures: Sequence[str], what: str) -> None:
             f"{what} left unfinished and unscored: {len(failures)}. The commonest cause: {cause}. "
             "Every reply is recorded, so the command resumes when it is run again"
         )
+
+
+def stop_if_setback(failures: Sequence[str], what: str, finished: int, earlier: Path) -> None:
+    """Stop before writing if a run with `failures` has `finished` less than the `earlier` trials or judged turns."""
+    if not (failures and earlier.is_file()):
+        return
+    with earlier.open(encoding="utf-8", errors="replace", newline="") as file:
+        if earlier.name == "trials.csv":
+            before = sum(not row.get("fault") for row in csv.DictReader(file))
+        else:
+            before = sum('"extractor": "judge"' in line for line in file)
+    if finished < before:
+        print(f"The results of the earlier run in {earlier} are left as they were", file=sys.stderr)
+        stop_if_unfinished(failures, what)
+
+
+def spare_finished_trials(trials: "pd.DataFrame", out: Path) -> None:
+    """A mistyped model or a service that is down must not replace a finished study in `out`."""
+    failures = trials["fault"].dropna().tolist()
+    stop_if_setback(failures, "trials", len(trials) - len(failures), out / "trials.csv")
 
 
 # %% ../../nbs/llmplan/cli/options.ipynb #d6ca2cc7

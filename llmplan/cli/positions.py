@@ -72,6 +72,7 @@ def positions(
         result = play_positions(player, client, boards, game=game or DEFAULT_GAME, seed=seed)
     if sending.dry_run:
         return options.print_estimate(client, as_json)
+    options.spare_finished_trials(result.trials, out)
     if result.turns:
         write_turns(result.turns, out / "turns.jsonl")
         write_atomically(out / "trials.csv", csv_text(result.trials))

@@ -163,6 +163,7 @@ def prune(
             played = interventions.screen_table(None, client, boards[0].rules, screen, seed)
     if sending.dry_run:
         return options.print_estimate(client, as_json)
+    options.spare_finished_trials(trials, out)
     _report(trials, played, out, as_json, client.spent)
     options.print_spent(client)
     options.stop_if_unfinished(trials["fault"].dropna().tolist(), "trials")

@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, TypeGuard
 
 import numpy as np
 import typer
@@ -22,7 +22,6 @@ import typer
 import odgr
 from odgr.cli import reading, runs
 from odgr.domains.base import Domain
-from odgr.inference.on_domain import DomainRecognizer
 from odgr.recordings.cells import label
 from odgr.recordings.roles import Request
 from odgr.recordings.saved import Recording
@@ -31,6 +30,8 @@ from odgr_llmplan.outputs import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from odgr.inference.on_domain import DomainRecognizer
 
 MAX_PANELS, MAX_EXPLAINED = 12, 3  # episodes in a picture
 PICTURES, FILMS = (".png", ".svg", ".pdf"), (".gif", ".mp4")
@@ -60,7 +61,13 @@ def _candidates(
     return wanted, places
 
 
-def _adapt_in_domain(model: DomainRecognizer, goals: str | None, own: Sequence[Hashable] = ()) -> None:
+def _has_domain(model: "odgr.Recognizer") -> "TypeGuard[DomainRecognizer]":
+    from odgr.inference.on_domain import DomainRecognizer  # numba is slow to load, and --help needs none
+
+    return isinstance(model, DomainRecognizer)
+
+
+def _adapt_in_domain(model: "DomainRecognizer", goals: str | None, own: Sequence[Hashable] = ()) -> None:
     """To a task, to goals as they were typed, or else to the file's `own`."""
     texts = _goal_texts(goals)
     if any("=" in text for text in texts):
@@ -84,7 +91,7 @@ def _from_saved(path: Path, goals: str | None) -> "odgr.Recognizer":
         for given, parsed, weight in zip(*saved, strict=True):
             if isinstance(given, Hashable):
                 places[given], priors[given] = parsed, weight
-    if isinstance(model, DomainRecognizer) and not set(_goal_texts(goals)) <= set(places):
+    if _has_domain(model) and not set(_goal_texts(goals)) <= set(places):
         _adapt_in_domain(model, goals)
         return model
     wanted, coordinates = _candidates(goals, places)
@@ -134,12 +141,12 @@ def _episodes(model: "odgr.Recognizer", file: Path | None, request: Request, rea
     """The episodes of a file, if one is named, as the `model` takes them. `read` reads PDDL."""
     if file is None:
         return []
-    if isinstance(model, DomainRecognizer) and reading.is_pddl(file):
+    if _has_domain(model) and reading.is_pddl(file):
         domain, _, trace, goal = read(file)
         if trace is None or domain.recipe() != model.domain.recipe():
             raise InputError(f"{file} needs obs.dat, and the recognizer's domain and initial state")
         return [Recording(file.name, trace, goal)]
-    if isinstance(model, DomainRecognizer):
+    if _has_domain(model):
         return reading.read_aligned(
             file,
             reading.for_domain(request, model.domain),
@@ -217,7 +224,7 @@ def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: 
     from odgr.stats.beliefs import history
 
     if path.suffix.lower() in FILMS:
-        if not isinstance(recognizer, DomainRecognizer):
+        if not _has_domain(recognizer):
             raise InputError(f"a film needs a domain to draw; give {path} the ending .png")
         odgr.animate_belief(recognizer, recordings[0].trace, path)
         runs.note(f"wrote {path}, with episode {recordings[0].episode}")
@@ -396,7 +403,7 @@ def recognize(
         usual = "bayes" if world.has_environment else "inverse-planning"
         model = odgr.make_recognizer(recognizer or usual, world, seed=seed)
     recordings, earlier = (_episodes(model, path, request, read) for path in (file, remember))
-    if domain and isinstance(model, DomainRecognizer):
+    if domain and _has_domain(model):
         _adapt_in_domain(model, goals, () if goals else _true_goals([*recordings, *earlier], file))
     for each in earlier:
         with _naming(remember, each):

@@ -272,3 +272,27 @@ def test_traps_give_the_same_trials_without_text():
 def test_bad_input(call, cause):
     with pytest.raises(llmplan.InputError, match=cause):
         call()
+
+
+def test_a_run_that_fails_leaves_a_finished_study_or_judged_trees(tmp_path):
+    turns = tmp_path / "given.jsonl"
+    llmplan.write_turns(llmplan.simulate_turns("deep", 3, 0), turns)
+    study = ["traps", "--trials", 6, "--screen", 0, "--out", tmp_path / "study", "--model"]
+    trees = [
+        "extract",
+        turns,
+        "--out",
+        tmp_path / "trees.jsonl",
+        "--record",
+        tmp_path / "paid.jsonl",
+        "--judge",
+    ]
+    for command, answer, output in [
+        (study, rash, "study/trials.csv"),
+        (trees, lambda _: '{"lines": []}', "trees.jsonl"),
+    ]:
+        with StandIn(answer) as server:
+            assert run(*command, "m", "--base-url", server.url) == 0
+            finished = (tmp_path / output).read_bytes()
+            assert run(*command, "mistyped", "--base-url", server.url, "--max-requests", 1) == 2
+        assert (tmp_path / output).read_bytes() == finished
