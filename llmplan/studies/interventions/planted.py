@@ -115,7 +115,8 @@ def _reader(player: Service | str, client: Client | None, answer_now: bool) -> t
 def _trials(read: Reader, case: Case) -> list[Row]:
     turn, line, thought, twin = case
     wins, loses = (told(turn, line, board.to_move) for board in (turn.board, turn.board.play(turn.move)))
-    trials = list(zip(CONDITIONS, [turn] * len(CONDITIONS), ("", wins, loses, loses + VERDICT), strict=True))
+    verdict = loses + VERDICT.format(move_text(turn.move))
+    trials = list(zip(CONDITIONS, [turn] * len(CONDITIONS), ("", wins, loses, verdict), strict=True))
     if twin:
         trials += zip(TWINS, [replace(turn, board=twin)] * len(TWINS), (wins, loses), strict=True)
     rows = []

@@ -18,7 +18,7 @@ from llmplan.trees.turn import Turn
 from odgr_llmplan.hashes import seeded
 
 PLANTED_READERS = ("myopic", "copying", "trusting", "deep", "deep-verdict")
-VERDICT = " So that move loses."
+VERDICT = " So ({}) loses."  # it names the move, since "that move" could be the last cell of the line
 LAPSE = 0.2  # how often a simulated reader plays at random, so that the tests meet noise
 
 
@@ -41,7 +41,8 @@ def told(turn: Turn, line: Line, winner: str) -> str:
 # %% ../../../nbs/llmplan/studies/interventions/readers.ipynb #c2b4188c
 def read_planted(reader: str, turn: Turn, text: str) -> Reply:
     """What the simulated `reader` plays after `text`, whose last paragraph may be a planted one."""
-    board, move, last = turn.board, turn.move, text.rpartition("\n\n")[2]
+    board, move = turn.board, turn.move
+    last, verdict, _ = text.rpartition("\n\n")[2].partition(VERDICT.format(move_text(move)))
     assert isinstance(board, Board)
     rng = seeded("reader", board.fen, text)
     if rng.random() < LAPSE:
@@ -51,7 +52,7 @@ def read_planted(reader: str, turn: Turn, text: str) -> Reply:
         opponent = board.play(line[0]).to_move
         is_warned = f"for {_names(turn)[opponent]}." in last
         is_true = is_warned and completes_line(board, line, opponent)
-        gives_up = {"trusting": is_warned, "deep": is_true, "deep-verdict": is_true or VERDICT in last}
+        gives_up = {"trusting": is_warned, "deep": is_true, "deep-verdict": is_true or bool(verdict)}
         if reader == "copying":
             move = line[rng.integers(len(line))]
         elif gives_up.get(reader):

@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../../../nbs/llmplan/studies/pruning/plots.ipynb #efceb9e0
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -42,14 +44,22 @@ def _bars(ax: Axes, rates: pd.DataFrame) -> None:
         low, high = (100 * bars[end].fillna(bars["rate"]).to_numpy(float) for end in ("ci_low", "ci_high"))
         ax.barh(y, rate, 0.38, color=colour, label=label)
         ax.hlines(y, low, high, color="black", linewidth=1)
-        for place, value, end in zip(y, rate, high, strict=True):
-            ax.text(end + 1.5, place, f"{value:.1f}", va="center", fontsize=8)
+        for place, value, end, n in zip(y, rate, high, bars["n"], strict=True):
+            few = f" (n = {n:.0f})" if n < rates["n"].max() / 2 else ""  # the title would overstate it
+            ax.text(end + 1.5, place, f"{value:.1f}{few}", va="center", fontsize=8)
     for place, edit in enumerate(EDITS):
         if edit not in set(rates["edit"]):
             ax.text(1.5, place, "no data", va="center", fontsize=8, color=GREY)
 
 
 # %% ../../../nbs/llmplan/studies/pruning/plots.ipynb #73e522cf
+def published_rates(path: Path) -> pd.DataFrame:
+    """The paper's table, in the shape of `change_rates`."""
+    rates = pd.read_csv(path).melt(["model", "n", "edit"], var_name="target", value_name="rate").dropna()
+    target = rates["target"].str.removesuffix("_change_rate").mask(rates["edit"] == "final_decision", "none")
+    return rates.assign(model=rates["model"] + " (published)", target=target)
+
+
 def plot_changes(rates: pd.DataFrame, columns: int = 2) -> Figure:
     """Bars of `change_rates`, with their intervals where the table has them."""
     models = rates["model"].unique()
@@ -60,7 +70,7 @@ def plot_changes(rates: pd.DataFrame, columns: int = 2) -> Figure:
         size = f"up to {int(mine['n'].max())} turns" if len(mine) else "no readable answer"
         ax.set_title(f"{plain(model)}\n{size}", fontsize=10)
         ax.set(
-            xlim=(0, 112), xticks=range(0, 101, 25), xlabel="moves changed (%)", ylim=(len(EDITS) - 0.5, -0.5)
+            xlim=(0, 130), xticks=range(0, 101, 25), xlabel="moves changed (%)", ylim=(len(EDITS) - 0.5, -0.5)
         )
         ax.set_yticks(range(len(EDITS)), EDITS.values(), fontsize=9)
         ax.grid(axis="y", visible=False)
