@@ -27,7 +27,9 @@ def _skipped_thinking(choice: Json, service: Service) -> bool:
     said = split_choice(choice, service.think_marks)
     fields = choice.get("message") or {}
     is_blank = any(str(fields.get(name)).isspace() for name in ("reasoning_content", "reasoning"))
-    return not said.reasoning and (said.closed or is_blank)
+    # llama.cpp takes an empty block out, and leaves only the line break that followed it.
+    is_taken_out = str(fields.get("content")).startswith("\n")
+    return not said.reasoning and (said.closed or is_blank or is_taken_out)
 
 
 def _in_chat(

@@ -188,6 +188,7 @@ def test_a_thought_is_opened_cut_and_answered_and_its_rerun_has_the_same_prompt(
     [
         {"content": "<think>\n\n</think>\nThe corner. TAG"},
         {"content": "The corner. TAG", "reasoning_content": "\n"},
+        {"content": "\nThe corner. TAG"},
     ],
 )
 def test_an_empty_thought_is_no_reasoning(message, tmp_path, caplog):
