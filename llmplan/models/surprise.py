@@ -187,13 +187,16 @@ def surprises(
         nothing = np.zeros(len(read))
         return Surprises(np.zeros_like(read), nothing, nothing, nothing, known)
 
-    def replies(rows: Array) -> Iterator[_Replies]:
-        return (_replies(boards[row], nodes[row], basis, weights) for row in rows)
+    def replies(row: int) -> _Replies:
+        return _replies(boards[row], nodes[row], basis, weights)
 
     rows = np.flatnonzero(read)
-    habits = _habits(list(replies(rng.permutation(rows)[:HABIT_POSITIONS])))
-    searches = zip(replies(rows), own[rows], strict=True)
-    found = np.array([_search(each, value, habits, basis, weights) for each, value in searches])
+    # Only the sample's replies are held in memory together.
+    sample = {row: replies(row) for row in rng.permutation(rows)[:HABIT_POSITIONS]}
+    habits = _habits(list(sample.values()))
+    found = np.array(
+        [_search(sample.get(row) or replies(row), own[row], habits, basis, weights) for row in rows]
+    )
     gains = _written_gains(choices, h, game.searched_plies)[rows]
     fold_of = draw_folds(np.unique(units[rows], return_inverse=True)[1], rng)
     expected = _cross_fitted(np.hstack([found[:, 1:], known[rows]]), gains, fold_of)
