@@ -187,7 +187,7 @@ def surprises(
         nothing = np.zeros(len(read))
         return Surprises(np.zeros_like(read), nothing, nothing, nothing, known)
 
-    def replies(row: int) -> _Replies:
+    def replies(row: np.intp) -> _Replies:
         return _replies(boards[row], nodes[row], basis, weights)
 
     rows = np.flatnonzero(read)
