@@ -158,7 +158,7 @@ def test_a_file_without_rules_is_four_in_a_row_unless_the_user_says_otherwise(tm
         ("solve 3/3/3 --game tic-tac-toe", "knows only four-in-a-row"),
         ("solve 9/9/9/9 --game chess", "knows only four-in-a-row, not chess"),
         ("traps --game gomoku", "knows only four-in-a-row, not gomoku"),
-        ("plant --game connect-four --dry-run", "knows only four-in-a-row, not connect-four"),
+        ("plant --game chess --dry-run", "only in m,n,k games, not in chess"),
     ],
 )
 def test_a_wrong_game_or_position_gets_one_line(arguments, cause, tmp_path, monkeypatch, capsys):

@@ -95,7 +95,7 @@ def test_the_whole_study(server, tmp_path, monkeypatch, capsys):
     # This server takes a last assistant message for a finished turn, which the probe has to notice.
     assert run("prune", "t.jsonl", *live, "--model", folder, "--continuation", "prefill") == 2
     assert "does not go on from prefilled reasoning" in capsys.readouterr().err
-    assert run("prune", "t.jsonl", *live, "--model", folder, "--chat-template", folder) == 0
+    assert run("prune", "t.jsonl", *live, "--model", folder, "--chat-template", folder, "--screen", 0) == 0
     trials, last = pd.read_csv("pruning/trials.csv"), entries(Path("pruning/replies.jsonl"))[-1]
     assert len(trials) == 12 and trials["outcome"].isin(["unfinished", "no_target"]).sum() <= 1
     assert (

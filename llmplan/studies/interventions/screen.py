@@ -67,6 +67,7 @@ def _last_of_kind(game: Game, kind: str, seed: int, number: int) -> Position | N
     return next((board for board in boards[-3:-1] if task_of(board)[0] == kind), None)
 
 
+@lru_cache(maxsize=8)  # several players may take one screen
 def screen_positions(game: Game, wanted: int, seed: int) -> list[Position]:
     """Up to `wanted` different positions: a win, a block, and so on. A larger screen begins with a smaller one."""
     found: dict[str, dict[Position, None]] = {kind: {} for kind in KINDS}
