@@ -57,8 +57,6 @@ def plant(
         service = asking.service(model)
     elif file:
         raise InputError(f"name the model that goes on from {file}, with --model and --base-url")
-    else:
-        print(interventions.SIMULATED, file=sys.stderr)
     if service and file:
         turns = options.traces_of(inputs.load(file, game=game), editing.player, service.model, seed)
         rules = turns[0].rules.spec
@@ -70,6 +68,7 @@ def plant(
             ]
         else:
             results = [run(name) for name in PLANTED_READERS]
+            print(interventions.SIMULATED, file=sys.stderr)
         played = interventions.screen_table(service, client, rules, screen, seed)
     pairs = results[0].trials["item"].nunique()
     return report.estimate(client, pairs) if sending.dry_run else report.write(results, played, client)
