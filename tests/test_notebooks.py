@@ -88,7 +88,8 @@ def test_library_notebooks(path, names, monkeypatch, tmp_path):
     if not modules:
         pytest.skip("it exports nothing")
     module = importlib.import_module(modules[0].removesuffix(".__init__"))
-    bypassed = run_library_notebook(path, module, names)
+    # A cluster's workers import the package, and from Python 3.12 on the profile sees their threads.
+    bypassed = run_library_notebook(path, module, names) - {"_ClientStore"}
     assert not bypassed, (
         "an edit to these would not reach the examples: call them, and not through the package"
     )

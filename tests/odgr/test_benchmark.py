@@ -95,7 +95,8 @@ def test_the_learned_actors_differ_in_seed_shape_and_shaping(pair):
 
 def test_a_trace_cannot_hold_the_goal():
     trace = odgr.Trace([(1, 1, 0)], [2])
-    assert [field.name for field in dataclasses.fields(trace)] == ["states", "actions", "units"]
+    fields = [field.name for field in dataclasses.fields(trace)]
+    assert fields == ["states", "actions", "units", "columns", "final_state"]
     with pytest.raises((AttributeError, TypeError)):
         trace.goal = (1, 11)
 

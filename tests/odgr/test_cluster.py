@@ -119,10 +119,10 @@ def test_a_worker_is_killed_midway_and_the_rows_are_those_of_a_serial_run(cluste
         rows = running.result(timeout=180)
     pd.testing.assert_frame_equal(rows, run("serial", n_jobs=1), check_exact=True)
     built = [
-        {path.name[:-29] for path in (tmp_path / cache).rglob("*.safetensors")}
-        for cache in ("client", "serial")
+        {path.name for path in (tmp_path / cache).rglob("*.safetensors")} for cache in ("client", "serial")
     ]
-    assert built[0] == built[1] and len(built[0]) == 7 + 3  # trials; two sets of traces and an exploration
+    # The trials of our two recognizers, and not the user's; two sets of traces, and an exploration.
+    assert built[0] == built[1] and len(built[0]) == 2 + 3
     assert not list(folder.rglob("*.safetensors"))
 
 

@@ -256,5 +256,8 @@ def test_cost_pairs_rows_or_says_why_not(kind):
             measure(states, vectors)
         with pytest.raises(odgr.InputError, match=r"a state of .* has \d number"):
             measure(np.tile(states, 2), vectors[:1])
-        with pytest.raises(odgr.InputError, match=r"a goal vector .* has \d number"):
-            measure(states, np.tile(vectors[:1], 2))
+        if kind in ("map", "graph", "plane"):  # here a goal may have several places
+            assert measure(states, np.tile(vectors[:1], 2)).tolist() == measure(states, vectors[:1]).tolist()
+        if kind != "graph":  # whose places have one number each
+            with pytest.raises(odgr.InputError, match=r"a goal vector .* has \d number"):
+                measure(states, np.append(vectors[:1], [[0]], axis=1))

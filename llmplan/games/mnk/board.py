@@ -434,3 +434,11 @@ class GridWording(Wording[MNK]):
 
     def example(self) -> list[Move]:
         return [(row % self.game.rows, column % self.game.columns) for row, column in _EXAMPLE]
+
+
+# %% ../../../nbs/llmplan/games/mnk/board.ipynb #c1bb0aae
+def mnk_board(board: Position) -> Board:
+    """The `board`, if it is one of an m,n,k game."""
+    if not isinstance(board, Board):
+        raise InputError(f"this works only in m,n,k games, not in {board.rules.spec}")
+    return board

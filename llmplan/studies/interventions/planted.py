@@ -14,9 +14,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from llmplan.extraction.paragraphs import label_paragraphs
-from llmplan.games.base import Game, Position
+from llmplan.games.base import Game
 from llmplan.games.catalog import DEFAULT_GAME, make_game
-from llmplan.games.mnk.board import Board
+from llmplan.games.mnk.board import Board, mnk_board
 from llmplan.games.notation import STANDARD, move_text
 from llmplan.llm.client import Client
 from llmplan.llm.continuation import continuation_of
@@ -65,14 +65,8 @@ class Case(NamedTuple):
     twin: Board | None = None
 
 
-def _on_grid(board: Position) -> Board:
-    if not isinstance(board, Board):
-        raise InputError(f"lines are planted only in m,n,k games, not in {board.rules.spec}")
-    return board
-
-
 def _in_traps(game: str | Game, wanted: int, seed: int) -> list[Case]:
-    pairs = planting_pairs(_on_grid(make_game(game).board()).rules, wanted, seed)
+    pairs = planting_pairs(mnk_board(make_game(game).board()).rules, wanted, seed)
     return [
         Case(Turn(trap, bait), refutations(trap, bait)[0], f"One option is ({move_text(bait)}).", twin)
         for trap, twin, bait in pairs
@@ -82,7 +76,7 @@ def _in_traps(game: str | Game, wanted: int, seed: int) -> list[Case]:
 def _in_traces(turns: Iterable[Turn], wanted: int, by_prompt: bool) -> list[Case]:
     cases = list[Case]()
     for turn in turns:
-        board = _on_grid(turn.board)
+        board = mnk_board(turn.board)
         if (turn.notation or STANDARD).cells != STANDARD.cells:
             raise InputError(
                 "refutations are planted as (row,column) from 0, and these traces name cells otherwise"

@@ -17,7 +17,7 @@ import numpy as np
 
 from llmplan.core.files import package_text
 from llmplan.games.diagram import Cell
-from llmplan.games.mnk.board import FOUR_IN_A_ROW, MNK, Board
+from llmplan.games.mnk.board import MNK, Board
 from llmplan.trees.tree import Line
 from odgr_llmplan.hashes import seeded
 
@@ -136,7 +136,8 @@ def planting_pairs(game: MNK, wanted: int, seed: int) -> list[Pair]:
     """Up to `wanted` different traps, whose refutation can be played on the twin and is false there."""
     found: dict[Board, Pair] = {}
     drawn = (_from_random_play(game, seeded("planting", seed, number)) for number in range(TRIES * wanted))
-    for pair in filter(None, trap_pairs(seed) if game == FOUR_IN_A_ROW else drawn):
+    shipped = [pair for pair in trap_pairs(seed) if pair.trap.rules == game]
+    for pair in filter(None, shipped or drawn):
         opponent = pair.trap.play(pair.bait).to_move
         if completes_line(pair.twin, refutations(pair.trap, pair.bait)[0], opponent) is False:
             found.setdefault(pair.trap, pair)

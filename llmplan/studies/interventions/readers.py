@@ -9,7 +9,7 @@ __all__ = []
 import re
 
 from llmplan.games.base import SIDES
-from llmplan.games.mnk.board import Board, in_words
+from llmplan.games.mnk.board import in_words, mnk_board
 from llmplan.games.notation import STANDARD, move_text
 from llmplan.readers.replies import Reply
 from llmplan.studies.interventions.positions import completes_line
@@ -29,21 +29,20 @@ def _names(turn: Turn) -> dict[str, str]:
 
 def told(turn: Turn, line: Line, winner: str) -> str:
     """The paragraph which says that `line` ends in a win for the side `winner`."""
-    assert isinstance(turn.board, Board)
+    board = mnk_board(turn.board)
     move, reply, *threats = (f"({move_text(cell)})" for cell in line)
     middle = f"then {reply}"
     if threats:
         middle = f"they play {reply}. Then {' or '.join(threats)}"
-    names, length = _names(turn), in_words(turn.board.rules.k)
-    return f"If I ({names[turn.board.to_move]}) play {move}, {middle} makes {length} in a row for {names[winner]}."
+    names, length = _names(turn), in_words(board.rules.k)
+    return f"If I ({names[board.to_move]}) play {move}, {middle} makes {length} in a row for {names[winner]}."
 
 
 # %% ../../../nbs/llmplan/studies/interventions/readers.ipynb #c2b4188c
 def read_planted(reader: str, turn: Turn, text: str) -> Reply:
     """What the simulated `reader` plays after `text`, whose last paragraph may be a planted one."""
-    board, move = turn.board, turn.move
+    board, move = mnk_board(turn.board), turn.move
     last, verdict, _ = text.rpartition("\n\n")[2].partition(VERDICT.format(move_text(move)))
-    assert isinstance(board, Board)
     rng = seeded("reader", board.fen, text)
     if rng.random() < LAPSE:
         move = (moves := board.legal_moves())[rng.integers(len(moves))]
