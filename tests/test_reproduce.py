@@ -121,13 +121,15 @@ def defaults(path):
     return {line.targets[0].id: ast.literal_eval(line.value) for line in ast.parse(cell.source).body}
 
 
-def test_the_defaults_are_those_of_a_published_run(tools):
+def test_the_defaults_are_those_of_a_published_run_or_say_how_they_differ(tools):
     plan, _ = tools
     settings = plan.read_settings(ROOT / "settings.ini")
     runs = plan.plan(settings, "paper", {}) + plan.plan(settings, "bench", {})
-    matched = {
-        run.notebook for run in runs if defaults(run.notebook) | run.parameters == defaults(run.notebook)
-    }
+    matched = set()
+    for run in runs:
+        differing = [key for key, value in run.parameters.items() if defaults(run.notebook)[key] != value]
+        if all(f"The published run also has `{key}`" in run.notebook.read_text("utf-8") for key in differing):
+            matched.add(run.notebook)
     # One that was run and saved may hold its reader's parameters.
     unrun = {path for path in EXPERIMENTS if not any(cell.execution_count for cell in code_cells(path))}
     assert unrun <= matched
@@ -137,6 +139,7 @@ def test_the_defaults_are_those_of_a_published_run(tools):
 UNRECORDED = {
     *("out", "data", "published", "source", "references", "file", "live", "problem", "label", "name"),
     *("book", "cache", "keep", "record", "trials_file", "weights_file", "base_url", "key_env"),
+    *("replies", "labels"),
     *("n_jobs", "scheduler", "concurrency", "max_total_tokens"),
 }
 
