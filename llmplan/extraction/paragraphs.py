@@ -7,13 +7,13 @@ __all__ = ["Mention", "Paragraph", "label_paragraphs"]
 
 # %% ../../nbs/llmplan/extraction/paragraphs.ipynb #44ac2afb
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from llmplan.extraction.extract import find_moves, played_move, spans_of
+from llmplan.extraction.extract import find_moves, named_moves, played_move
 from llmplan.extraction.lines import FAR
-from llmplan.extraction.prose import split_paragraphs
+from llmplan.extraction.prose import split_paragraphs, split_sentences
 from llmplan.extraction.readings import Reading
 from llmplan.games.base import Move, Position
 from llmplan.games.notation import Notation, Span, typewritten
@@ -94,6 +94,11 @@ _DECIDES = re.compile(
     r"\b(?:i|we|let's|let me)(?:'ll| will| should)? (?:choose|pick|go with|stick with|decide|settle)|"
     r"\b(?:i|we)(?:'ll| will) (?:play|place)|\b(?:so|thus|therefore),? (?:i|we) (?:should |must )?play"
 )
+SUPPOSES = re.compile(
+    r"\b(?:if|suppose|unless|whether|what about|how about|choose among)\b|^\W*then\b|\?\W*$|"
+    r"\bafter (?:(?:i|we|they|that|white|black)\b|pla[yc]|\S*\d|m \d)"
+)
+LISTED = 3  # so many moves in one sentence are a list, or a line of the board
 DOUBT = 40  # characters after a move that may question or reject it
 _DOUBTS = re.compile(
     r"[*`]*(?:\?| (?:\w+ )?(?:(?:does|is|would|will|can) ?(?:not|n't)|won't|can't|fails|loses|is (?:bad|weak))\b)"
@@ -137,6 +142,22 @@ def _branches(text: str, spans: list[Span], inside: list[list[Reading]]) -> list
 
 
 # %% ../../nbs/llmplan/extraction/paragraphs.ipynb #5bd4acce
+def _favour(
+    text: str, starts: list[int], played: Move, moves: list[tuple[int, int, Move | None]]
+) -> dict[int, bool]:
+    """Of each paragraph that names `played` among the `moves`, whether it does so only in favour."""
+    sentences, begins, named = split_sentences(text), [start for start, *_ in moves], dict[int, bool]()
+    for first, last in sentences:
+        inside = moves[bisect_left(begins, first) : bisect_left(begins, last)]
+        ends = [end for _, end, move in inside if move == played]
+        if ends:
+            doubted = _DOUBTS.match(typewritten(text[ends[-1] : ends[-1] + DOUBT]))
+            weighed = len(inside) >= LISTED or SUPPOSES.search(typewritten(text[first:last]).lower())
+            index = bisect_right(starts, first) - 1
+            named[index] = named.get(index, True) and not (doubted or weighed)
+    return named
+
+
 def _decisions(
     text: str, paragraphs: list[Paragraph], played: Move | None, named: dict[int, bool]
 ) -> list[Paragraph]:
@@ -184,7 +205,5 @@ def label_paragraphs(
     paragraphs = _branches(text, spans, inside)
     if played is None:
         played = next((p.candidates[0] for p in reversed(paragraphs) if len(p.candidates) == 1), None)
-    named = {}
-    for start, end in spans_of(text, board, played, notation) if played else []:
-        named[bisect_right(starts, start) - 1] = not _DOUBTS.match(typewritten(text[end : end + DOUBT]))
+    named = _favour(text, starts, played, list(named_moves(text, board, notation))) if played else {}
     return _decisions(text, paragraphs, played, named)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from llmplan.extraction.extract import named_moves
+from llmplan.extraction.paragraphs import LISTED, SUPPOSES
 from llmplan.extraction.prose import split_sentences
 from llmplan.games.base import SIDES, Move, Position
 from llmplan.trees.turn import Turn
@@ -30,10 +31,6 @@ _RESOLVES = (
     rf"(?:'ll|'m going to| will| shall| should| must| needs? to| ha(?:ve|s) to)(?: \w+ly| just| now)? {_ACT}"
 )
 _CONCLUDES = re.compile(r"^\W*(?:so|thus|therefore|hence|yes|ok(?:ay)?|overall|finally|in conclusion)\b")
-_SUPPOSES = re.compile(
-    r"\b(?:if|suppose|unless|whether|what about|how about|choose among)\b|^\W*then\b|\?\W*$|"
-    r"\bafter (?:(?:i|we|they|that|white|black)\b|pla[yc]|\S*\d|m \d)"
-)
 _JUDGES = re.compile(
     r"\b(?:best|better|good|great|strong\w*|excellent|optimal|promising|solid|correct|ideal|prefer\w*|reasonable|sensible|"
     r"necessary|essential|crucial|critical|urgent|key|important|priority|must|should|needs? to|ha(?:ve|s) to|forced|only|most|"
@@ -43,7 +40,6 @@ _DESCRIBES = re.compile(
     r"\b(?:could|can|might|may|maybe|would|consider\w*|options?|candidates?|try|alternativ\w+|another|"
     r"(?:creat|mak|giv|form|block|extend|connect|complet|threaten|build|attack|defend|develop|control|captur)(?:e?s|ing))\b"
 )
-LISTED = 3  # so many moves in one sentence are a list, or a line of the board
 BARE = 4  # words; so short a sentence holds a move and no more
 
 
@@ -62,7 +58,7 @@ class Sentence:
 
     @property
     def supposes(self) -> bool:
-        return bool(_SUPPOSES.search(self.words))
+        return bool(SUPPOSES.search(self.words))
 
     def decides(self, move: Move, board: Position) -> bool:
         """Whether it commits to `move`: in so many words, as a conclusion, or in the form of the answer."""
