@@ -8,7 +8,9 @@ import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
-from tools.build_site import broken_links
+import llmplan
+import odgr
+from tools.build_site import Page, broken_links, write_reference
 from tools.quoted import EXPERIMENTS, PAGES, RESULTS, ROOT, QuoteError, review, review_file, values
 
 NOTEBOOKS = sorted(path for path in (ROOT / "nbs").rglob("*.ipynb") if ".ipynb_checkpoints" not in path.parts)
@@ -171,3 +173,10 @@ def test_the_site_fails_on_a_broken_link_picture_or_anchor(tmp_path):
     body = "".join(f'<a href="{address}">' for address in good + bad)
     (site / "index.html").write_text(f'<p id="top-line">{body}<img src="lost.png">')
     assert [fault.split()[-1] for fault in broken_links(site)] == [*bad, "lost.png"]
+
+
+def test_the_reference_has_every_public_name_and_no_broken_link(tmp_path):
+    write_reference(tmp_path)
+    assert not broken_links(tmp_path)
+    assert {*odgr.__all__, "Recognizer.infer"} <= Page(tmp_path / "odgr.html").anchors
+    assert {*llmplan.__all__, "Game.legal_moves"} <= Page(tmp_path / "llmplan.html").anchors

@@ -1,6 +1,7 @@
 """Build the manual, the tables and the notebooks into a web site in _site/, with Quarto, and check its links.
 
-Nothing is executed. The sidebars follow the README and the list of experiments, so they need no upkeep.
+pdoc adds the reference of the public names. No notebook is executed.
+The sidebars follow the README, the list of experiments and the order of imports, so they need no upkeep.
 """
 
 import os
@@ -8,23 +9,23 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from html import escape
 from html.parser import HTMLParser
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import nbformat
 import pandas as pd
+import pdoc
 import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
 STAGE, SITE = ROOT / "_runs" / "site", ROOT / "_site"
-# Each package's folders, in the order in which its ideas build on each other.
-READING_ORDER = {
-    "odgr": "core domains agents recognizers benchmark recordings runtime cli compat",
-    "llmplan": "games trees extraction readers models players solver llm studies cli core",
-}
+PACKAGES = ("odgr", "llmplan")
+PUBLIC = ("odgr", "odgr.compat", "llmplan")
 # Read Markdown as a git host does: its anchors, lists without a blank line, and no citations or typography.
 MARKDOWN = "markdown+gfm_auto_identifiers+lists_without_preceding_blankline-citations-smart"
 STYLE = """
@@ -78,21 +79,31 @@ def library_menu(folder: Path, order: list[str]) -> Menu:
     return [*(path.relative_to(STAGE).as_posix() for path in notebooks), *sections]
 
 
+def reading_order(package: str) -> list[str]:
+    """A package's folders, each after those that it imports."""
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["importlinter"][
+        "contracts"
+    ]
+    (layers,) = (contract["layers"] for contract in contracts if contract.get("containers") == [package])
+    return [folder for layer in reversed(layers) for folder in layer.split(" | ")]
+
+
 def settings() -> dict[str, Any]:
     """Quarto's settings: a tab for each kind of page, each with a sidebar of its own."""
     tabs = {"Guide": ("index.md", manual_menu()), "Results": ("figures/index.md", experiments_menu())}
-    for package, order in READING_ORDER.items():
-        menu = library_menu(STAGE / "nbs" / package, order.split())
+    for package in PACKAGES:
+        menu = library_menu(STAGE / "nbs" / package, reading_order(package))
         tabs[f"{package} source"] = menu[0], menu
     sidebars = [
         {"title": title, "contents": menu, "collapse-level": 1 if title.endswith("source") else 2}
         for title, (_, menu) in tabs.items()
     ]
     navbar = {"left": [{"text": title, "href": first} for title, (first, _) in tabs.items()]}
+    navbar["left"].insert(1, {"text": "Reference", "href": "reference/index.html"})
     html = {"from": MARKDOWN, "toc": True, "css": "style.css", "grid": {"body-width": "1050px"}}
     html |= {"code-overflow": "wrap", "tbl-colwidths": False, "html-math-method": "mathml"}
     return {
-        "project": {"type": "website", "resources": ["figures/*/*.html", "figures/*/*.csv"]},
+        "project": {"type": "website", "resources": ["figures/*/*.html", "figures/*/*.csv", "reference/**"]},
         "website": {"title": "odgr-llmplan", "navbar": navbar, "sidebar": sidebars, "page-navigation": True},
         "format": {"html": html},
     }
@@ -135,6 +146,17 @@ def stage_notebook(path: Path) -> None:
     nbformat.write(notebook, path)
 
 
+def write_reference(folder: Path) -> None:
+    """A page for each public module, from the docstrings."""
+    for module in map(import_module, PUBLIC):
+        vars(module).update({name: getattr(module, name) for name in module.__all__})  # they load lazily
+        # pdoc would leave out what a class inherits from our private bases, such as `Recognizer.infer`.
+        for each in pdoc.doc.Module.from_name(module.__name__).classes:
+            each.own_members = [m for m in each.members.values() if m.taken_from[0].startswith(PACKAGES)]
+    pdoc.render.configure(docformat="google", show_source=False)
+    pdoc.pdoc(*PUBLIC, output_directory=folder)
+
+
 def stage() -> None:
     """Copy the pages to where Quarto will work."""
     shutil.rmtree(STAGE, ignore_errors=True)
@@ -150,6 +172,7 @@ def stage() -> None:
     for path in STAGE.rglob("*.ipynb"):
         stage_notebook(path)
     (STAGE / "nbs" / "experiments" / "_metadata.yml").write_text("code-fold: true\n")  # results come first
+    write_reference(STAGE / "reference")
     (STAGE / "style.css").write_text(STYLE)
     (STAGE / "_quarto.yml").write_text(yaml.safe_dump(settings(), sort_keys=False))
 
