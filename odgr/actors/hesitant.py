@@ -47,24 +47,38 @@ def via_point(domain: SimulatedDomain, state: Array, vector: Array, rng: np.rand
 
 
 # %% ../../nbs/odgr/actors/hesitant.ipynb #fc176fda
-class Hesitant(Script):
-    """The hesitant actor of a `domain`."""
+class Driver(Script):
+    """A script that drives the planner of a `domain`, by way of a random via point."""
 
     patience = 3
 
     def __init__(self, domain: Domain) -> None:
         if not (isinstance(domain, SimulatedDomain) and isinstance(domain, Paced)):
-            raise UnsupportedError(
-                f"{domain.name} has no hesitant actor: it has no planner that can go slowly"
-            )
+            name = type(self).__name__.lower()
+            raise UnsupportedError(f"{domain.name} has no {name} actor: it has no planner that can go slowly")
         self._domain = domain
 
     def begin(self, states: Array, vectors: Array, rng: np.random.Generator) -> None:
-        domain, count = self._domain, len(states)
-        shape = (count, unit_width(domain))
+        domain = self._domain
         self._goals = vectors.copy()
         self._aims = np.array([via_point(domain, *ends, rng) for ends in zip(states, vectors, strict=True)])
         self._near = PASSED * domain.cost(states, vectors)
+
+    def drive(self, episodes: Array, states: Array, tempo: Array, rng: np.random.Generator) -> Array:
+        """The planner's actions at `tempo`: toward the via point until it is passed, and then toward the goal."""
+        passed = episodes[self._domain.cost(states, self._aims[episodes]) <= self._near[episodes]]
+        self._aims[passed] = self._goals[passed]
+        return self._domain.plan_slowly(states, self._aims[episodes], tempo, rng)
+
+
+# %% ../../nbs/odgr/actors/hesitant.ipynb #6ac0e593
+class Hesitant(Driver):
+    """The hesitant actor of a `domain`."""
+
+    def begin(self, states: Array, vectors: Array, rng: np.random.Generator) -> None:
+        super().begin(states, vectors, rng)
+        count = len(states)
+        shape = (count, unit_width(self._domain))
         self._tempo = rng.uniform(*TEMPO, count)
         self._pause = np.zeros(count)  # decisions left of it
         self._size = rng.uniform(*WOBBLE_SIZE, shape)
@@ -73,13 +87,11 @@ class Hesitant(Script):
 
     def act(self, episodes: Array, states: Array, rng: np.random.Generator) -> Array:
         domain, tick = self._domain, 1 / self._domain.action_repeat
-        passed = episodes[domain.cost(states, self._aims[episodes]) <= self._near[episodes]]
-        self._aims[passed] = self._goals[passed]
         self._pause -= tick
         stopping = episodes[(self._pause[episodes] <= 0) & (rng.random(len(episodes)) < PAUSE_RATE * tick)]
         self._pause[stopping] = rng.uniform(*PAUSE_LENGTH, len(stopping))
         moving = self._pause[episodes] <= 0
-        actions = domain.plan_slowly(states, self._aims[episodes], moving * self._tempo[episodes], rng)
+        actions = self.drive(episodes, states, moving * self._tempo[episodes], rng)
         if is_discrete(domain):
             return actions
         self._phase += tick * self._frequency

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from odgr.actors.controllers import Keyboard, Waypoint
 from odgr.actors.hesitant import Hesitant
 from odgr.agents.library import get_agent
 from odgr.agents.policy import Policy, check_policy
@@ -29,12 +30,12 @@ from odgr.stats.beliefs import steps_seen
 from odgr_llmplan.errors import InputError, choose
 from odgr_llmplan.hashes import seeded
 
-PANEL = ("independent", "planner", "second", "hesitant")
-ACTORS = ("independent", "planner", "matched", "second", "hesitant")
+PANEL = ("independent", "planner", "second", "hesitant", "waypoint", "keyboard")
+ACTORS = ("independent", "planner", "matched", "second", "hesitant", "waypoint", "keyboard")
 OBSERVABILITY = (0.3, 0.5, 0.7, 1.0)
 TRACE_TYPES = ("consecutive", "non_consecutive")
 TRACES_PER_GOAL = 30
-FEWER_TRACES = {"second": 10, "hesitant": 10}  # frozen ones, for each goal
+FEWER_TRACES = {"second": 10, "hesitant": 10, "waypoint": 10, "keyboard": 10}  # frozen ones, for each goal
 RECORDING_NOISE = 0.02  # at noise 1, in standard deviations of each dimension of the state
 MOST_NOISE = 10
 MOST_FAILURES = 100  # for each episode that arrives, before an actor is given up
@@ -144,7 +145,13 @@ def _maker(domain: Domain, name: str | OwnActor) -> partial[Any]:
         return partial(_own, name)
     if choose("actor", name, ACTORS) in POLICIES:
         return partial(_trained, domain, name)
-    return partial(_planner if name == "planner" else Hesitant, domain)
+    scripts: dict[str, Callable[[Domain], Actor | Script]] = {
+        "planner": _planner,
+        "hesitant": Hesitant,
+        "waypoint": Waypoint,
+        "keyboard": Keyboard,
+    }
+    return partial(scripts[name], domain)
 
 
 def get_actor(domain: Domain, name: str | OwnActor) -> Actor | Script:
@@ -304,13 +311,13 @@ def benchmark_traces(
     Args:
         domain: where the actor moves.
         goal: any valid goal. The traces of the tasks' goals ship; others are drawn now, and cached.
-        actor: "independent", "planner", "matched", "second" or "hesitant"; or a policy, an SB3 model or a
-            function `(states, goal_vectors, rng) -> actions`.
+        actor: "independent", "planner", "matched", "second", "hesitant", "waypoint" or "keyboard";
+            or a policy, an SB3 model or a function `(states, goal_vectors, rng) -> actions`.
         noise: on actions and recorded states, from 0 to 10; the benchmark's is 1.
         seed: 0 selects the frozen traces. Tune on another.
 
     Returns:
-        30 traces that all arrive. The frozen ones of "second" and "hesitant" are 10.
+        30 traces that all arrive. The frozen ones of the last four actors are 10.
 
     Raises:
         InputError: for an invalid goal, actor or level of noise.

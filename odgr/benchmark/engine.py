@@ -195,11 +195,11 @@ def run_benchmark(
         domains: names or domains; None is the benchmark's six.
         recognizers: names or classes; None is all. One is left out where it cannot serve the domain.
         actors: names, policies, SB3 models or functions `(states, goal_vectors, rng) -> actions`. A dictionary
-            names the user's own. None is "independent", "planner", "matched", "second" and "hesitant".
+            names the user's own. None is all the actors that `benchmark_traces` names.
         tasks: names of the domain's goal sets, None for all; or a dictionary of new ones, each a list of
             goals or a mapping from names to goals.
         options: keyword arguments for every recognizer.
-        traces: how many for each goal. The frozen ones of "second" and "hesitant" are no more than 10.
+        traces: how many for each goal. The frozen sets hold 30 or 10, as `benchmark_traces` says.
         noise: on actions and recorded states, from 0 to 10; the benchmark's is 1.
         observe: what a recognizer is shown: "both", "states" or "actions".
         seed: of the recognizers, and so of their agents.

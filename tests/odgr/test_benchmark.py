@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import odgr
-from odgr.actors.traces import ACTORS, POLICIES, draw_traces, get_traces, observed_steps
+from odgr.actors.traces import ACTORS, POLICIES, draw_traces, get_actor, get_traces, observed_steps
+from odgr.agents.rollout import run_episodes
 from odgr.benchmark import trials as jobs
 from odgr.cli.app import main
 from odgr.domains.catalog import definitions
@@ -29,7 +30,7 @@ def test_frozen_traces_ship_and_run_all_the_way_to_their_goal(name, actor, tmp_p
     monkeypatch.setenv("ODGR_CACHE", str(tmp_path))
     domain = odgr.make_domain(name)
     for goal, traces in get_traces(domain, actor).by_goal.items():
-        assert len(traces) == (10 if actor in ("second", "hesitant") else 30)
+        assert len(traces) == (30 if actor in ("independent", "planner", "matched") else 10)
         last = np.array([trace.states[-1] for trace in traces])
         after, _ = domain.step(
             last, np.array([trace.actions[-1] for trace in traces]).astype(domain.action_space.dtype)
@@ -57,6 +58,15 @@ def test_the_hesitant_actor_is_slower_than_the_planner_and_stops_on_its_way(name
         return np.mean(moved < 0.15 * domain.stride)
 
     assert standing(hesitant) > 0.02 + standing(planner)
+
+
+def test_the_waypoint_actor_slows_again_and_again_and_the_keyboard_is_full_on_or_off():
+    maze = odgr.make_domain("obstacle-maze")
+    for trace in odgr.benchmark_traces(maze, (8, 8), "waypoint"):
+        slow = np.hypot(*trace.states[::10, 2:].T) < 1.5  # m/s
+        assert np.count_nonzero(slow[1:] & ~slow[:-1]) >= 4
+    (episode,) = run_episodes(maze, get_actor(maze, "keyboard"), [(8, 8)], np.random.default_rng(0))
+    assert episode.reached and set(np.unique(episode.trace.actions)) == {-1, 0, 1}
 
 
 def test_the_hesitant_actor_takes_both_ways_around_the_obstacle():
