@@ -9,63 +9,39 @@ __all__ = []
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
+from llmplan.trees.turn import Turn, write_turns
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.outputs import check_outputs
-
-if TYPE_CHECKING:
-    from llmplan.trees.turn import Turn
 
 
 # %% ../../nbs/llmplan/cli/extract.ipynb #c24bf739
-def _row(turn: "Turn") -> dict[str, Any]:
-    record = turn.to_record()
-    row = {
-        name: record.get(name) for name in ("key", "model", "simulated", "fen", "move", "extractor", "tree")
-    }
+def _row(turn: Turn) -> dict[str, Any]:
+    record, names = turn.to_record(), ("key", "model", "simulated", "fen", "move", "extractor", "tree")
+    row = {name: record.get(name) for name in names}
     return row | {name: turn.tree and getattr(turn.tree, name) for name in ("size", "depth", "breadth")}
 
 
-def _print(turns: "list[Turn]") -> None:
+def _report(turns: list[Turn], as_json: bool) -> None:
     """One turn's tree, or for several the mean effort of each player."""
-    rows = [_row(turn) for turn in turns if turn.tree is not None]
-    if len(turns) == len(rows) == 1:
-        print(f"{turns[0].tree}\n" + "size {size}, depth {depth}, breadth {breadth}".format(**rows[0]))
-    elif rows:
-        import pandas as pd
-
-        groups = pd.DataFrame(rows).groupby(["model", "simulated", "extractor"])
-        table = groups[["size", "depth", "breadth"]].mean().round(2).assign(turns=groups.size()).reset_index()
-        print(table.drop(columns=[] if table["simulated"].any() else ["simulated"]).to_string(index=False))
-
-
-# %% ../../nbs/llmplan/cli/extract.ipynb #4be8043e
-def _with_text(turns: "list[Turn]", file: Path, corrections: Path | None) -> "list[Turn]":
     written = [turn for turn in turns if turn.trace]
-    if not written:
-        raise InputError(f"{file} holds no reasoning text, so there is nothing to extract")
-    worked = sum(bool(turn.checked or turn.correction) for turn in written)
-    if worked and corrections is None:
-        print(
-            f"{worked:,} checked or corrected trees are made anew; --corrections {file} keeps them",
-            file=sys.stderr,
-        )
-    return written
-
-
-def _report(turns: "list[Turn]", as_json: bool) -> None:
-    written = [turn for turn in turns if turn.trace]
+    rows = [_row(turn) for turn in written]
     if silent := len(turns) - len(written):
         print(f"{silent:,} of {len(turns):,} turns have no text, and are left as they are", file=sys.stderr)
     if as_json:
-        print(json.dumps({"turns": [_row(turn) for turn in written], "without_text": silent}))
-    else:
-        _print(written)
+        print(json.dumps({"turns": rows, "without_text": silent}))
+    elif len(written) == 1 and written[0].tree is not None:
+        print(f"{written[0].tree}\n" + "size {size}, depth {depth}, breadth {breadth}".format(**rows[0]))
+    elif any(turn.tree is not None for turn in written):
+        import pandas as pd
+
+        groups = pd.DataFrame(rows).dropna(subset="size").groupby(["model", "simulated", "extractor"])
+        table = groups[["size", "depth", "breadth"]].mean().round(2).assign(turns=groups.size()).reset_index()
+        print(table.drop(columns=[] if table["simulated"].any() else ["simulated"]).to_string(index=False))
 
 
 # %% ../../nbs/llmplan/cli/extract.ipynb #f270b6cb
@@ -78,10 +54,9 @@ def extract(
     *,
     reading: inputs.ReadingFlags,
     judge: options.JudgeModel = None,
-    asking: options.ReplyFlags,
+    asking: options.ServiceFlags,
     record: options.RecordFile = options.JUDGE_RECORD,
     sending: options.ClientFlags,
-    as_json: options.AsJson = False,
 ) -> None:
     """Extract a search tree from each trace. Turns without text keep the tree that they came with.
 
@@ -89,19 +64,17 @@ def extract(
     """
     from llmplan.extraction.complete import with_trees
     from llmplan.extraction.diagnostics import warn_of_problems
-    from llmplan.trees.turn import write_turns
 
     turns = reading.load(file, fen, move)
-    written = _with_text(turns, file, reading.corrections)
+    if not (written := [turn for turn in turns if turn.trace]):
+        raise InputError(f"{file} holds no reasoning text, so there is nothing to extract")
+    worked = sum(bool(turn.checked or turn.correction) for turn in written)
+    if worked and reading.corrections is None:
+        advice = f"--corrections {file} keeps them"
+        print(f"{worked:,} checked or corrected trees are made anew; {advice}", file=sys.stderr)
     failures: list[str] = []
-    if judge or asking.base_url:
-        if out and not sending.dry_run:  # before any reply is paid for
-            check_outputs(out)
-        written, failures = options.ask_judge(written, asking.service(judge), record, sending, as_json)
-        if sending.dry_run:
-            return
-    elif sending.dry_run:
-        raise InputError(options.NO_JUDGE)
+    if (service := asking.service(judge)) or sending.dry_run:
+        written, failures = options.ask_judge(written, service, record, sending, *filter(None, [out]))
     else:
         written = with_trees(written, again=True)
         warn_of_problems(written)
@@ -110,5 +83,5 @@ def extract(
     if out is not None:
         options.stop_if_setback(failures, "traces", sum(turn.extractor == "judge" for turn in turns), out)
         write_turns(turns, out)
-    _report(turns, as_json)
+    _report(turns, sending.as_json)
     options.stop_if_unfinished(failures, "traces")

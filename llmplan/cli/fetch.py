@@ -22,7 +22,6 @@ def fetch(
     logs: Annotated[
         bool, Option("--logs", help="Also every game log of Chen et al., from the Hugging Face Hub.")
     ] = False,
-    revision: Annotated[str, Option(help="The commit or branch of the logs.")] = "main",
     mirror: Annotated[str, Option(help="Where GitHub's raw files are served.")] = GITHUB,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     trees: Annotated[
@@ -38,7 +37,7 @@ def fetch(
         states[name] = state
         print(f"{state:10} {to / name}", file=stream, flush=True)
     if logs:
-        folder = fetch_logs(to, revision)
+        folder = fetch_logs(to)
         states[folder.name] = "downloaded"
         print(f"downloaded {folder}", file=stream)
     if as_json:

@@ -9,32 +9,26 @@ __all__ = []
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import llmplan
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
+from llmplan.games.catalog import DEFAULT_GAME, one_game
+from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from llmplan.models.compare import Comparison
-    from llmplan.trees.turn import Turn
     from odgr_llmplan.report import Results
 
 SIMULATED_TURNS = 600
+RECOVERY = "Recovery of moves simulated from each fitted model"
 
 
 # %% ../../nbs/llmplan/cli/fit.ipynb #35e90f3d
-def _save(
-    report: "Results",
-    subject: str,
-    turns: "list[Turn]",
-    comparison: "Comparison",
-    rates: "pd.DataFrame | None",
-) -> None:
+def _save(report: "Results", subject: str, turns: list[Turn], comparison: "llmplan.Comparison") -> None:
     from llmplan.studies.effort import effort_regressions, effort_table
     from llmplan.studies.figures import plot_effort
     from llmplan.studies.planning import report_comparison, report_nodes, report_weights
@@ -46,26 +40,8 @@ def _save(
     report_nodes(report, turns, "fit", subject)
     report_weights(report, turns, "fit", subject)
     if len(regressions := effort_regressions(effort)):
-        report.table(
-            "effort_regressions_fit", regressions, f"Least squares of the win rate. Data: {subject}."
-        )
-    if rates is not None:
-        report.table(
-            "recovery_fit", rates, f"Recovery of moves simulated from each fitted model. Trees: {subject}."
-        )
-
-
-# %% ../../nbs/llmplan/cli/fit.ipynb #35db8ce1
-def _print(comparison: "Comparison", rates: "pd.DataFrame | None", as_json: bool) -> None:
-    if as_json:
-        extra = {} if rates is None else {"recovery": options.rows(rates)}
-        print(json.dumps(json.loads(comparison.to_json()) | extra, indent=1))
-        return
-    print(comparison)
-    if rates is not None:
-        print(
-            f"\nRecovery of moves simulated from each fitted model:\n{rates.round(3).to_string(index=False)}"
-        )
+        caption = f"Least squares of the win rate. Data: {subject}."
+        report.table("effort_regressions_fit", regressions, caption)
 
 
 # %% ../../nbs/llmplan/cli/fit.ipynb #11f3bb51
@@ -83,68 +59,19 @@ class FitFlags:
     draws: Annotated[int, Option(min=1, help="Refits for the paper's gamma: its test and interval.")] = 99
     seed: Annotated[int, Option(help="Of the starts, folds and resamples.")] = 0
     jobs: Annotated[int, Option(help="Processes; -1 is one a core.")] = -1
-    scheduler: Annotated[
-        str | None, Option(help="A Dask scheduler's address, in place of the local cores.")
-    ] = None
-
-    def run(self, turns: "list[Turn]", basis: str) -> "tuple[Comparison, pd.DataFrame | None]":
-        """The comparison, and the rates of recovery if they are asked for. `basis` is the game's name for ours."""
-        from llmplan.models.compare import compare_models
-        from llmplan.models.recovery import recover_models, recovery_rates
-
-        how: dict[str, Any] = {"basis": basis, "conventions": self.conventions, "pool": self.pool}
-        where: dict[str, Any] = {"n_jobs": self.jobs, "scheduler": self.scheduler}
-        comparison = compare_models(
-            turns, **how, starts=self.starts, draws=self.draws, seed=self.seed, **where
-        )
-        if not self.recovery:
-            return comparison, None
-        return comparison, recovery_rates(
-            recover_models(turns, seeds=self.recovery, **how, **where), ["group"]
-        )
-
-    def recorded(self) -> dict[str, Any]:
-        """The settings that can change a result."""
-        return {name: value for name, value in vars(self).items() if name not in ("jobs", "scheduler")}
-
-
-# %% ../../nbs/llmplan/cli/fit.ipynb #efe883dd
-File = Annotated[
-    Path | None, Argument(help="Turns: JSON Lines, CSV, a folder of game logs or chess games, or a pickle.")
-]
-Simulated = Annotated[
-    str | None,
-    Option(
-        "--simulated",
-        help="In place of a file: myopic, deep, discounting, selective-myopic or selective-deep.",
-    ),
-]
-
-
-def _turns(file: Path | None, simulate: str | None, reading: inputs.ReadingFlags, seed: int) -> "list[Turn]":
-    from llmplan.games.catalog import DEFAULT_GAME
-    from llmplan.players.simulated import simulate_turns
-
-    if file and simulate is None:
-        return reading.load(file)
-    if file or simulate is None:
-        raise InputError(
-            "name a file of turns, or try a simulated player with --simulated deep (one or the other)"
-        )
-    turns = simulate_turns(simulate, SIMULATED_TURNS, seed, game=reading.game or DEFAULT_GAME)
-    inputs.declare(turns, reading.notation, reading.players)
-    return turns
+    scheduler: Annotated[str | None, Option(help="A Dask scheduler, in place of the local cores.")] = None
 
 
 # %% ../../nbs/llmplan/cli/fit.ipynb #bd5a0a84
 @with_groups
 def fit(
-    file: File = None,
-    simulate: Simulated = None,
+    file: Annotated[Path | None, Argument(help="Turns: JSON Lines, CSV, or a folder of game logs.")] = None,
+    simulated: Annotated[
+        str | None,
+        Option(help="In place of a file: myopic, deep, discounting, selective-myopic or selective-deep."),
+    ] = None,
     *,
-    extract: Annotated[
-        bool, Option("--extract", help="Discard the file's trees, and extract them offline.")
-    ] = False,
+    extract: Annotated[bool, Option("--extract", help="Use offline trees, and not the file's own.")] = False,
     out: Annotated[Path | None, Option(help="Write tables and figures to OUT/llmplan.")] = None,
     fitting: FitFlags,
     reading: inputs.ReadingFlags,
@@ -155,26 +82,39 @@ def fit(
     Example: llmplan fit traces.jsonl --out results
     """
     from llmplan.extraction.complete import with_trees
-    from llmplan.games.catalog import one_game
+    from llmplan.models.recovery import recover_models, recovery_rates
     from llmplan.models.weights import basis_of
 
     if out is not None and out.is_file():
         raise InputError(f"{out} is a file: --out takes a folder")
-    turns = _turns(file, simulate, reading, fitting.seed)
+    if file and simulated is None:
+        turns = reading.load(file)
+    elif simulated and file is None:
+        game = reading.game or DEFAULT_GAME
+        turns = llmplan.simulate_turns(simulated, SIMULATED_TURNS, fitting.seed, game=game)
+    else:
+        raise InputError("name a file of turns, or else try a simulated player with --simulated deep")
     basis = basis_of(one_game((turn.board for turn in turns), "one fit"), fitting.basis)
     # In place, because a reader's list also carries its count of skipped turns.
     turns[:] = reading.corrected(with_trees(turns, again=extract))
-    comparison, rates = fitting.run(turns, basis)
-    _print(comparison, rates, as_json)
+    settings = vars(fitting) | {"basis": basis}
+    where = {"n_jobs": settings.pop("jobs"), "scheduler": settings.pop("scheduler")}
+    how = {name: settings[name] for name in ("basis", "conventions", "pool")} | where
+    effort = {name: settings[name] for name in ("starts", "draws", "seed")}
+    comparison = llmplan.compare_models(turns, **how, **effort)
+    printed, text, rates = json.loads(comparison.to_json()), str(comparison), None
+    if fitting.recovery:
+        rates = recovery_rates(recover_models(turns, seeds=fitting.recovery, **how), ["group"])
+        printed["recovery"] = options.rows(rates)
+        text += f"\n\n{RECOVERY}:\n{rates.round(3).to_string(index=False)}"
+    print(json.dumps(printed, indent=1) if as_json else text)
     if out is not None:
         from odgr_llmplan.report import Results
 
-        report = Results(
-            "llmplan",
-            out,
-            "fit",
-            **fitting.recorded() | {"basis": basis, "extract": extract, "simulate": simulate},
-        )
+        report = Results("llmplan", out, "fit", **settings, extract=extract, simulate=simulated)
         if reading.corrections:
             report.input(reading.corrections)
-        _save(report, report.input(file).name if file else "simulated turns", turns, comparison, rates)
+        subject = report.input(file).name if file else "simulated turns"
+        _save(report, subject, turns, comparison)
+        if rates is not None:
+            report.table("recovery_fit", rates, f"{RECOVERY}. Trees: {subject}.")

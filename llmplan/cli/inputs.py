@@ -9,14 +9,16 @@ __all__ = []
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import llmplan
+from llmplan.core.files import read_text
+from llmplan.games.catalog import DEFAULT_GAME, make_game
+from llmplan.games.notation import STANDARD, Notation
+from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
-
-if TYPE_CHECKING:
-    from llmplan.trees.turn import Turn
 
 File = Annotated[
     Path, Argument(help="Turns (JSON Lines, CSV, a folder of game logs), or with --fen one trace as text.")
@@ -26,46 +28,22 @@ Played = Annotated[str | None, Option(help="The move played in a plain-text trac
 GameOption = Annotated[
     str | None,
     Option(
-        "--game",
         help="four-in-a-row (the default), tic-tac-toe, connect-four, gomoku, chess, mnk:rows=5,columns=5,k=4, "
-        "or your own as FILE.py:CLASS.",
-        show_default=False,
+        "or your own as FILE.py:CLASS."
     ),
 ]
-SolvedGame = Annotated[
-    str | None, Option("--game", help="Only four-in-a-row: the solver knows no other.", show_default=False)
-]
+SolvedGame = Annotated[str | None, Option(help="Only four-in-a-row: the solver knows no other.")]
 SkipBad = Annotated[bool, Option("--skip-bad", help="Name and skip broken records, and go on.")]
 
 
 # %% ../../nbs/llmplan/cli/inputs.ipynb #539eda7c
-def load(
-    file: Path,
-    fen: str | None = None,
-    move: str | None = None,
-    allow_pickle: bool = False,
-    skip_bad: bool = False,
-    encoding: str | None = None,
-    game: str | None = None,
-) -> "list[Turn]":
-    """The turns of `file`. Those that are skipped are counted on stderr."""
-    from llmplan.core.files import read_text
-    from llmplan.games.catalog import DEFAULT_GAME, make_game
-    from llmplan.readers.turns import read_turns
-    from llmplan.trees.turn import Turn
-
-    if fen is not None:
-        board = make_game(game or DEFAULT_GAME).board(fen)
-        return [Turn(board, move, trace=read_text(file, encoding), key=file.stem)]
-    if move is not None:
-        raise InputError("--move goes with --fen, for one trace in a text file")
+def load(file: Path, game: str | None, **options: Any) -> list[Turn]:
+    """As `read_turns`. The turns that are skipped are counted on stderr."""
     try:
-        turns = read_turns(file, allow_pickle=allow_pickle, skip_bad=skip_bad, encoding=encoding, game=game)
+        turns = llmplan.read_turns(file, game=game, **options)
     except InputError as error:
         if file.suffix.lower() in (".txt", ".md") and file.is_file():
-            raise InputError(
-                f"{error}. If this is one trace as plain text, give its board with --fen"
-            ) from None
+            raise InputError(f"{error}. If this is one plain trace, give its board with --fen") from None
         raise
     for reason, count in turns.skipped.items():
         print(f"skipped {count:,}: {reason}", file=sys.stderr)
@@ -73,23 +51,13 @@ def load(
 
 
 # %% ../../nbs/llmplan/cli/inputs.ipynb #6e0a3299
-def declare(turns: "list[Turn]", cells: str | None, players: str | None) -> None:
+def declare(turns: list[Turn], cells: str | None, players: str | None) -> None:
     """Give the turns this notation. A tree that was extracted offline in another is dropped, to be made again."""
-    from llmplan.games.notation import STANDARD, Notation
-
     for index, turn in enumerate(turns if cells or players else ()):
         before = turn.notation or STANDARD
         notation = Notation(cells or before.cells, players or before.players)
         stale = turn.extractor == "offline" and turn.trace and not turn.checked and notation != before
         turns[index] = replace(turn.with_tree(None, None) if stale else turn, notation=notation)
-
-
-def check_solved(game: str | None, who: str) -> None:
-    """Refuse any `game` but the solver's. `who` is named in the message."""
-    from llmplan.games.catalog import DEFAULT_GAME, make_game
-    from llmplan.games.mnk.board import four_in_a_row
-
-    four_in_a_row(make_game(game or DEFAULT_GAME).board(), who)
 
 
 # %% ../../nbs/llmplan/cli/inputs.ipynb #f3d90a51
@@ -101,35 +69,33 @@ class ReadingFlags:
     notation: Annotated[
         str | None,
         Option(
-            "--notation",
             help="How the traces name cells: zero-based (the default), one-based, column-first, from-bottom, several of "
             "these as in one-based-from-bottom, algebraic (a1 at the bottom left) or algebraic-top. "
-            "Recorded moves always count from 0.",
-            show_default=False,
+            "Recorded moves always count from 0."
         ),
     ] = None
     players: Annotated[
         str | None, Option(help="What the traces call the players, the first mover first, as in X,O.")
     ] = None
-    corrections: Annotated[
-        Path | None,
-        Option(help="A file that the viewer saved. Its trees take the place of these turns' own."),
-    ] = None
-    allow_pickle: Annotated[bool, Option("--allow-pickle", help="Read a pickle, which can run any code.")] = (
-        False
-    )
+    corrections: Annotated[Path | None, Option(help="Take the trees of this file from the viewer.")] = None
+    allow_pickle: Annotated[bool, Option("--allow-pickle", help="Read a pickle; it can run code.")] = False
     skip_bad: SkipBad = False
-    encoding: Annotated[
-        str | None, Option(help="Such as cp1251, for text that is not Unicode or Windows-1252.")
-    ] = None
+    encoding: Annotated[str | None, Option(help="Such as cp1251, for text that is not Unicode.")] = None
 
-    def load(self, file: Path, fen: str | None = None, move: str | None = None) -> "list[Turn]":
-        """The turns of `file`, in the declared notation."""
-        turns = load(file, fen, move, self.allow_pickle, self.skip_bad, self.encoding, self.game)
+    def load(self, file: Path, fen: str | None = None, move: str | None = None) -> list[Turn]:
+        """The turns of `file`, in the declared notation. With a `fen` it is one trace, and `move` was played."""
+        if fen is not None:
+            board = make_game(self.game or DEFAULT_GAME).board(fen)
+            turns = [Turn(board, move, trace=read_text(file, self.encoding), key=file.stem)]
+        elif move is not None:
+            raise InputError("--move goes with --fen, for one trace in a text file")
+        else:
+            how = {"allow_pickle": self.allow_pickle, "skip_bad": self.skip_bad, "encoding": self.encoding}
+            turns = load(file, self.game, **how)
         declare(turns, self.notation, self.players)
         return turns
 
-    def corrected(self, turns: "list[Turn]") -> "list[Turn]":
+    def corrected(self, turns: list[Turn]) -> list[Turn]:
         """`turns`, with the trees of `--corrections` if it is given. Those are counted on stderr."""
         if self.corrections is None:
             return turns

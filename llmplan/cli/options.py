@@ -11,52 +11,28 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
-from odgr_llmplan.errors import InputError, choose
+import llmplan
+from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
+from odgr_llmplan.outputs import check_outputs
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.figure import Figure
-
-    from llmplan.llm.client import Client
-    from llmplan.llm.service import Service
-    from llmplan.trees.turn import Turn
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-JudgeModel = Annotated[str | None, Option(help="A model to use as the judge. Default: offline rules.")]
-MaxTokens = Annotated[int | None, Option(help="The most tokens in one reply.")]
-RecordFile = Annotated[Path, Option(help="The record of replies; none in it is asked for again.")]
-JUDGE_RECORD = Path("judge-replies.jsonl")
-NO_JUDGE = "--dry-run estimates a judge's cost: name one with --judge and --base-url"
-
-
-# %% ../../nbs/llmplan/cli/options.ipynb #8ec772b5
-def fields(extra: str | None) -> object:
-    """The value of `--extra`."""
-    try:
-        return None if extra is None else json.loads(extra)
-    except ValueError as error:
-        raise InputError(f"--extra must be a JSON object, such as '{{\"top_p\": 0.9}}' ({error})") from None
-
-
-def service(base_url: str | None, model: str | None, extra: str | None = None, **settings: Any) -> "Service":
-    from llmplan.llm.service import Service
-
-    if not (base_url and model):
-        raise InputError("a live model needs both its name and --base-url; there is no default for either")
-    return Service.checked({"base_url": base_url, "model": model, "extra": fields(extra), **settings}, model)
 
 
 # %% ../../nbs/llmplan/cli/options.ipynb #a2fbac8d
 @dataclass(frozen=True, kw_only=True)
 class ServiceFlags:
-    """Where a model is."""
+    """Where a model is, and how its replies are fetched and read."""
 
     base_url: Annotated[
         str | None, Option(help="The service's address, such as http://127.0.0.1:8000/v1.")
@@ -64,41 +40,42 @@ class ServiceFlags:
     key_env: Annotated[
         str | None, Option(help="The environment variable that holds the key. Default: no key.")
     ] = None
-    max_tokens: MaxTokens = None
+    max_tokens: Annotated[int | None, Option(help="The most tokens in one reply.")] = None
     extra: Annotated[
         str | None, Option(help='More fields for each request: \'{"reasoning_effort": "high"}\'.')
     ] = None
-
-    def given(self) -> dict[str, Any]:
-        """The flags that were given, under the names of a `Service`'s settings. `extra` is still text."""
-        settings = {
-            name: value for name, value in asdict(self).items() if value is not None and value is not False
-        }
-        for name in ("stream", "logprobs"):
-            if settings.pop(f"no_{name}", False):
-                settings[name] = False
-        return settings
-
-    def service(self, model: str | None, **more: Any) -> "Service":
-        return service(model=model, **{"base_url": None, **self.given(), **more})
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReplyFlags(ServiceFlags):
-    """And how its replies are fetched and read."""
-
     think_marks: Annotated[
         tuple[str, str] | None,
-        Option(
-            metavar="OPEN CLOSE", help="The model's thinking marks, if they are not among the known ones."
-        ),
+        Option(metavar="OPEN CLOSE", help="The model's thinking marks, if they are not known."),
     ] = None
     no_stream: Annotated[bool, Option("--no-stream", help="Ask for each reply in one piece.")] = False
     timeout: Annotated[float | None, Option(help="Seconds to wait for one reply. Default: 1800.")] = None
 
+    def given(self) -> dict[str, Any]:
+        """The flags that were given, as a `Service`'s settings."""
+        settings = {name: flag for name, flag in vars(self).items() if flag is not None and flag is not False}
+        for name in ("stream", "logprobs"):
+            if settings.pop(f"no_{name}", False):
+                settings[name] = False
+        if self.extra is not None:
+            try:
+                settings["extra"] = json.loads(self.extra)
+            except ValueError as error:
+                raise InputError(f'--extra must be JSON, such as {{"top_p": 0.9}} ({error})') from None
+        return settings
 
+    def service(self, model: str | None) -> "llmplan.Service | None":
+        """The `model` at this address; None if no model, address or key is named."""
+        if not (model or self.base_url or self.key_env):
+            return None
+        if not (model and self.base_url):
+            raise InputError("a live model needs both its name and --base-url; there is no default")
+        return llmplan.Service.checked(self.given() | {"model": model}, model)
+
+
+# %% ../../nbs/llmplan/cli/options.ipynb #c513f7b8
 @dataclass(frozen=True, kw_only=True)
-class PromptFlags(ReplyFlags):
+class PromptFlags(ServiceFlags):
     """And how it is shown a position, and made to think and to go on."""
 
     board: Annotated[str | None, Option(help="Show the board as fen (the default), grid or lists.")] = None
@@ -128,48 +105,7 @@ class PlayerFlags(PromptFlags):
 
 
 # %% ../../nbs/llmplan/cli/options.ipynb #f2b987e3
-@dataclass(frozen=True, kw_only=True)
-class CapFlags:
-    """What a run may spend."""
-
-    max_requests: Annotated[int | None, Option(help="Stop after sending this many requests.")] = None
-    max_total_tokens: Annotated[int | None, Option(help="Stop before spending more tokens than this.")] = None
-    dry_run: Annotated[bool, Option("--dry-run", help="Send nothing; estimate the requests and tokens.")] = (
-        False
-    )
-    offline: Annotated[bool, Option("--offline", help="Send nothing; replay the record.")] = False
-
-    def client(self, record: Path) -> "Client":
-        from llmplan.llm.client import Client
-
-        settings = asdict(self)
-        settings["offline"] = settings.pop("dry_run") or self.offline
-        return Client(record, **settings)
-
-
-@dataclass(frozen=True, kw_only=True)
-class ClientFlags(CapFlags):
-    """And how hard it presses the service."""
-
-    concurrency: Annotated[int, Option(help="Requests under way at once.")] = 8
-    retries: Annotated[int, Option(help="Further tries after a fault of the service.")] = 6
-
-
-# %% ../../nbs/llmplan/cli/options.ipynb #7a114b9b
-def write_figure(figure: "Figure", path: Path) -> None:
-    from odgr_llmplan.outputs import write_atomically
-    from odgr_llmplan.plotting import figure_bytes
-
-    write_atomically(path, figure_bytes(figure))
-
-
-def rows(table: "pd.DataFrame") -> Any:
-    """A table for JSON, with null for what is missing."""
-    return json.loads(table.to_json(orient="records"))
-
-
-# %% ../../nbs/llmplan/cli/options.ipynb #bcb1865c
-def print_estimate(client: "Client", as_json: bool, **more: object) -> None:
+def _print_estimate(client: "llmplan.Client", as_json: bool, more: dict[str, object]) -> None:
     need = client.estimate | {"replayed": client.spent["replayed"]}
     text = (
         "About {requests:,} requests, {prompt_tokens:,} prompt tokens and {reply_tokens:,} reply tokens, if each reply uses "
@@ -179,31 +115,58 @@ def print_estimate(client: "Client", as_json: bool, **more: object) -> None:
         text += " For the time it takes, first measure the rate: run with --max-requests 20."
     else:
         more["seconds"] = seconds = round(pace * need["requests"])
-        text += (
-            f" At the {pace:.2g} s a reply that the record shows, that takes {timedelta(seconds=seconds)}."
-        )
+        text += f" At the record's {pace:.2g} s a reply, that takes {timedelta(seconds=seconds)}."
     if client._history:
         more["history_tokens"] = client._history
         text += f" Of the prompt tokens, {client._history:,} are answers that are sent back as history; short answers cost less."
     print(json.dumps({"estimate": need, **more}) if as_json else text.format(**need))
 
 
-def print_spent(client: "Client") -> None:
-    if any(client.spent.values()):
+# %% ../../nbs/llmplan/cli/options.ipynb #7a114b9b
+@dataclass(frozen=True, kw_only=True)
+class ClientFlags:
+    """What a run may spend, how hard it presses the service, and how it reports."""
+
+    max_requests: Annotated[int | None, Option(help="Stop after sending this many requests.")] = None
+    max_total_tokens: Annotated[int | None, Option(help="Stop before spending more tokens than this.")] = None
+    dry_run: Annotated[bool, Option("--dry-run", help="Send nothing; estimate the cost.")] = False
+    offline: Annotated[bool, Option("--offline", help="Send nothing; replay the record.")] = False
+    concurrency: Annotated[int, Option(help="Requests under way at once.")] = 8
+    retries: Annotated[int, Option(help="Further tries after a fault of the service.")] = 6
+    as_json: AsJson = False
+
+    def client(self, record: Path, *outputs: Path) -> "llmplan.Client":
+        """A client with these caps, once it is known that the `outputs` may be written."""
+        if not self.dry_run:
+            check_outputs(*outputs)
+        names = ("max_requests", "max_total_tokens", "concurrency", "retries")
+        settings = {name: getattr(self, name) for name in names}
+        return llmplan.Client(record, offline=self.offline or self.dry_run, **settings)
+
+    def settle(self, client: "llmplan.Client", **more: object) -> None:
+        """Say what the run cost. A dry run says what it would, with `more` in its JSON, and ends the command."""
+        if self.dry_run:
+            _print_estimate(client, self.as_json, more)
+            raise Exit
         text = (
             "sent {requests:,} requests ({prompt_tokens:,} + {reply_tokens:,} tokens); replayed {replayed:,}"
         )
         if guessed := client._budget.unreported:
             text += f"; the tokens of {guessed:,} requests were not reported, and are estimates"
-        print(text.format(**client.spent), file=sys.stderr)
+        if any(client.spent.values()):
+            print(text.format(**client.spent), file=sys.stderr)
 
 
+def rows(table: "pd.DataFrame") -> Any:
+    """A table for JSON, with null for what is missing."""
+    return json.loads(table.to_json(orient="records"))
+
+
+# %% ../../nbs/llmplan/cli/options.ipynb #bcb1865c
 def stop_if_unfinished(failures: Sequence[str], what: str) -> None:
-    from llmplan.llm.service import ServiceError
-
     if failures:
         cause = Counter(failures).most_common(1)[0][0]
-        raise ServiceError(
+        raise llmplan.ServiceError(
             f"{what} left unfinished and unscored: {len(failures)}. The commonest cause: {cause}. "
             "Every reply is recorded, so the command resumes when it is run again"
         )
@@ -223,64 +186,19 @@ def stop_if_setback(failures: Sequence[str], what: str, finished: int, earlier: 
         stop_if_unfinished(failures, what)
 
 
-def spare_finished_trials(trials: "pd.DataFrame", out: Path) -> None:
-    """A mistyped model or a service that is down must not replace a finished study in `out`."""
-    failures = trials["fault"].dropna().tolist()
-    stop_if_setback(failures, "trials", len(trials) - len(failures), out / "trials.csv")
-
-
 # %% ../../nbs/llmplan/cli/options.ipynb #d6ca2cc7
+JudgeModel = Annotated[str | None, Option(help="A model at --base-url to use as the judge.")]
+RecordFile = Annotated[Path, Option(help="The record of replies; none in it is asked for again.")]
+JUDGE_RECORD = Path("judge-replies.jsonl")
+
+
 def ask_judge(
-    turns: "Sequence[Turn]", judge: "Service", record: Path, sending: CapFlags, as_json: bool
-) -> "tuple[list[Turn], list[str]]":
-    """As `Judge.trees`. It prints what was spent, or in a dry run what would be."""
-    from llmplan.judge.judge import Judge
-
-    with sending.client(record) as client:
-        judged, failures = Judge(client, judge).trees(turns)
-    if sending.dry_run:
-        print_estimate(client, as_json)
-    else:
-        print_spent(client)
-    return judged, failures
-
-
-# %% ../../nbs/llmplan/cli/options.ipynb #61b748a6
-@dataclass(frozen=True, kw_only=True)
-class ContinuationFlags:
-    """How a model goes on from edited reasoning."""
-
-    player: Annotated[str | None, Option(help="Whose turns to take. Default: those of --model.")] = None
-    other_model: Annotated[
-        bool, Option("--other-model", help="Go on although the turns are another model's.")
-    ] = False
-    answer_now: Annotated[
-        bool, Option("--answer-now", help="Begin the answer, so that the model cannot think again.")
-    ] = False
-
-
-# %% ../../nbs/llmplan/cli/options.ipynb #b2176078
-def traces_of(turns: "Sequence[Turn]", player: str | None, model: str, seed: int) -> "list[Turn]":
-    """Those that can be continued come first, in an order that lets a larger run keep the replies of a smaller one."""
-    from llmplan.studies.pruning.answers import can_continue, is_by
-    from odgr_llmplan.hashes import digest
-
-    names = list(dict.fromkeys(turn.model for turn in turns))
-    if player is not None:
-        mine = [turn for turn in turns if turn.model == choose("player", player, names)]
-        if any(not turn.model_id and not is_by(turn, model) for turn in mine):
-            print(f"{player}'s turns do not name their model; it is taken to be {model}", file=sys.stderr)
-        mine = [replace(turn, model_id=turn.model_id or model) for turn in mine]
-    else:
-        mine = [turn for turn in turns if turn.model == model] or [
-            turn for turn in turns if is_by(turn, model)
-        ]
-        mine = mine or [turn for turn in turns if not turn.simulated]
-    if len({turn.model for turn in mine}) != 1:
-        raise InputError(f"say whose traces to take with --player; the file has {', '.join(names)}")
-    usable = sum(map(can_continue, mine))
-    print(
-        f"{usable} of {mine[0].model}'s {len(mine)} turns have a legal move and full reasoning",
-        file=sys.stderr,
-    )
-    return sorted(mine, key=lambda turn: (not can_continue(turn), digest([seed, turn.trace])))
+    turns: list[Turn], judge: "llmplan.Service | None", record: Path, sending: ClientFlags, *outputs: Path
+) -> tuple[list[Turn], list[str]]:
+    """As `Judge.trees`, with the cost settled. `outputs` are the files that the command will write."""
+    if judge is None:
+        raise InputError("--dry-run estimates a judge's cost: name one with --judge and --base-url")
+    with sending.client(record, *outputs) as client:
+        judged = llmplan.Judge(client, judge).trees(turns)
+    sending.settle(client)
+    return judged

@@ -6,15 +6,16 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/cli/plant.ipynb #bf902b73
-import sys
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+import llmplan
 from llmplan.cli import inputs, interventions, options
 from llmplan.cli.groups import with_groups
+from llmplan.games.catalog import DEFAULT_GAME
 from odgr_llmplan.errors import InputError
 
 
@@ -27,14 +28,9 @@ def plant(
     model: interventions.Model = None,
     out: interventions.Out = Path("planted"),
     *,
-    trials: interventions.Trials = 200,
-    effect: interventions.Effect = 0.2,
-    seed: interventions.Seed = 0,
-    screen: interventions.ScreenSize = 20,
     asking: options.PlayerFlags,
-    editing: options.ContinuationFlags,
-    sending: options.ClientFlags,
-    as_json: options.AsJson = False,
+    editing: interventions.ContinuationFlags,
+    sending: interventions.PairedFlags,
     game: inputs.GameOption = None,
 ) -> None:
     """Plant a line of play in a model's reasoning, and see whether it matters who wins it. For m,n,k games.
@@ -43,32 +39,18 @@ def plant(
 
     Example: llmplan plant --base-url http://127.0.0.1:8000/v1 --model my-model --chat-template chatml --dry-run
     """
-    from llmplan.games.catalog import DEFAULT_GAME
-    from llmplan.studies.interventions.planted import plant_refutations
     from llmplan.studies.interventions.readers import PLANTED_READERS
 
-    by_prompt = bool(model and not (asking.continuation or asking.chat_template))
-    finding = f"heeds who wins a line in its {'prompt' if by_prompt else 'reasoning'}"
-    report = interventions.Report(out, "moves changed", finding, effect, as_json)
-    if not sending.dry_run:
-        report.check()
-    service, turns, rules = None, None, game or DEFAULT_GAME
-    if model or asking.base_url:
-        service = asking.service(model)
+    service, turns, rules = asking.service(model), None, game or DEFAULT_GAME
+    if file and service:
+        turns = interventions.traces_of(inputs.load(file, game), editing.player, service.model, sending.seed)
+        rules = turns[0].rules.spec
     elif file:
         raise InputError(f"name the model that goes on from {file}, with --model and --base-url")
-    if service and file:
-        turns = options.traces_of(inputs.load(file, game=game), editing.player, service.model, seed)
-        rules = turns[0].rules.spec
-    with sending.client(out / "replies.jsonl") as client:
-        run = partial(plant_refutations, game=rules, trials=trials, seed=seed)
-        if service:
-            results = [
-                run(service, client, turns, other_model=editing.other_model, answer_now=editing.answer_now)
-            ]
-        else:
-            results = [run(name) for name in PLANTED_READERS]
-            print(interventions.SIMULATED, file=sys.stderr)
-        played = interventions.screen_table(service, client, rules, screen, seed)
-    pairs = results[0].trials["item"].nunique()
-    return report.estimate(client, pairs) if sending.dry_run else report.write(results, played, client)
+    how = {"other_model": editing.other_model, "answer_now": editing.answer_now}
+    play = partial(llmplan.plant_refutations, turns=turns, game=rules, **how)
+    by_prompt = service and not (asking.continuation or asking.chat_template)
+    finding = f"heeds who wins a line in its {'prompt' if by_prompt else 'reasoning'}"
+    sending.run(
+        interventions.Experiment(play, PLANTED_READERS, rules, "moves changed", finding), service, out
+    )

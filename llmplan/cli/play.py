@@ -16,24 +16,21 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import llmplan
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
+from llmplan.core.files import read_text
+from llmplan.games.catalog import known_game, make_game
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.outputs import check_outputs, write_atomically
+from odgr_llmplan.outputs import write_atomically
+from odgr_llmplan.text import csv_text
 
 if TYPE_CHECKING:
-    from llmplan.llm.service import Service
-    from llmplan.tournament.round_robin import Plan, Tournament
+    from llmplan.tournament.round_robin import Plan
 
 
 # %% ../../nbs/llmplan/cli/play.ipynb #7c03fdcb
-def _given(**values: Any) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if value is not None}
-
-
 def _read(file: Path | None) -> dict[str, Any]:
-    from llmplan.core.files import read_text
-
     text = read_text(file) if file else ""
     try:
         return tomllib.loads(text)
@@ -62,17 +59,13 @@ def _key_env(settings: dict[str, Any], plan: "Plan", flags: dict[str, Any], wher
         if name is not None and addresses == {address}:
             return name
     if "base_url" in flags and "base_url" not in settings and "key_env" in plan.defaults | settings:
-        print(
-            f"{where} gets no key: the file's is not for --base-url. Name one with --key-env", file=sys.stderr
-        )
+        print(f"{where} gets no key: the file's is not for --base-url. Give --key-env", file=sys.stderr)
     return None
 
 
 def _player(
     settings: dict[str, Any], name: str, plan: "Plan", flags: dict[str, Any], where: str
-) -> "Service | str":
-    from llmplan.llm.service import Service
-
+) -> "llmplan.Service | str":
     if "simulated" in settings:
         if len(settings) > 1:
             raise InputError(f"{where}: a simulated player takes no other setting")
@@ -80,29 +73,28 @@ def _player(
     merged = {"model": name} | plan.defaults | flags | settings
     if "base_url" not in merged:
         raise InputError(f"{where} needs a base_url (--base-url); there is no default")
-    return Service.checked(merged | {"key_env": _key_env(settings, plan, flags, where)}, where)
+    return llmplan.Service.checked(merged | {"key_env": _key_env(settings, plan, flags, where)}, where)
 
 
 # %% ../../nbs/llmplan/cli/play.ipynb #3a228e71
 def _players(
     plan: "Plan", file: Path | None, models: list[str], simulated: list[str], flags: dict[str, Any]
-) -> "dict[str, Service | str]":
+) -> "dict[str, llmplan.Service | str]":
     listed = [(name, settings, f"{file}: player {name}") for name, settings in plan.players.items()]
     listed += [(name, {"model": name}, name) for name in models]
     listed += [(name, {"simulated": name}, name) for name in simulated]
-    players: dict[str, Service | str] = {}
+    players: dict[str, llmplan.Service | str] = {}
     for name, settings, where in listed:
         copies = (name if n == 1 else f"{name} {n}" for n in range(1, len(listed) + 1))  # for self-play
-        players[next(copy for copy in copies if copy not in players)] = _player(
-            settings, name, plan, flags, where
-        )
+        free = next(copy for copy in copies if copy not in players)
+        players[free] = _player(settings, name, plan, flags, where)
     if len(players) < 2:
         raise InputError("name two players or more, with --model, --simulated or a TOML file")
     return players
 
 
 # %% ../../nbs/llmplan/cli/play.ipynb #e355d399
-def _is_setback(result: "Tournament", earlier: Path) -> bool:
+def _is_setback(result: "llmplan.Tournament", earlier: Path) -> bool:
     if not earlier.exists() or result.games["fault"].isna().all():
         return False
     rows = list(csv.DictReader(earlier.read_text("utf-8", errors="replace").splitlines()))
@@ -112,21 +104,15 @@ def _is_setback(result: "Tournament", earlier: Path) -> bool:
     return adds_nothing or not now >= before
 
 
-def _report(result: "Tournament", out: Path, as_json: bool, spent: dict[str, int]) -> None:
-    from llmplan.tournament.ratings import rate_players
-    from llmplan.trees.turn import write_turns
-    from odgr_llmplan.text import csv_text
-
-    ratings = rate_players(result.games).round(3)
+def _report(result: "llmplan.Tournament", out: Path, as_json: bool, spent: dict[str, int]) -> None:
+    ratings = llmplan.rate_players(result.games).round(3)
     if _is_setback(result, out / "games.csv"):
         print(f"The results of the earlier run in {out} are left as they were", file=sys.stderr)
     else:
-        write_turns(result.turns, out / "turns.jsonl")
+        llmplan.write_turns(result.turns, out / "turns.jsonl")
         write_atomically(out / "games.csv", csv_text(result.games))
         write_atomically(out / "ratings.csv", csv_text(ratings))
-        print(
-            f"{len(result.turns):,} turns are in {out / 'turns.jsonl'}", file=sys.stderr if as_json else None
-        )
+        print(f"{len(result.turns):,} turns are in {out}", file=sys.stderr if as_json else None)
     if as_json:
         tables = {"ratings": options.rows(ratings), "games": options.rows(result.games)}
         print(json.dumps(tables | {"spent": spent}))
@@ -134,9 +120,7 @@ def _report(result: "Tournament", out: Path, as_json: bool, spent: dict[str, int
     whole = dict.fromkeys(["rating", "rating_low", "rating_high"], "{:.0f}".format)
     print(ratings.to_string(index=False, na_rep="-", formatters=whole))
     if withheld := sorted({turn.model for turn in result.turns if turn.summary}):
-        print(
-            f"The reasoning of {', '.join(withheld)} is withheld: it is marked as a summary, and not fitted"
-        )
+        print(f"The reasoning of {', '.join(withheld)} is withheld, so it is marked as a summary")
 
 
 # %% ../../nbs/llmplan/cli/play.ipynb #5b1ab6c0
@@ -148,21 +132,14 @@ def play(
         list[str] | None, typer.Option(help="A simulated player, such as myopic or deep. Repeat for more.")
     ] = None,
     *,
-    out: Annotated[Path, typer.Option(help="The folder for replies, turns, games and ratings.")] = Path(
-        "tournament"
-    ),
+    out: Annotated[Path, typer.Option(help="The folder for replies and results.")] = Path("tournament"),
     game: inputs.GameOption = None,
     games: Annotated[int | None, typer.Option(help="Games a pair. Default: 4.")] = None,
-    attempts: Annotated[
-        int | None, typer.Option(help="Tries at a move before a forfeit. Default: 3.")
-    ] = None,
-    max_moves: Annotated[
-        int | None, typer.Option(help="Moves after which a game is drawn. Default: 400.")
-    ] = None,
+    attempts: Annotated[int | None, typer.Option(help="Tries at each move. Default: 3.")] = None,
+    max_moves: Annotated[int | None, typer.Option(help="Moves until a draw. Default: 400.")] = None,
     seed: Annotated[int | None, typer.Option(help="Another seed plays new games. Default: 0.")] = None,
     asking: options.PlayerFlags,
     sending: options.ClientFlags,
-    as_json: options.AsJson = False,
 ) -> None:
     """Play a round robin among LLMs and simulated players. Run it again to resume.
 
@@ -170,20 +147,16 @@ def play(
 
     Example: llmplan play --base-url http://127.0.0.1:8000/v1 --model my-model --simulated myopic
     """
-    from llmplan.games.catalog import known_game, make_game
-    from llmplan.tournament.round_robin import Plan, play_tournament
+    from llmplan.tournament.round_robin import Plan
 
     numbers = {"games": games, "attempts": attempts, "seed": seed, "max_moves": max_moves}
-    plan = Plan.checked(_read(file) | _given(**numbers), str(file or "play"))
-    flags = _given(**asking.given() | {"extra": options.fields(asking.extra)})
-    players = _players(plan, file, model or [], simulated or [], flags)
+    given = {name: number for name, number in numbers.items() if number is not None}
+    plan = Plan.checked(_read(file) | given, str(file or "play"))
+    players = _players(plan, file, model or [], simulated or [], asking.given())
     rules = make_game(game) if game else known_game(plan.game)
-    if not sending.dry_run:  # before any reply is paid for
-        check_outputs(*(out / name for name in ("turns.jsonl", "games.csv", "ratings.csv")))
-    with sending.client(out / "replies.jsonl") as client:
-        result = play_tournament(players, client, game=rules, **plan.model_dump(include=set(numbers)))
-    if sending.dry_run:
-        return options.print_estimate(client, as_json)
-    _report(result, out, as_json, client.spent)
-    options.print_spent(client)
+    outputs = [out / name for name in ("turns.jsonl", "games.csv", "ratings.csv")]
+    with sending.client(out / "replies.jsonl", *outputs) as client:
+        result = llmplan.play_tournament(players, client, game=rules, **plan.model_dump(include=set(numbers)))
+    sending.settle(client)
+    _report(result, out, sending.as_json, client.spent)
     options.stop_if_unfinished(result.games["fault"].dropna().tolist(), "games")

@@ -8,26 +8,23 @@ __all__ = []
 # %% ../../nbs/llmplan/cli/positions.ipynb #9f2c2166
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import llmplan
 from llmplan.cli import inputs, interventions, options
 from llmplan.cli.groups import with_groups
+from llmplan.core.files import read_text
+from llmplan.games.base import Position
+from llmplan.games.catalog import DEFAULT_GAME, make_game
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.outputs import check_outputs, write_atomically
-
-if TYPE_CHECKING:
-    from llmplan.games.base import Position
 
 
 # %% ../../nbs/llmplan/cli/positions.ipynb #56bee1c1
-def _boards(file: Path, game: str | None) -> "list[Position]":
-    from llmplan.core.files import read_text
-    from llmplan.games.catalog import DEFAULT_GAME, make_game
-
+def _boards(file: Path, game: str | None) -> list[Position]:
     if file.suffix.lower() != ".txt":
-        return [turn.board for turn in inputs.load(file, game=game)]
+        return [turn.board for turn in inputs.load(file, game)]
     rules, boards = make_game(game or DEFAULT_GAME), []
     for number, line in enumerate(read_text(file).splitlines(), 1):
         try:
@@ -43,44 +40,29 @@ def positions(
     file: Annotated[
         Path | None, typer.Argument(help="A .txt file with a position a line, or turns. Default: the screen.")
     ] = None,
-    model: Annotated[
-        str | None, typer.Option(help="The model at --base-url. Default: a simulated player.")
-    ] = None,
-    out: Annotated[Path, typer.Option(help="The folder for replies, turns and tables.")] = Path("positions"),
+    model: interventions.Model = None,
+    out: interventions.Out = Path("positions"),
     *,
     screen: interventions.ScreenSize = 40,
     seed: interventions.Seed = 0,
     asking: options.PlayerFlags,
     sending: options.ClientFlags,
-    as_json: options.AsJson = False,
     game: inputs.GameOption = None,
 ) -> None:
     """Play one move in each position, and score the wins and blocks against chance. Run it again to resume.
 
     Example: llmplan positions --game tic-tac-toe --base-url http://127.0.0.1:8000/v1 --model my-model --board lists
     """
-    from llmplan.games.catalog import DEFAULT_GAME
-    from llmplan.studies.interventions.screen import play_positions
-    from llmplan.trees.turn import write_turns
-    from odgr_llmplan.text import csv_text
-
-    player = asking.service(model) if model or asking.base_url else "deep"
+    player = asking.service(model) or "deep"
     boards = list(dict.fromkeys(_boards(file, game))) if file else screen
-    if not sending.dry_run:  # before any reply is paid for
-        check_outputs(*(out / name for name in ("turns.jsonl", "trials.csv", "screen.csv")))
-    with sending.client(out / "replies.jsonl") as client:
-        result = play_positions(player, client, boards, game=game or DEFAULT_GAME, seed=seed)
-    if sending.dry_run:
-        return options.print_estimate(client, as_json)
-    options.spare_finished_trials(result.trials, out)
-    if result.turns:
-        write_turns(result.turns, out / "turns.jsonl")
-        write_atomically(out / "trials.csv", csv_text(result.trials))
-        write_atomically(out / "screen.csv", csv_text(result.rates))
-    if as_json:
+    outputs = [out / name for name in ("turns.jsonl", "trials.csv", "screen.csv")]
+    with sending.client(out / "replies.jsonl", *outputs) as client:
+        result = llmplan.play_positions(player, client, boards, game=game or DEFAULT_GAME, seed=seed)
+    sending.settle(client)
+    failures = interventions.save(out, {"trials": result.trials, "screen": result.rates}, result.turns)
+    if sending.as_json:
         print(json.dumps({"screen": options.rows(result.rates), "spent": client.spent}))
     else:
         interventions.print_screen(result.rates)
         print(f"{len(result.turns):,} turns are in {out}")
-    options.print_spent(client)
-    options.stop_if_unfinished(result.trials["fault"].dropna().tolist(), "positions")
+    options.stop_if_unfinished(failures, "positions")

@@ -8,37 +8,34 @@ __all__ = []
 # %% ../../nbs/llmplan/cli/prune.ipynb #3c9b49d1
 import json
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import llmplan
 from llmplan.cli import inputs, interventions, options
 from llmplan.cli.groups import with_groups
+from llmplan.games.base import Position
+from llmplan.games.catalog import DEFAULT_GAME
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.outputs import check_outputs, write_atomically
+from odgr_llmplan.outputs import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
-
-    from llmplan.games.base import Position
-    from llmplan.judge.judge import Judge
-    from llmplan.llm.client import Client
 
 PAPER_TURNS = 241
 
 
 # %% ../../nbs/llmplan/cli/prune.ipynb #d7c485ec
-def _boards(file: Path | None, limit: int, seed: int, game: str | None) -> "list[Position]":
+def _boards(file: Path | None, limit: int, seed: int, game: str | None) -> list[Position]:
     """The positions for simulated readers."""
-    from llmplan.games.catalog import DEFAULT_GAME
     from llmplan.studies.pruning.simulated_readers import simulated_boards
 
     print(interventions.SIMULATED, file=sys.stderr)
     if file is None:
         return simulated_boards(limit, seed, game or DEFAULT_GAME)
-    boards = [turn.board for turn in inputs.load(file, game=game) if not turn.board.is_over]
+    boards = [turn.board for turn in inputs.load(file, game) if not turn.board.is_over]
     if not boards:
         raise InputError(f"{file} holds no position with a move left to make")
     return boards[:limit]
@@ -47,20 +44,20 @@ def _boards(file: Path | None, limit: int, seed: int, game: str | None) -> "list
 # %% ../../nbs/llmplan/cli/prune.ipynb #5a0dfa24
 def _report(
     trials: "pd.DataFrame", screen: "pd.DataFrame", out: Path, as_json: bool, spent: dict[str, int]
-) -> None:
+) -> list[str]:
+    """Save and print the study. The result is the fault of each unfinished trial."""
     from llmplan.studies.pruning.answers import READINGS
     from llmplan.studies.pruning.changes import APART, LEAKS, change_rates, paired_tests
     from llmplan.studies.pruning.plots import plot_changes
-    from odgr_llmplan.text import csv_text
+    from odgr_llmplan.plotting import figure_bytes
 
     rates, tests = change_rates(trials).round(4), paired_tests(trials)
     tables = {"rates": rates, "tests": tests, "screen": screen}
-    for name, table in (tables | {"trials": trials}).items():
-        write_atomically(out / f"{name}.csv", csv_text(table))
-    options.write_figure(plot_changes(rates, columns=3), out / "pruning.png")
+    failures = interventions.save(out, tables | {"trials": trials})
+    write_atomically(out / "pruning.png", figure_bytes(plot_changes(rates, columns=3)))
     if as_json:
         print(json.dumps({name: options.rows(table) for name, table in tables.items()} | {"spent": spent}))
-        return
+        return failures
     shown = ["edit", "target", "n", "rate", "ci_low", "ci_high"]
     shown += [column for column in [*READINGS, *APART, *LEAKS] if column in rates and rates[column].any()]
     interventions.print_screen(screen)
@@ -69,101 +66,51 @@ def _report(
     if "n_read" in tests:
         interventions.print_tests(tests)
     print(f"The trials, rates, paired tests and figure are in {out}")
-
-
-# %% ../../nbs/llmplan/cli/prune.ipynb #ba272ff0
-@dataclass(frozen=True, kw_only=True)
-class AnswerFlags(options.PromptFlags):
-    """The reasoning is given, so the limit is on the answer alone."""
-
-    max_tokens: Annotated[
-        int | None, typer.Option(help="The most tokens after the reasoning. Default: 1024.")
-    ] = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class JudgeFlags:
-    """Who labels the paragraphs."""
-
-    judge: options.JudgeModel = None
-    judge_url: Annotated[str | None, typer.Option(help="The judge's address. Default: --base-url.")] = None
-    judge_key_env: Annotated[str | None, typer.Option(help="The variable with the key for --judge-url.")] = (
-        None
-    )
-    judge_max_tokens: options.MaxTokens = None
-
-    def labeller(self, client: "Client", asking: AnswerFlags) -> "Judge | None":
-        from llmplan.judge.judge import Judge
-
-        if not (self.judge or self.judge_url):
-            return None
-        service = options.service(
-            self.judge_url or asking.base_url,
-            self.judge,
-            key_env=self.judge_key_env if self.judge_url else self.judge_key_env or asking.key_env,
-            max_tokens=self.judge_max_tokens,
-            timeout=asking.timeout,
-            stream=not asking.no_stream,
-        )
-        return Judge(client, service)
+    return failures
 
 
 # %% ../../nbs/llmplan/cli/prune.ipynb #e670199a
-Limit = Annotated[
-    int | None,
-    typer.Option("--limit", min=1, help="At most this many turns. Default: all, or 241 simulated."),
-]
-
-
 @with_groups
 def prune(
     file: Annotated[Path | None, typer.Argument(help="Turns with reasoning, such as a tournament's.")] = None,
-    model: Annotated[
-        str | None, typer.Option(help="The model that goes on. Default: simulated readers.")
-    ] = None,
+    model: interventions.Model = None,
     *,
-    out: Annotated[Path, typer.Option(help="The folder for replies, tables and the figure.")] = Path(
-        "pruning"
-    ),
-    turns: Limit = None,
+    out: interventions.Out = Path("pruning"),
+    limit: Annotated[int | None, typer.Option(min=1, help="Turns. Default: all, or 241 simulated.")] = None,
     seed: Annotated[int, typer.Option(help="For the choice of turns, and the random control.")] = 0,
     game: inputs.GameOption = None,
     screen: interventions.ScreenSize = 20,
-    asking: AnswerFlags,
-    editing: options.ContinuationFlags,
-    judging: JudgeFlags,
+    asking: options.PromptFlags,
+    editing: interventions.ContinuationFlags,
+    judge: options.JudgeModel = None,
     sending: options.ClientFlags,
-    as_json: options.AsJson = False,
 ) -> None:
     """Remove parts of the reasoning, and see whether the move changes. Run it again to resume.
 
+    --max-tokens (1,024) limits what follows the reasoning. Without --judge, offline rules label the paragraphs.
+
     Example: llmplan prune tournament --base-url http://127.0.0.1:8000/v1 --model my-model --chat-template chatml
     """
-    from llmplan.studies.pruning.run import prune_turns
     from llmplan.studies.pruning.simulated_readers import prune_simulated
 
-    names_a_model = any([model, asking.base_url, asking.key_env, judging.judge, judging.judge_url])
-    if not sending.dry_run:  # before any reply is paid for
-        check_outputs(
-            *(out / name for name in ("trials.csv", "rates.csv", "tests.csv", "screen.csv", "pruning.png"))
-        )
-    with sending.client(out / "replies.jsonl") as client:
-        if names_a_model or editing.player or asking.continuation or asking.chat_template:
-            service = asking.service(model)
-            if file is None:
-                raise InputError("name the file of turns to prune; `llmplan play` makes one")
-            judge = judging.labeller(client, asking)
-            chosen = options.traces_of(inputs.load(file, game=game), editing.player, service.model, seed)
-            how = {"other_model": editing.other_model, "answer_now": editing.answer_now}
-            trials = prune_turns(chosen[:turns], client, service, judge=judge, seed=seed, **how)
-            played = interventions.screen_table(service, client, chosen[0].rules, screen, seed)
+    service, labeller = asking.service(model), None
+    if not service and (judge or editing.player or asking.continuation or asking.chat_template):
+        raise InputError("name the model that goes on from the reasoning, with --model and --base-url")
+    outputs = [out / name for name in (*interventions.TABLES, "pruning.png")]
+    with sending.client(out / "replies.jsonl", *outputs) as client:
+        if service is None:
+            boards = _boards(file, limit or PAPER_TURNS, seed, game)
+            trials, rules = prune_simulated(boards, seed=seed), boards[0].rules
+        elif file is None:
+            raise InputError("name the file of turns to prune; `llmplan play` makes one")
         else:
-            boards = _boards(file, turns or PAPER_TURNS, seed, game)
-            trials = prune_simulated(boards, seed=seed)
-            played = interventions.screen_table(None, client, boards[0].rules, screen, seed)
-    if sending.dry_run:
-        return options.print_estimate(client, as_json)
-    options.spare_finished_trials(trials, out)
-    _report(trials, played, out, as_json, client.spent)
-    options.print_spent(client)
-    options.stop_if_unfinished(trials["fault"].dropna().tolist(), "trials")
+            if judge:  # it shares the way to the service, and none of the model's settings
+                shared = service.model_dump(include={"base_url", "key_env", "timeout", "stream"})
+                labeller = llmplan.Judge(client, llmplan.Service(model=judge, **shared))
+            turns = interventions.traces_of(inputs.load(file, game), editing.player, service.model, seed)
+            how = {"other_model": editing.other_model, "answer_now": editing.answer_now}
+            trials = llmplan.prune_turns(turns[:limit], client, service, judge=labeller, seed=seed, **how)
+            rules = turns[0].rules
+        played = interventions.screen_table(service, client, rules, screen, seed)
+    sending.settle(client)
+    options.stop_if_unfinished(_report(trials, played, out, sending.as_json, client.spent), "trials")

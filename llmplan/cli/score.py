@@ -16,34 +16,19 @@ from typer import Argument, Option
 
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
+from llmplan.trees.tree import Tree
+from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from llmplan.trees.tree import Tree
-    from llmplan.trees.turn import Turn
-
-Entries = dict[str, list[tuple["Tree", "Turn"]]]  # for each maker of trees: its tree, and the checked turn
+Entries = dict[str, list[tuple[Tree, Turn]]]  # for each maker of trees: its tree, and the checked turn
 ANCHORING = "A tree that was corrected from another tends to stay close to it, which flatters the maker of the original."
 
 
 # %% ../../nbs/llmplan/cli/score.ipynb #bce76911
-def _checked(turns: "list[Turn]", file: Path) -> "list[Turn]":
-    checked = [turn for turn in turns if turn.checked and turn.tree is not None]
-    if not checked:
-        raise InputError(
-            f"{file} has no checked turn: mark some with c in the page of `llmplan view`, and save with s"
-        )
-    if len(checked) < len(turns):
-        print(
-            f"left out {len(turns) - len(checked):,} of {len(turns):,} turns: not marked as checked",
-            file=sys.stderr,
-        )
-    return checked
-
-
-def _entries(checked: "list[Turn]", others: "dict[str, list[Turn | None]]") -> Entries:
+def _entries(checked: list[Turn], others: dict[str, list[Turn | None]]) -> Entries:
     from llmplan.extraction.extract import extract_tree, plain_scan, prepare
 
     entries: Entries = defaultdict(list)
@@ -53,10 +38,8 @@ def _entries(checked: "list[Turn]", others: "dict[str, list[Turn | None]]") -> E
             entries["offline"].append((extract_tree(turn.trace, turn.board, played, turn.notation), turn))
             standard, _ = prepare(turn.trace, turn.board, turn.notation)
             entries["every move named"].append((plain_scan(standard.text, turn.board, played), turn))
-        if turn.correction and turn.correction.extractor != "offline":
-            entries[f"{turn.correction.extractor or 'given'}, as shown"].append(
-                (turn.correction.original, turn)
-            )
+        if (correction := turn.correction) and correction.extractor != "offline":
+            entries[f"{correction.extractor or 'given'}, as shown"].append((correction.original, turn))
         for name, same_turns in others.items():
             if (other := same_turns[place]) and other.tree is not None:
                 entries[name].append((other.tree, turn))
@@ -79,7 +62,7 @@ def _text(table: "pd.DataFrame") -> str:
 
 
 # %% ../../nbs/llmplan/cli/score.ipynb #f291df12
-def _print(entries: Entries, checked: "list[Turn]", by: str, seed: int, as_json: bool) -> None:
+def _print(entries: Entries, checked: list[Turn], by: str, seed: int, as_json: bool) -> None:
     import pandas as pd
 
     from llmplan.stats.scores import score_trees
@@ -94,38 +77,27 @@ def _print(entries: Entries, checked: "list[Turn]", by: str, seed: int, as_json:
         | {turn.extractor or "unknown" for turn in checked if not turn.correction}
     )
     if as_json:
-        print(
-            json.dumps(
-                {"checked": len(checked), "checked_by": makers, "by": by, "scores": options.rows(table)}
-            )
-        )
+        summary = {"checked": len(checked), "checked_by": makers, "by": by}
+        print(json.dumps(summary | {"scores": options.rows(table)}))
     else:
-        print(
-            f"Checked turns: {len(checked):,}, by {', '.join(makers)}. Counting {by}.\n\n{_text(table)}\n{ANCHORING}"
-        )
+        print(f"Checked turns: {len(checked):,}, by {', '.join(makers)}. Counting {by}.\n")
+        print(_text(table), ANCHORING, sep="\n")
 
 
 # %% ../../nbs/llmplan/cli/score.ipynb #55c09c7c
 @with_groups
 def score(
-    file: Annotated[
-        Path, Argument(help="The corrections that the viewer saved, or any turns marked as checked.")
-    ],
-    trees: Annotated[
-        Path | None, Option(help="Also score the trees that this file has for the same turns.")
-    ] = None,
-    by: Annotated[
-        str, Option(help="Count lines from the root, or moves at each depth as the paper does.")
-    ] = "lines",
+    file: Annotated[Path, Argument(help="The viewer's corrections, or any turns marked as checked.")],
+    trees: Annotated[Path | None, Option(help="Also score this file's trees of the same turns.")] = None,
+    by: Annotated[str, Option(help="Count lines from the root, or moves as the paper does.")] = "lines",
     seed: Annotated[int, Option(help="Of the resamples.")] = 0,
     game: inputs.GameOption = None,
     skip_bad: inputs.SkipBad = False,
-    judge: Annotated[str | None, Option(help="Also ask this model for trees, and score them.")] = None,
+    judge: options.JudgeModel = None,
     *,
     asking: options.ServiceFlags,
     record: options.RecordFile = options.JUDGE_RECORD,
-    sending: options.CapFlags,
-    as_json: options.AsJson = False,
+    sending: options.ClientFlags,
 ) -> None:
     """Score the offline extractor, or a judge, against checked trees: precision, recall and F1, with intervals.
 
@@ -133,15 +105,15 @@ def score(
     """
     from llmplan.readers.corrections import other_trees
 
-    checked = _checked(inputs.load(file, skip_bad=skip_bad, game=game), file)
+    turns = inputs.load(file, game, skip_bad=skip_bad)
+    if not (checked := [turn for turn in turns if turn.checked and turn.tree is not None]):
+        raise InputError(f"{file} has no checked turn: mark some with c in `llmplan view`, and save with s")
+    if unchecked := len(turns) - len(checked):
+        print(f"left out {unchecked:,} of {len(turns):,} turns: not marked as checked", file=sys.stderr)
     others = {} if trees is None else {trees.name: other_trees(checked, trees, game)}
-    if judge or asking.base_url:
+    if (service := asking.service(judge)) or sending.dry_run:
         bare = [turn.with_tree(None, None) for turn in checked]
-        judged, failures = options.ask_judge(bare, asking.service(judge), record, sending, as_json)
-        if sending.dry_run:
-            return
+        judged, failures = options.ask_judge(bare, service, record, sending)
         options.stop_if_unfinished(failures, "traces")
         others[f"judge {judge}"] = list(judged)
-    elif sending.dry_run:
-        raise InputError(options.NO_JUDGE)
-    _print(_entries(checked, others), checked, by, seed, as_json)
+    _print(_entries(checked, others), checked, by, seed, sending.as_json)

@@ -7,25 +7,22 @@ __all__ = []
 
 # %% ../../nbs/llmplan/cli/solve.ipynb #21a5f6db
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+import llmplan
 from llmplan.cli import inputs
+from llmplan.games.base import SIDES
+from llmplan.games.catalog import DEFAULT_GAME, make_game
+from llmplan.games.mnk.board import COLUMNS, ROWS, Board, four_in_a_row
 from llmplan.solver.limits import BUDGET
-
-if TYPE_CHECKING:
-    from llmplan.games.mnk.board import Board
-    from llmplan.solver.solver import Solution
-
 
 MARKS = {1: "+", 0: "=", -1: "-", None: "?"}
 
 
 # %% ../../nbs/llmplan/cli/solve.ipynb #d29b8bd9
-def _describe(board: "Board", solution: "Solution") -> str:
-    from llmplan.games.base import SIDES
-    from llmplan.games.mnk.board import COLUMNS, ROWS
+def _describe(board: Board, solution: "llmplan.Solution") -> str:
     from llmplan.solver.solver import VERDICTS
 
     lines = ["  " + " ".join(map(str, range(COLUMNS)))]
@@ -50,21 +47,17 @@ def _describe(board: "Board", solution: "Solution") -> str:
 # %% ../../nbs/llmplan/cli/solve.ipynb #410236ae
 def solve(
     fen: Annotated[str, typer.Argument(help="The position, rows from the top. The empty board is 9/9/9/9.")],
-    to_move: Annotated[
-        str | None, typer.Option(help="W or B. By default it follows from the counts.")
-    ] = None,
+    to_move: Annotated[str | None, typer.Option(help="W or B. Default: by the counts of pieces.")] = None,
     budget: Annotated[int, typer.Option(help="Nodes to search before answering 'unknown'.")] = BUDGET,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON; an unknown value is null.")] = False,
     game: inputs.SolvedGame = None,
 ) -> None:
     """Find the exact value of a position and of each move. Example: llmplan solve 9/4W4/4B4/9"""
-    from llmplan.games.mnk.board import Board
-    from llmplan.solver import solver
     from llmplan.solver.solver import VERDICTS
 
-    inputs.check_solved(game, "the solver")
+    four_in_a_row(make_game(game or DEFAULT_GAME).board(), "the solver")
     board = Board.from_fen(fen, to_move)
-    solution = solver.solve(board, budget)
+    solution = llmplan.solve(board, budget)
     record = {
         "fen": board.fen,
         "to_move": board.to_move,

@@ -6,11 +6,13 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/cli/traps.ipynb #89cbeb29
-import sys
 from pathlib import Path
 
+import llmplan
 from llmplan.cli import inputs, interventions, options
 from llmplan.cli.groups import with_groups
+from llmplan.games.catalog import DEFAULT_GAME, make_game
+from llmplan.games.mnk.board import four_in_a_row
 
 
 # %% ../../nbs/llmplan/cli/traps.ipynb #5debbeff
@@ -19,31 +21,16 @@ def traps(
     model: interventions.Model = None,
     out: interventions.Out = Path("traps"),
     *,
-    trials: interventions.Trials = 200,
-    effect: interventions.Effect = 0.2,
-    seed: interventions.Seed = 0,
-    screen: interventions.ScreenSize = 20,
     asking: options.PlayerFlags,
-    sending: options.ClientFlags,
-    as_json: options.AsJson = False,
+    sending: interventions.PairedFlags,
     game: inputs.SolvedGame = None,
 ) -> None:
     """See whether a model avoids a move that looks best and loses by force. Run it again to resume.
 
     Example: llmplan traps --base-url http://127.0.0.1:8000/v1 --model my-model --max-tokens 16000 --dry-run
     """
-    from llmplan.studies.interventions.traps import run_traps
-
-    inputs.check_solved(game, "this experiment rests on the solver, which")
-    report = interventions.Report(out, "bait played", "avoids traps", effect, as_json)
-    if not sending.dry_run:
-        report.check()
-    with sending.client(out / "replies.jsonl") as client:
-        service = None
-        if model or asking.base_url:
-            results = [run_traps(service := asking.service(model), client, trials=trials, seed=seed)]
-        else:
-            print(interventions.SIMULATED, file=sys.stderr)
-            results = [run_traps(name, trials=trials, seed=seed) for name in ("myopic", "deep")]
-        played = interventions.screen_table(service, client, "four-in-a-row", screen, seed)
-    return report.estimate(client, trials // 2) if sending.dry_run else report.write(results, played, client)
+    four_in_a_row(make_game(game or DEFAULT_GAME).board(), "this experiment rests on the solver, which")
+    experiment = interventions.Experiment(
+        llmplan.run_traps, ("myopic", "deep"), DEFAULT_GAME, "bait played", "avoids traps"
+    )
+    sending.run(experiment, asking.service(model), out)

@@ -9,22 +9,18 @@ __all__ = []
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Option
 
 from llmplan.cli import inputs, options
 from llmplan.cli.groups import with_groups
+from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError, excerpt
-
-if TYPE_CHECKING:
-    from llmplan.trees.turn import Turn
+from odgr_llmplan.outputs import check_outputs, write_atomically
 
 Names = Annotated[list[str] | None, Option(help="A turn's key, or its number from 1. Repeat for more.")]
-Limit = Annotated[
-    int | None,
-    Option("--limit", min=1, help="The most turns on the page. Default: all with text."),
-]
+Limit = Annotated[int | None, Option(min=1, help="The most turns on the page. Default: all with text.")]
 Compare = Annotated[
     str | None, Option(help="A second set of trees: a file with some of the same turns, or the word offline.")
 ]
@@ -36,12 +32,10 @@ def _find(names: list[str], name: str) -> int:
     for choices in (names, [str(number) for number in range(1, len(names) + 1)]):
         if name in choices:
             return choices.index(name)
-    raise InputError(
-        f"there is no turn {excerpt(name)}: give a turn's key, or a number from 1 to {len(names)}"
-    )
+    raise InputError(f"there is no turn {excerpt(name)}: give a key, or a number from 1 to {len(names)}")
 
 
-def _second_set(turns: "list[Turn]", compare: str | None, game: str | None) -> "list[Turn | None]":
+def _second_set(turns: list[Turn], compare: str | None, game: str | None) -> list[Turn | None]:
     from llmplan.readers.corrections import other_trees
 
     if compare is None:
@@ -52,10 +46,10 @@ def _second_set(turns: "list[Turn]", compare: str | None, game: str | None) -> "
 
 
 # %% ../../nbs/llmplan/cli/view.ipynb #10edad9d
-def _unshown_work(turns: "list[Turn]", shown: list[int], reading: inputs.ReadingFlags) -> "list[Turn]":
+def _unshown_work(turns: list[Turn], shown: list[int], reading: inputs.ReadingFlags) -> list[Turn]:
     from llmplan.readers.corrections import identity
 
-    saved = inputs.load(reading.corrections, game=reading.game) if reading.corrections else []
+    saved = inputs.load(reading.corrections, reading.game) if reading.corrections else []
     in_file, on_page = set(map(identity, turns)), {identity(turns[place]) for place in shown}
     every = [*turns, *(turn for turn in saved if identity(turn) not in in_file)]
     return [turn for turn in every if (turn.checked or turn.correction) and identity(turn) not in on_page]
@@ -68,9 +62,7 @@ def view(
     out: Annotated[Path, Option(help="The page to write.")] = Path("view.html"),
     turn: Names = None,
     limit: Limit = None,
-    extract: Annotated[
-        bool, Option("--extract", help="Show offline trees in place of the file's own.")
-    ] = False,
+    extract: Annotated[bool, Option("--extract", help="Use offline trees, and not the file's own.")] = False,
     fen: inputs.Fen = None,
     move: inputs.Played = None,
     compare: Compare = None,
@@ -83,7 +75,6 @@ def view(
     Example: llmplan view traces.jsonl --out view.html
     """
     from llmplan.viewer.page import page_of, turn_names
-    from odgr_llmplan.outputs import check_outputs, write_atomically
 
     turns = reading.load(file, fen, move)
     turns = reading.corrected([each.with_tree(None, None) for each in turns] if extract else turns)
@@ -99,12 +90,9 @@ def view(
             note = f"Showing {len(shown):,} of the file's {len(turns):,} turns ({len(written):,} have text)."
             print(f"{note} See --turn and --limit.", file=sys.stderr)
     kept = _unshown_work(turns, shown, reading)
-    page = page_of(
-        [turns[n] for n in shown], [others[n] for n in shown], [names[n] for n in shown], note, kept
-    )
+    page = page_of([(turns[n], others[n], names[n]) for n in shown], note, kept)
     write_atomically(out, page)
-    print(
-        json.dumps({"page": str(out), "turns": len(shown)})
-        if as_json
-        else f"wrote {out}: open it in a browser"
-    )
+    if as_json:
+        print(json.dumps({"page": str(out), "turns": len(shown)}))
+    else:
+        print(f"wrote {out}: open it in a browser")

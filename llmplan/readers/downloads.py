@@ -136,7 +136,7 @@ def fetch_data(folder: Path, mirror: str = GITHUB, trees: bool = False) -> Itera
         )
 
 
-def fetch_logs(folder: Path, revision: str = "main") -> Path:
+def fetch_logs(folder: Path) -> Path:
     """Download the tournament's game logs from the Hugging Face Hub (or `HF_ENDPOINT`), and return their folder."""
     require("huggingface_hub", "hub", "Downloading the game logs")
     from huggingface_hub import HfApi
@@ -144,7 +144,7 @@ def fetch_logs(folder: Path, revision: str = "main") -> Path:
     hub, target = HfApi(token=False), folder / "fiar_logs"
     try:
         # This fails when offline, where a snapshot would not.
-        commit = hub.dataset_info(LOGS, revision=revision).sha
+        commit = hub.dataset_info(LOGS, revision="main").sha
         hub.snapshot_download(
             LOGS, repo_type="dataset", revision=commit, local_dir=target, allow_patterns=PAPERS_LOGS
         )

@@ -48,21 +48,15 @@ def _allowed(source: str) -> str:
 
 
 # %% ../../nbs/llmplan/viewer/page.ipynb #33295189
-def page_of(
-    turns: Sequence[Turn],
-    others: Sequence[Turn | None],
-    names: Sequence[str],
-    note: str = "",
-    kept: Sequence[Turn] = (),
-) -> str:
-    """The page. Each of `others` is as `pack` takes it, and `note` stands above the list of turns.
+def page_of(shown: Sequence[tuple[Turn, Turn | None, str]], note: str = "", kept: Sequence[Turn] = ()) -> str:
+    """The page. Each of `shown` is a turn and its other as `pack` takes them, and its name. `note` stands above them.
 
     The turns of `kept` are not shown, but the page saves them with its corrections.
     """
-    rules = {game: game.script() for game in dict.fromkeys(turn.rules for turn in turns)}
+    rules = {game: game.script() for game in dict.fromkeys(turn.rules for turn, *_ in shown)}
     rows, packed = [], []
-    with progress_bar(len(turns), "packing", "turn") as bar:
-        for turn, other, name in zip(turns, others, names, strict=True):
+    with progress_bar(len(shown), "packing", "turn") as bar:
+        for turn, other, name in shown:
             row, rest = pack(turn, other, is_scripted=rules[turn.rules] is not None)
             rows.append(row | {"name": name})
             packed.append(rest)
@@ -106,4 +100,4 @@ def view_turns(turns: Iterable[Turn], compare: Iterable[Turn] | None = None) -> 
     if not turns:
         raise InputError("there is no turn to show")
     others = [None] * len(turns) if compare is None else counterparts(turns, compare, "compare")
-    return page_of(turns, others, turn_names(turns))
+    return page_of(list(zip(turns, others, turn_names(turns), strict=True)))
