@@ -180,9 +180,8 @@ class Client:
         response = _recorded(self._record, asked)
         if response is None and send and not self._offline:
             self._prepare(service)
-            with self._record.claim(
-                asked
-            ):  # a twin of this request, in any run, waits and then finds the reply
+            # A twin of this request, in any run, waits and then finds the reply.
+            with self._record.claim(asked):
                 if (response := _recorded(self._record, asked)) is None:
                     return _choice(self._sender.send(service, asked))
         if response is not None:

@@ -16,20 +16,19 @@ from llmplan.llm.prompts import Message, known_marks, move_tag
 from llmplan.llm.service import Service
 from llmplan.llm.usage import Json, guess_tokens
 from llmplan.readers.records import SUMMARISERS
-from llmplan.readers.replies import Reply, parse_reply, split_choice
+from llmplan.readers.replies import Reply, parse_reply
 from llmplan.trees.turn import Turn
 
 LAST_SECOND = 2**32  # a later `created` is in other units
 
 
 # %% ../../nbs/llmplan/llm/moves.ipynb #e2068389
-def _skipped_thinking(choice: Json, service: Service) -> bool:
-    said = split_choice(choice, service.think_marks)
+def _skipped_thinking(choice: Json, reply: Reply) -> bool:
     fields = choice.get("message") or {}
     is_blank = any(str(fields.get(name)).isspace() for name in ("reasoning_content", "reasoning"))
     # llama.cpp takes an empty block out, and leaves only the line break that followed it.
     is_taken_out = str(fields.get("content")).startswith("\n")
-    return not said.reasoning and (said.closed or is_blank or is_taken_out)
+    return not reply.reasoning and (reply.closed or is_blank or is_taken_out)
 
 
 def _in_chat(
@@ -40,7 +39,7 @@ def _in_chat(
     withheld = reply.summary or service.summaries or bool(SUMMARISERS.search(service.model))
     if isinstance(created := choice["created"], int) and 0 < created < LAST_SECOND:
         turn = replace(turn, date=date.fromtimestamp(created).isoformat())
-    summary = withheld or _skipped_thinking(choice, service)
+    summary = withheld or _skipped_thinking(choice, reply)
     return replace(turn, move=reply.move, trace=reply.trace, summary=summary), reply
 
 

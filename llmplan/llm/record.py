@@ -10,13 +10,12 @@ import hashlib
 import json
 import logging
 import os
-import sys
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from statistics import fmean
-from typing import Any, BinaryIO
+from typing import Any
 
 from filelock import FileLock
 
@@ -39,23 +38,6 @@ def _key_without_limit(asked: Mapping[str, Any]) -> str:
     if isinstance(options := request.get("options"), dict):  # Ollama's own route
         request["options"] = options | {"num_predict": None}
     return key_of({**asked, "request": request})
-
-
-# %% ../../nbs/llmplan/llm/record.ipynb #5fd7f438
-@contextmanager
-def _alone(file: BinaryIO) -> Iterator[None]:
-    """Keep other writers out. `flock` is used where it exists: a lock file costs a fifth of a request's CPU time."""
-    if sys.platform == "win32":
-        with FileLock(f"{file.name}.lock"):
-            yield
-    else:
-        import fcntl
-
-        fcntl.flock(file, fcntl.LOCK_EX)
-        try:
-            yield
-        finally:
-            fcntl.flock(file, fcntl.LOCK_UN)
 
 
 # %% ../../nbs/llmplan/llm/record.ipynb #e65c9d41
@@ -117,28 +99,33 @@ class Record:
             file.seek(offset)
             return dict(json.loads(file.readline()))
 
-    def open(self) -> None:
-        """Fail now, before anything is paid for, if the file cannot be written."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with self.path.open("ab") as file, _alone(file):
-            pass
-
     @contextmanager
-    def claim(self, asked: Mapping[str, Any]) -> Iterator[None]:
-        """Keep other threads and runs from sending this request, under any token limit."""
+    def _locked(self, name: str) -> Iterator[None]:
+        """Hold the lock of this `name` against other threads and runs."""
         path = self.path.resolve()
-        lock = path.with_name(f".{path.name}.{_key_without_limit(asked)[:16]}.lock")
-        with FileLock(lock):
+        with FileLock(lock := path.with_name(f".{path.name}.{name}.lock")):
             try:
                 yield
             finally:
                 with suppress(OSError):  # Windows deletes no open file
                     lock.unlink()
 
+    def open(self) -> None:
+        """Fail now, before anything is paid for, if the file cannot be written."""
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.open("ab").close()
+
+    def claim(self, asked: Mapping[str, Any]) -> AbstractContextManager[None]:
+        """Keep other threads and runs from sending this request, under any token limit."""
+        return self._locked(_key_without_limit(asked)[:16])
+
     def add(self, entry: Mapping[str, Any]) -> None:
         line = json.dumps({"format": FORMAT, "key": key_of(entry), **entry}).encode() + b"\n"
         with self.path.open("a+b") as file:
-            with _alone(file):
+            with (
+                self._lock,
+                self._locked("append"),
+            ):  # threads queue at the first, and need not poll the second
                 if end := file.seek(0, os.SEEK_END):
                     file.seek(end - 1)
                     line = line if file.read(1) == b"\n" else b"\n" + line

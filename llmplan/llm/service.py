@@ -9,11 +9,11 @@ __all__ = ["ServiceError", "Service"]
 import os
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import pydantic
-from pydantic import Field, JsonValue
+from pydantic import AfterValidator, Field, JsonValue
 
 from odgr_llmplan.errors import InputError, LlmplanError
 
@@ -92,12 +92,6 @@ def _free_fields(extra: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return extra
 
 
-def _closing_marks(marks: tuple[str, str] | None) -> tuple[str, str] | None:
-    if marks and not marks[1].strip():
-        raise ValueError("the closing mark may not be blank")
-    return marks
-
-
 # %% ../../nbs/llmplan/llm/service.ipynb #88606b2f
 class Service(Settings):
     """A model behind an OpenAI-compatible address.
@@ -132,18 +126,18 @@ class Service(Settings):
         'http://127.0.0.1:8000/v1'
     """
 
-    base_url: str
+    base_url: Annotated[str, AfterValidator(_plain_url)]
     model: str = Field(min_length=1)
-    key_env: str | None = None
+    key_env: Annotated[str | None, AfterValidator(_variable_name)] = None
     temperature: float | None = Field(None, ge=0)
     max_tokens: int | None = Field(None, ge=1)
-    extra: dict[str, JsonValue] = {}
+    extra: Annotated[dict[str, JsonValue], AfterValidator(_free_fields)] = {}
     timeout: float = Field(1800, gt=0)
     summaries: bool = False
     record_as: str | None = None
     continuation: Literal["raw", "ollama", "prefill", "prefix"] | None = None
     chat_template: str | None = None
-    think_marks: tuple[str, str] | None = None
+    think_marks: tuple[str, Annotated[str, Field(pattern=r"\S")]] | None = None
     stream: bool = True
     logprobs: bool = True
     thinking_budget: int | None = Field(None, ge=1)
@@ -151,11 +145,6 @@ class Service(Settings):
     board: Literal["fen", "grid", "lists"] = "fen"
     example: bool = False
     system: str | None = None
-
-    _check_url = pydantic.field_validator("base_url")(_plain_url)
-    _check_key_env = pydantic.field_validator("key_env")(_variable_name)
-    _check_extra = pydantic.field_validator("extra")(_free_fields)
-    _check_marks = pydantic.field_validator("think_marks")(_closing_marks)
 
     @pydantic.model_validator(mode="after")
     def _check_thinking(self) -> Self:

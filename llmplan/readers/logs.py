@@ -84,7 +84,7 @@ def _replay(log: Mapping[str, Any], game: str) -> Iterator[tuple[int, Any]]:
         if number + 1 == len(events) or events[number + 1]["type"] != "move_success":
             yield number, _refused(move)
             continue
-        if (cell := as_cell(move)) is None or not board.is_empty(cell):
+        if (cell := as_cell(move)) is None or not board.is_legal(cell):
             raise InputError(
                 f"event {number}: the accepted move {excerpt(move)} cannot be played at {board.fen}"
             )
@@ -143,13 +143,13 @@ def _frame_record(row: dict[Any, Any], signed: bool) -> Any:
     return record | {"model": model, "game": row.get("game_path"), "outcome": outcome, "key": key}
 
 
-def frame_rows(frame: "pd.DataFrame") -> Iterator[tuple[int, Any]]:
+def frame_rows(frame: "pd.DataFrame") -> Iterator[tuple[str, Any]]:
     """A record, a `Skip` or an error for each row: of the authors' DataFrame, or of any with a FEN and a move."""
     frame = frame.astype(object).where(frame.notna(), None)
     theirs = {"board_state", "trees", "extracted_move", "move_success"} <= set(frame.columns)
     signed = any(str(value) in ("-1", "-1.0") for value in frame.get("outcome_perspective", ()))
     for number, row in enumerate(frame.to_dict("records")):
         try:
-            yield number, _frame_record(row, signed) if theirs else row
+            yield f"row {number}", _frame_record(row, signed) if theirs else row
         except InputError as error:
-            yield number, error
+            yield f"row {number}", error

@@ -8,8 +8,8 @@ __all__ = ["Reply", "parse_reply"]
 # %% ../../nbs/llmplan/readers/replies.ipynb #179ccffa
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from llmplan.games.base import Move, Position
 from llmplan.games.catalog import DEFAULT_RULES
@@ -32,6 +32,7 @@ class Reply:
         finished: False if the reply was cut off.
         summary: the model's own reasoning is withheld. What we have is a summary of it, or the answer alone.
         unknown_mark: a mark that seems to open thinking, and is neither known nor declared. No move is read then.
+        closed: a mark shows where the reasoning ends.
 
     Example:
         >>> from llmplan import parse_reply
@@ -45,6 +46,7 @@ class Reply:
     finished: bool
     summary: bool
     unknown_mark: str = ""
+    closed: bool = field(default=False, repr=False, compare=False)
 
     @property
     def trace(self) -> str | None:
@@ -66,9 +68,8 @@ def text_of(value: object) -> str:
     if isinstance(value, list):
         return "".join(map(text_of, value))
     if isinstance(value, Mapping):
-        return next(
-            filter(None, (text_of(value.get(k)) for k in ("text", "thinking", "content", "summary"))), ""
-        )
+        texts = (text_of(value.get(name)) for name in ("text", "thinking", "content", "summary"))
+        return next(filter(None, texts), "")
     return ""
 
 
@@ -130,22 +131,12 @@ def _billed_for_more(usage: object, reasoning: str, answer: str) -> bool:
 
 
 # %% ../../nbs/llmplan/readers/replies.ipynb #9dd2139d
-class Said(NamedTuple):
-    """A choice, split. `closed`: a mark or a field shows where the reasoning ends."""
-
-    reasoning: str
-    answer: str
-    finished: bool
-    closed: bool
-    withheld: bool
-    unknown_mark: str
-
-
-def split_choice(choice: Mapping[str, Any], marks: Marks | None = None) -> Said:
+def split_choice(choice: Mapping[str, Any], marks: Marks | None = None) -> Reply:
+    """The reply in `choice`, without its move."""
     message = choice.get("message")
-    filed, withheld, content = _fields(
-        message if isinstance(message, Mapping) else {"content": choice.get("text")}
-    )
+    if not isinstance(message, Mapping):
+        message = {"content": choice.get("text")}
+    filed, withheld, content = _fields(message)
     inline, answer, closed = split_thinking(content, marks)
     unknown = "" if filed or inline or closed else unknown_mark(content)
     if filed and len(answer) > len(filed) and answer.startswith(filed):  # sent twice, without marks
@@ -162,7 +153,7 @@ def split_choice(choice: Mapping[str, Any], marks: Marks | None = None) -> Said:
     finished = str(choice.get("finish_reason") or "stop").lower() in FINISHED
     if not (finished or closed or filed):  # the opening mark may have been in the prompt
         reasoning, answer = "\n\n".join(filter(None, [answer, reasoning])), ""
-    return Said(reasoning, answer, finished, closed, withheld, unknown)
+    return Reply(reasoning, answer, None, finished, withheld, unknown, closed)
 
 
 # %% ../../nbs/llmplan/readers/replies.ipynb #a7b8ee96
@@ -174,7 +165,7 @@ _OTHER_FORMS = re.compile(
 )
 
 
-def answer_tags(said: Said, choice: Mapping[str, Any]) -> list[str]:
+def answer_tags(said: Reply, choice: Mapping[str, Any]) -> list[str]:
     """The contents of the tags that may hold the move."""
     if said.answer:  # a stop sequence swallows the closing tag
         return re.findall(_TAG + (rf"(?:{_END}|\Z)" if said.finished else _END), said.answer, re.IGNORECASE)
@@ -224,4 +215,4 @@ def parse_reply(
     said = split_choice(choice, marks and (marks[0], marks[1]))
     tags = [words for words in answer_tags(said, choice) if not wording.is_placeholder(words)]
     move = wording.read(tags[-1], board) if tags and not said.unknown_mark else None
-    return Reply(said.reasoning, said.answer, move, said.finished, said.withheld, said.unknown_mark)
+    return replace(said, move=move)

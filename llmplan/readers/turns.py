@@ -72,7 +72,7 @@ def _text_rows(path: Path, game: str, encoding: str | None, explanations: bool) 
 
 
 # %% ../../nbs/llmplan/readers/turns.ipynb #da0a162a
-def _pickled_rows(path: Path, allow_pickle: bool) -> Located:
+def _unpickled(path: Path, allow_pickle: bool) -> "pd.DataFrame":
     if not allow_pickle:
         raise InputError(
             "it is a pickle, and reading one can run any code. If you trust it, pass allow_pickle=True or --allow-pickle"
@@ -85,16 +85,7 @@ def _pickled_rows(path: Path, allow_pickle: bool) -> Located:
         raise InputError(f"the pickle cannot be read ({type(error).__name__}: {error})") from None
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"the pickle holds a {type(frame).__name__}, not a DataFrame")
-    yield from ((f"{path}, row {number}", row) for number, row in frame_rows(frame))
-
-
-def _table_rows(path: Path) -> Located:
-    """The rows of a workbook or a Parquet file."""
-    if table_format(path) == "excel":
-        rows = sheet_rows(read_sheets(path, check_memory))
-    else:
-        rows = ((f"row {number}", row) for number, row in frame_rows(read_parquet(path, check_memory)))
-    return ((f"{path}, {place}", row) for place, row in rows)
+    return frame
 
 
 def _files(folder: Path) -> list[Path]:
@@ -120,11 +111,15 @@ def _path_rows(path: Path, allow_pickle: bool, encoding: str | None, explanation
         game = "/".join(file.absolute().parts[-3:-1]) if file.name == "game_log.json" else file.stem
         try:
             if {".pkl", ".pickle"} & {suffix.lower() for suffix in file.suffixes[-2:]}:
-                yield from _pickled_rows(file, allow_pickle)
-            elif file.is_file() and table_format(file) in ("excel", "parquet"):
-                yield from _table_rows(file)
+                rows = frame_rows(_unpickled(file, allow_pickle))
+            elif (kind := file.is_file() and table_format(file)) == "excel":
+                rows = sheet_rows(read_sheets(file, check_memory))
+            elif kind == "parquet":
+                rows = frame_rows(read_parquet(file, check_memory))
             else:
                 yield from _text_rows(file, game, encoding, explanations)
+                continue
+            yield from ((f"{file}, {place}", row) for place, row in rows)
         except InputError as error:
             yield "" if str(file) in str(error) else str(file), error
 
@@ -197,8 +192,7 @@ def read_turns(
         return _collect(inspect_logs.with_logs_opened(rows, rules), str(source), rules, skip_bad)
     if not hasattr(source, "columns"):
         raise InputError(f"turns are read from a path or a DataFrame, not from a {type(source).__name__}")
-    rows = ((f"row {number}", row) for number, row in frame_rows(source))
-    return _collect(rows, "the DataFrame", rules, skip_bad)
+    return _collect(frame_rows(source), "the DataFrame", rules, skip_bad)
 
 
 # %% ../../nbs/llmplan/readers/turns.ipynb #79808e53

@@ -51,12 +51,12 @@ def _measure(turn: Turn, solver: Solver, chance: bool) -> dict[str, Any]:
     if chance and (solution := solver.solve(board)).is_complete:
         row["chance"] = 1 - len(solution.best_moves) / len(solution.move_values)
     if turn.tree is not None and not turn.summary:
-        cells = [move, *(node.cell for node in turn.tree.candidates if board.is_empty(node.cell))]
+        cells = [move, *(node.cell for node in turn.tree.candidates if board.is_legal(node.cell))]
         row["best_considered"] = _any((solver.move_value(board, cell) for cell in cells), value)
         if played < value:
             after = board.play(move)
             replies = [line[1] for line in turn.tree.lines() if len(line) == 2 and line[0] == move]
-            reply_values = (solver.move_value(after, cell) for cell in replies if after.is_empty(cell))
+            reply_values = (solver.move_value(after, cell) for cell in replies if after.is_legal(cell))
             row["refuted"] = _any(reply_values, -played)
     return row
 

@@ -6,6 +6,8 @@
 __all__ = ["plot_tree"]
 
 # %% ../../nbs/llmplan/trees/drawing.ipynb #d3b5ed3e
+from itertools import accumulate, pairwise
+
 import matplotlib.pyplot as plt
 from matplotlib.axes import Axes
 
@@ -17,19 +19,6 @@ from odgr_llmplan.plotting import GREY, PALETTE
 
 MAX_DRAWN = 500
 SUFFIXES = {"win": " wins", "draw": " draws", "loss": " loses", "illegal": " illegal"}
-
-
-# %% ../../nbs/llmplan/trees/drawing.ipynb #f0b5ebf7
-def _rows(tree: Tree) -> list[int]:
-    """The row of each of `tree.lines()`, from 0 at the top."""
-    rows, row, last_depth = [], 0, 0
-    for line in tree.lines():
-        is_first_child = len(line) > last_depth
-        if not is_first_child:
-            row += 1
-        rows.append(row)
-        last_depth = len(line)
-    return rows
 
 
 # %% ../../nbs/llmplan/trees/drawing.ipynb #1dcbe0e7
@@ -54,7 +43,9 @@ def plot_tree(tree: Tree, board: Position, played: Move | None = None, ax: Axes 
     """
     if tree.size > MAX_DRAWN:
         raise InputError(f"a tree of {tree.size:,} nodes is too large to draw; the limit is {MAX_DRAWN}")
-    heights = _rows(tree)
+    # A node opens a new row unless it is the first reply to the one before.
+    depths = [0, *map(len, tree.lines())]
+    heights = list(accumulate(int(depth <= last) for last, depth in pairwise(depths)))
     height = max(heights, default=-1)
     ax = ax or plt.subplots(figsize=(1.5 + tree.depth, 1 + 0.3 * height), layout="constrained")[1]
     above = {0: 0}

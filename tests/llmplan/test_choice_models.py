@@ -103,7 +103,7 @@ def test_gradients_match_finite_differences(deep, model, basis):
 )
 def test_the_backup_matches_a_plain_recursion(lines, gamma):
     def value(board, node):
-        if not board.is_empty(node.cell):
+        if not board.is_legal(node.cell):
             return 0
         after = board.play(node.cell)
         h = heuristic(after.own, after.other, list(FIXED.values())[:5], FIXED["C"])[0]

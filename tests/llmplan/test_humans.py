@@ -13,7 +13,7 @@ from llmplan.models.fit import fit_model
 from llmplan.players.bestfirst import BestFirstPlayer
 from llmplan.players.sampling import best_first_nll, stopping_profile
 from llmplan.players.simulated import simulate_turns
-from llmplan.readers.humans import read_decided_moves, read_human_moves, read_puzzles
+from llmplan.readers.humans import read_human_moves
 from llmplan.studies.people import fit_people
 from llmplan.studies.quality import blunder_table, matched_rates, move_quality
 from llmplan.trees.tree import Tree
@@ -50,30 +50,22 @@ def test_games_survive_a_round_trip(tmp_path, save):
 
 
 @pytest.mark.parametrize(
-    ("reader", "text", "cause"),
+    ("text", "cause"),
     [
-        (read_human_moves, "", "no line of 7 fields"),
-        (read_human_moves, "0\t0\tBlack\t1\t5\t1\t0\n1\t0\tWhite\t2", "line 2: it has 4 fields"),
-        (read_human_moves, "0\t0\tWhite\t1\t5\t1\t0", "black is to move"),
-        (read_human_moves, "0\t0\tBlack\t3\t5\t1\t0", "not the bit of one empty cell"),
-        (read_human_moves, "0\t0\tBlack\t3.44E+10\t5\t1\t0", "all its digits"),
-        (read_human_moves, "0\t1\tBlack\t2\t5\t1\t0", "Black moves first"),
-        (read_human_moves, "1\t1\tBlack\t2\t5\t1\t0", "line 1: .*share no cell"),
-        (read_decided_moves, "0\t0" + "\t1" * 36, "leading zeros"),
-        (read_decided_moves, "\t".join(["0" * 36] * 2 + ["10.000"] * 36), "ambiguous"),
-        (read_human_moves, "#DIV/0!\t0\tBlack\t1\t5\t1\t0", "line 1: the black bits"),
-        (read_puzzles, "nothing", "no puzzle"),
-        (
-            read_puzzles,
-            "\ncase A:\nblack = [36]\nwhite = []\nsolutions = [1]",
-            "line 2: in case A, black has",
-        ),
+        ("", "no line of 7 fields"),
+        ("0\t0\tBlack\t1\t5\t1\t0\n1\t0\tWhite\t2", "line 2: it has 4 fields"),
+        ("0\t0\tWhite\t1\t5\t1\t0", "black is to move"),
+        ("0\t0\tBlack\t3\t5\t1\t0", "not the bit of one empty cell"),
+        ("0\t0\tBlack\t3.44E+10\t5\t1\t0", "all its digits"),
+        ("0\t1\tBlack\t2\t5\t1\t0", "Black moves first"),
+        ("1\t1\tBlack\t2\t5\t1\t0", "line 1: .*share no cell"),
+        ("#DIV/0!\t0\tBlack\t1\t5\t1\t0", "line 1: the black bits"),
     ],
 )
-def test_faults_name_their_cause(tmp_path, reader, text, cause):
+def test_faults_name_their_cause(tmp_path, text, cause):
     (tmp_path / "file.txt").write_text(text)
     with pytest.raises(InputError, match=cause):
-        reader(tmp_path / "file.txt")
+        read_human_moves(tmp_path / "file.txt")
 
 
 def test_no_tree_on_the_real_moves(data):

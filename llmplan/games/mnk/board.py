@@ -11,7 +11,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from numpy.random import Generator
+import numpy as np
 
 from llmplan.core.files import package_text
 from llmplan.games.base import SIDES, Game, Move, Position, Wording, side_of
@@ -188,13 +188,16 @@ class MNK(MNKRules, Game):
         weights: tuple[float, ...],
         widths: list[int],
         distraction: float,
-        rng: Generator,
+        rng: np.random.Generator,
     ) -> list[tuple[Move, float, int]] | None:
-        if type(self) is not MNK:  # a subclass may have other rules
+        # A subclass may have other rules, and the compiled search holds a bitboard in one word.
+        if type(self) is not MNK or self.size >= 64 or len(weights) != len(self.feature_names):
             return None
-        from llmplan.games.mnk.search import searched  # numba is slow to load
+        from llmplan.games.mnk.search import grow  # numba is slow to load
 
-        return searched(self, board.own, board.other, weights, widths, distraction, rng)
+        game = self.tables, np.array(weights, float), self.columns if self.gravity else self.size
+        nodes = grow(board.own, board.other, *game, np.array(widths, np.int64), distraction, rng)
+        return [(divmod(cell, self.columns), worth, replies) for cell, worth, replies in nodes]
 
     def cells(self, move: Cell) -> tuple[Cell, ...]:
         return (move,)
@@ -209,7 +212,7 @@ class MNK(MNKRules, Game):
 FOUR_IN_A_ROW = MNK(4, 9, 4)
 ROWS, COLUMNS, CELLS, FULL = FOUR_IN_A_ROW.rows, FOUR_IN_A_ROW.columns, FOUR_IN_A_ROW.size, FOUR_IN_A_ROW.full
 WINDOWS = FOUR_IN_A_ROW.windows
-on_board, has_four = FOUR_IN_A_ROW.on_board, FOUR_IN_A_ROW.has_line
+has_four = FOUR_IN_A_ROW.has_line
 index_of, cell_of, cells_of = FOUR_IN_A_ROW.index_of, FOUR_IN_A_ROW.cell_of, FOUR_IN_A_ROW.cells_of
 
 
@@ -246,14 +249,9 @@ class Board(Position):
     rules: MNK = field(default=FOUR_IN_A_ROW, hash=False)
 
     def __post_init__(self) -> None:
-        if (
-            self.white & self.black
-            or int(self.white | self.black) >> self.rules.size
-            or self.to_move not in SIDES
-        ):
-            raise InputError(
-                f"a board needs two {self.rules.size}-bit bitboards that share no cell, and 'W' or 'B' to move"
-            )
+        size = self.rules.size
+        if self.white & self.black or int(self.white | self.black) >> size or self.to_move not in SIDES:
+            raise InputError(f"a board needs two {size}-bit bitboards that share no cell, and W or B to move")
 
     @classmethod
     def from_fen(cls, fen: str, to_move: str | None = None) -> "Board":
@@ -311,17 +309,6 @@ class Board(Position):
         """
         bit = 1 << self.rules.index_of(cell)
         return "W" if self.white & bit else "B" if self.black & bit else None
-
-    def is_empty(self, cell: Cell) -> bool:
-        """Check a cell. With gravity, an empty cell need not be a legal move.
-
-        Args:
-            cell: (row, column), on the board or off it.
-
-        Returns:
-            Whether it is on the board and free.
-        """
-        return self.rules.on_board(cell) and self.at(cell) is None
 
     def empty_cells(self) -> list[Cell]:
         """The free cells, row by row from the top left."""
@@ -417,7 +404,7 @@ class GridWording(Wording[MNK]):
         return not re.search("[0-9]", words)
 
     def illegal(self, move: Cell, board: Position) -> str:
-        if isinstance(board, Board) and board.is_empty(move):
+        if isinstance(board, Board) and move in board.empty_cells():
             return f"Row {move[0]}, column {move[1]} has an empty cell below it. Choose a column's lowest empty cell."
         return f"Row {move[0]}, column {move[1]} is taken. Choose an empty cell."
 

@@ -37,15 +37,11 @@ def count_patterns(
     """
     k, width = len(kind) - 1, len(kind) * (len(kind) + 1) // 2
     patterns, kinds = np.empty((len(own), 2, 5)), np.empty((len(own), width))
-    by_pattern, by_kind = (
-        np.zeros((2, 5), np.int64),
-        np.zeros(width, np.int64),
-    )  # column 0 takes what is not counted
+    # Column 0 takes what is not counted.
+    by_pattern, by_kind = np.zeros((2, 5), np.int64), np.zeros(width, np.int64)
     cells = np.zeros((2, len(centre)), np.int64)
-    bits, pieces = (
-        np.zeros((2, DIRECTIONS * len(centre)), np.int64),
-        np.zeros((2, DIRECTIONS * len(centre)), np.int64),
-    )
+    bits = np.zeros((2, DIRECTIONS * len(centre)), np.int64)
+    pieces = np.zeros_like(bits)
     for n in range(len(own)):
         my_centre = their_centre = 0.0
         for cell in range(len(centre)):
@@ -56,9 +52,8 @@ def count_patterns(
             cells[0, cell], cells[1, cell], place = mine, theirs, 0
             while (my_change or their_change) and through[cell, place, 1]:
                 window, bit = through[cell, place, 0], through[cell, place, 1]
-                for sign in range(
-                    -1, 2, 2
-                ):  # the window leaves the counts as it was, and enters them as it is
+                # The window leaves the counts as it was, and enters them as it is.
+                for sign in range(-1, 2, 2):
                     my_count, their_count = pieces[0, window], pieces[1, window]
                     if sign > 0:
                         my_count, their_count = my_count + my_change, their_count + their_change
