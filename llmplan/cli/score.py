@@ -58,7 +58,7 @@ def _text(table: "pd.DataFrame") -> str:
             for each in figures
         ]
     units = " or ".join(table["resampled"].unique())
-    return f"{shown.to_string(index=False)}\n\nIn brackets: 95% intervals, from resampling {units}."
+    return f"{shown.to_string(index=False)}\n\nIn brackets: 95% intervals, from resampling {units}. They need ten turns."
 
 
 # %% ../../nbs/llmplan/cli/score.ipynb #f291df12

@@ -7,17 +7,23 @@ __all__ = []
 
 # %% ../../nbs/llmplan/core/files.ipynb #f9249985
 import gzip
+import io
 import os
 import zlib
 from importlib import resources
 from pathlib import Path
+from typing import IO
 
 import platformdirs
 
-from llmplan.core.limits import read_within_limit
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.outputs import note_input
 from odgr_llmplan.text import decode
+
+MEMORY_GIB = 2
+TEXT_COPIES = 3  # the bytes, their text, and the strings that are cut from it
+# The cost of a value, a list, an object, and a line that may be a turn.
+BYTES_FOR = {b",": 16, b"[": 80, b"{": 80, b"\n": 400}
 
 
 # %% ../../nbs/llmplan/core/files.ipynb #6ca56681
@@ -29,6 +35,29 @@ def cache_folder() -> Path:
 def package_text(name: str) -> str:
     """A text file that ships in `llmplan/data`."""
     return (resources.files("llmplan") / "data" / name).read_text(encoding="utf-8")
+
+
+# %% ../../nbs/llmplan/core/files.ipynb #8e68ddc1
+def check_memory(name: object, size: float) -> None:
+    """Refuse the file `name` if its `size` in memory, in bytes, passes `LLMPLAN_MEMORY_GIB`."""
+    try:
+        limit = float(os.environ.get("LLMPLAN_MEMORY_GIB") or MEMORY_GIB)
+    except ValueError:
+        raise InputError("LLMPLAN_MEMORY_GIB must be a number, such as 8") from None
+    if size > limit * 2**30:
+        raise InputError(
+            f"{name} would pass the limit of {limit:g} GiB in memory; split it, or set LLMPLAN_MEMORY_GIB"
+        )
+
+
+def read_within_limit(file: IO[bytes] | io.BufferedIOBase, name: object) -> bytes:
+    """The content of `file`, or an `InputError` as soon as it is known to pass `LLMPLAN_MEMORY_GIB`."""
+    content, size = io.BytesIO(), 0
+    while block := file.read(2**22):
+        size += TEXT_COPIES * len(block) + sum(cost * block.count(mark) for mark, cost in BYTES_FOR.items())
+        check_memory(name, size)
+        content.write(block)
+    return content.getvalue()
 
 
 # %% ../../nbs/llmplan/core/files.ipynb #9915764e

@@ -51,7 +51,9 @@ def _output_formats(schema: Json) -> list[Json]:
 class _Asker:
     """Gets a valid answer out of a model, in the strictest output format that its service takes."""
 
-    def __init__(self, client: Client, service: Service, attempts: int) -> None:
+    def __init__(self, client: Client, service: Service, attempts: int = 2) -> None:
+        if attempts < 1:
+            raise InputError("a judge needs 1 attempt or more")
         self._client, self._service, self._attempts = client, service, attempts
         self._refused = 0  # how many of the output formats the service is known to refuse
 
@@ -120,11 +122,6 @@ class Judge(_Asker):
         >>> client.estimate["requests"], turns[0].tree
         (1, None)
     """
-
-    def __init__(self, client: Client, service: Service, attempts: int = 2) -> None:
-        if attempts < 1:
-            raise InputError("a judge needs 1 attempt or more")
-        super().__init__(client, service, attempts)
 
     def tree(
         self, text: str, board: Position, played: Move | None = None, notation: Notation | None = None

@@ -7,9 +7,11 @@ __all__ = []
 
 # %% ../../nbs/llmplan/llm/prompts.ipynb #2b5efe89
 from llmplan.games.base import SIDES, Move, Position
+from llmplan.games.notation import STANDARD
 from llmplan.llm.service import Service, ServiceError
 from llmplan.readers.replies import Reply
 from llmplan.trees.turn import Turn
+from odgr_llmplan.errors import InputError
 
 Message = dict[str, str]
 
@@ -53,6 +55,13 @@ def complaint_about(reply: Reply, board: Position) -> str:
 def chat_of(turn: Turn, service: Service | None = None) -> list[Message]:
     """The messages that `turn` answered; for one that has none, our own about its position."""
     stored = [{"role": role, "content": content} for role, content in turn.messages or ()]
+    # Somebody else's prompt may ask for the answer in the trace's notation, and we would read another cell.
+    is_ours = any(turn.rules.description.rpartition("\n\n")[2] in each["content"] for each in stored)
+    if stored and not is_ours and (turn.notation or STANDARD).cells != STANDARD.cells:
+        raise InputError(
+            "new answers are read as (row, column) from 0, and these turns' own prompts may name cells otherwise. "
+            "Remove their `messages` to use our prompt"
+        )
     return stored or [rules(turn.board, service), position(turn.board, service=service)]
 
 

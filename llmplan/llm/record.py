@@ -41,8 +41,8 @@ def _key_without_limit(asked: Mapping[str, Any]) -> str:
 
 
 # %% ../../nbs/llmplan/llm/record.ipynb #e65c9d41
-class Record:
-    """An append-only file of replies, which threads and processes may share. Only offsets stay in memory."""
+class _Index:
+    """Finds the replies in a file that may be growing. Only their offsets stay in memory."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
@@ -98,6 +98,11 @@ class Record:
         with self.path.open("rb") as file:
             file.seek(offset)
             return dict(json.loads(file.readline()))
+
+
+# %% ../../nbs/llmplan/llm/record.ipynb #c2e68f52
+class Record(_Index):
+    """An append-only file of replies, which threads and processes may share."""
 
     @contextmanager
     def _locked(self, name: str) -> Iterator[None]:

@@ -31,20 +31,11 @@ def _pause(tries: int, asked: float) -> float:
     return min(asked, LONGEST_ASKED_WAIT) or back_off * random.Random().uniform(0.75, 1)
 
 
-# %% ../../nbs/llmplan/llm/sender.ipynb #9d0c7391
-class Sender:
-    """Sends requests within a budget, and records what comes back."""
+# %% ../../nbs/llmplan/llm/sender.ipynb #ba7828d7
+class _Run:
+    """Knows whether a run has been stopped, and which of its endpoints have failed."""
 
-    def __init__(self, record: Record, budget: Budget, concurrency: int, retries: int) -> None:
-        self._record = record
-        self._budget = budget
-        self._retries = retries
-        self._slots = threading.BoundedSemaphore(concurrency)
-        self._lock = threading.Lock()
-        self._last_reply = 0.0  # when it came
-        self._dialects: dict[object, Dialect] = {}
-        self._ceilings: dict[object, int] = {}  # by endpoint: a limit that it did not find too high
-        self._transports: dict[object, Transport] = {}
+    def __init__(self) -> None:
         self._failed: dict[object, str] = {}  # by endpoint: a fault that every later request would meet
         self._stopped = threading.Event()
         self._cause = ""
@@ -69,6 +60,23 @@ class Sender:
         finally:
             self._in_run, self._cause = False, ""
             self._stopped.clear()
+
+
+# %% ../../nbs/llmplan/llm/sender.ipynb #9d0c7391
+class Sender(_Run):
+    """Sends requests within a budget, and records what comes back."""
+
+    def __init__(self, record: Record, budget: Budget, concurrency: int, retries: int) -> None:
+        super().__init__()
+        self._record = record
+        self._budget = budget
+        self._retries = retries
+        self._slots = threading.BoundedSemaphore(concurrency)
+        self._lock = threading.Lock()
+        self._last_reply = 0.0  # when it came
+        self._dialects: dict[object, Dialect] = {}
+        self._ceilings: dict[object, int] = {}  # by endpoint: a limit that it did not find too high
+        self._transports: dict[object, Transport] = {}
 
     def transport(self, service: Service) -> Transport:
         with self._lock:

@@ -16,7 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from llmplan.core.limits import read_within_limit
+from llmplan.core.files import read_within_limit
 from llmplan.games.base import Game, Move, Position
 from llmplan.readers.logs import Skip
 from llmplan.readers.records import SUMMARISERS, field_names, turn_of

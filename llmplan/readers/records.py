@@ -110,6 +110,9 @@ def _board(game: Game, fen: object, player: object) -> Position:
     if isinstance(player, int) and player in (0, 1):
         player = "WB"[player]
     board = game.board(fen.strip().lstrip("'"), None if player is None else side_of(player))
+    # The default `board` cannot tell the side from the text, and would take every turn for White's.
+    if player is None and type(game).board is Game.board and board.fen != game.start:
+        raise InputError(f"a position of {game.name} does not say who moves: give W or B as `player`")
     game.check_reachable(board)
     if board.is_over:
         raise InputError(f"FEN {board.fen!r} is impossible as a turn: the game is already over")

@@ -14,8 +14,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from llmplan.core.files import read_text
-from llmplan.core.limits import check_memory
+from llmplan.core.files import check_memory, read_text
 from llmplan.games.base import Game
 from llmplan.games.catalog import make_game
 from llmplan.readers import arena, inspect_logs

@@ -20,6 +20,7 @@ from odgr_llmplan.errors import choose
 from odgr_llmplan.hashes import seeded
 
 DRAWS, MIN_GAMES = 2000, 10
+MIN_TURNS = 10  # the resamples of fewer give far too narrow an interval
 DEPTHS = {"1": (1, 1), "2+": (2, np.inf), "all": (1, np.inf)}
 
 
@@ -39,7 +40,7 @@ def _ratio(parts: Array, wholes: Array, draws: Array) -> tuple[float, float, flo
         return np.nan, np.nan, np.nan
     tops, bottoms = draws @ parts, draws @ wholes
     ratios = tops[bottoms > 0] / bottoms[bottoms > 0]
-    low, high = percentile_interval(ratios) if len(parts) > 1 else (np.nan, np.nan)
+    low, high = percentile_interval(ratios) if len(parts) >= MIN_TURNS else (np.nan, np.nan)
     return parts.sum() / wholes.sum(), low, high
 
 

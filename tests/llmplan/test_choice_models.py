@@ -13,7 +13,6 @@ from scipy.special import log_softmax
 
 import llmplan
 from llmplan import Board, InputError, Tree, Turn, compare_models, fit_model, simulate_turns
-from llmplan.games.mnk.features import heuristic
 from llmplan.models.choices import MODELS, prepare, usable
 from llmplan.models.compare import groups_of
 from llmplan.models.inference import held_out
@@ -106,7 +105,8 @@ def test_the_backup_matches_a_plain_recursion(lines, gamma):
         if not board.is_legal(node.cell):
             return 0
         after = board.play(node.cell)
-        h = heuristic(after.own, after.other, list(FIXED.values())[:5], FIXED["C"])[0]
+        weights = np.array(list(FIXED.values())[:5])
+        h = np.dot(after.rules.features(after), [*weights, *FIXED["C"] * weights[1:]])
         return (1 - gamma) * h + gamma * max(-value(after, c) for c in node.children) if node.children else h
 
     tree = Tree.from_lines([*lines, [(0, 4)], [(1, 5)]])

@@ -259,3 +259,23 @@ def test_only_a_king_castles_onto_its_rook_in_trees_and_traces_too():
     assert llmplan.Tree.from_nested([["e1h1", ["e8a8"]]], board).to_nested() == [["e1g1", ["e8c8"]]]
     trace = "What if I play e1h1? Then Black replies e8a8."
     assert llmplan.extract_tree(trace, board).to_nested() == [["e1g1", ["e8c8"]]]
+
+
+def test_a_position_of_your_own_game_needs_its_side_to_move(tmp_path):
+    class Heap(llmplan.Game):
+        name, start = "heap", "5"
+
+        def legal_moves(self, board):
+            return ["one", "two"][: int(board.fen)]
+
+        def after(self, board, move):
+            return str(int(board.fen) - (1 if move == "one" else 2))
+
+        def winner(self, board):
+            return None
+
+    (path := tmp_path / "turns.csv").write_text("fen,move,player\n5,one,\n4,two,B\n")
+    assert [turn.board.to_move for turn in read_turns(path, game=Heap())] == ["W", "B"]
+    path.write_text("fen,move\n5,one\n4,two\n")
+    with pytest.raises(InputError, match=r"line 3: .* does not say who moves"):
+        read_turns(path, game=Heap())

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from llmplan.games.mnk.board import Board, index_of
-from llmplan.games.mnk.features import move_values
 from llmplan.games.mnk.patterns import HUMAN_WEIGHTS
 from llmplan.models.fit import fit_model
 from llmplan.players.bestfirst import BestFirstPlayer
@@ -96,7 +95,7 @@ def test_best_first_expands_by_the_shared_heuristic():
     for turn in simulate_turns("shallow", 20):
         board = turn.board
         for line in player.turn(board, np.random.default_rng(0)).tree.lines():
-            values = move_values(board, weights, player.scale)
+            values = -board.rules.move_table(board) @ [*weights, *np.multiply(player.scale, weights[1:])]
             assert values[board.empty_cells().index(line[-1])] > values.max() - 6
             board = board.play(line[-1])
 

@@ -14,6 +14,7 @@ from llmplan import (
     Board,
     InputError,
     Notation,
+    Turn,
     compare_models,
     extract_tree,
     make_game,
@@ -27,6 +28,7 @@ from llmplan.extraction.diagnostics import unread
 from llmplan.extraction.extract import find_moves
 from llmplan.extraction.synthetic import synthetic_turn
 from llmplan.games.notation import Rewritten
+from llmplan.llm.prompts import chat_of
 
 SPELLINGS = {
     "zero-based": lambda row, column: f"({row},{column})",
@@ -213,3 +215,11 @@ def test_every_edit_maps_back_to_its_place(pieces):
     rewritten = Rewritten(text, edits)
     assert rewritten.text == "".join(kept + new for kept, _, new in pieces)
     assert [rewritten.original(span) for span in spans] == [edit[:2] for edit in edits]
+
+
+def test_an_answer_to_another_prompt_is_not_read_in_our_notation():
+    turn = Turn(Board(), (1, 3), trace="I play (2,4).", notation=Notation("one-based"))
+    ours = tuple((message["role"], message["content"]) for message in chat_of(turn))
+    assert chat_of(replace(turn, messages=ours)) == chat_of(turn)
+    with pytest.raises(InputError, match="Remove their `messages`"):
+        chat_of(replace(turn, messages=(("user", "Count rows and columns from 1."),)))

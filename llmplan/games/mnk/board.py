@@ -11,7 +11,7 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-import numpy as np
+from numpy.random import Generator
 
 from llmplan.core.files import package_text
 from llmplan.games.base import SIDES, Game, Move, Position, Wording, side_of
@@ -188,16 +188,13 @@ class MNK(MNKRules, Game):
         weights: tuple[float, ...],
         widths: list[int],
         distraction: float,
-        rng: np.random.Generator,
+        rng: Generator,
     ) -> list[tuple[Move, float, int]] | None:
-        # A subclass may have other rules, and the compiled search holds a bitboard in one word.
-        if type(self) is not MNK or self.size >= 64 or len(weights) != len(self.feature_names):
+        if type(self) is not MNK:  # a subclass may have other rules
             return None
-        from llmplan.games.mnk.search import grow  # numba is slow to load
+        from llmplan.games.mnk.search import searched  # numba is slow to load
 
-        game = self.tables, np.array(weights, float), self.columns if self.gravity else self.size
-        nodes = grow(board.own, board.other, *game, np.array(widths, np.int64), distraction, rng)
-        return [(divmod(cell, self.columns), worth, replies) for cell, worth, replies in nodes]
+        return searched(self, board.own, board.other, weights, widths, distraction, rng)
 
     def cells(self, move: Cell) -> tuple[Cell, ...]:
         return (move,)

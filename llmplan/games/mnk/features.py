@@ -6,14 +6,11 @@
 __all__ = []
 
 # %% ../../../nbs/llmplan/games/mnk/features.ipynb #0ed99ce4
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import ArrayLike
 
 from llmplan.core.arrays import Array
-from llmplan.games.mnk.board import FOUR_IN_A_ROW, Board, index_of
-from llmplan.games.mnk.patterns import HUMAN_WEIGHTS
+from llmplan.games.mnk.board import FOUR_IN_A_ROW
 
 CENTRE, WINDOW_INDICES = FOUR_IN_A_ROW.centre, FOUR_IN_A_ROW.window_indices
 # A window's four cells as a number from 0 to 15, and the feature that this pattern is (0 for none).
@@ -24,19 +21,3 @@ PATTERN = np.array([0, 0, 0, 1, 0, 2, 1, 3, 0, 2, 2, 3, 1, 3, 3, 4])
 def pattern_features(own: ArrayLike, other: ArrayLike) -> Array:
     """For n pairs of bitboards, an (n, 2, 5) array: the `FEATURES` of `own`, then of `other`."""
     return FOUR_IN_A_ROW.count(own, other)[0]
-
-
-# %% ../../../nbs/llmplan/games/mnk/features.ipynb #1b901d39
-def heuristic(
-    own: ArrayLike, other: ArrayLike, weights: Sequence[float] = HUMAN_WEIGHTS, scale: float = 1.0
-) -> Array:
-    """The value h of n positions to the side that moves next, whose pieces are `own`. `scale` is C."""
-    counts = pattern_features(own, other)
-    values: Array = (counts[:, 0] * [1, scale, scale, scale, scale] - counts[:, 1]) @ np.asarray(weights)
-    return values
-
-
-def move_values(board: Board, weights: Sequence[float] = HUMAN_WEIGHTS, scale: float = 1.0) -> Array:
-    """What each of `board.empty_cells()` is worth to the side to move, looking one ply ahead."""
-    after = [board.own | 1 << index_of(cell) for cell in board.empty_cells()]
-    return -heuristic([board.other] * len(after), after, weights, scale)

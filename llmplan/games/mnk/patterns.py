@@ -44,18 +44,21 @@ class Windows(Grid):
         return tuple((own, enemy) for own in range(self.k + 1) for enemy in range(self.k + 1 - own))[1:]
 
     @cached_property
-    def tables(self) -> tuple[Table, NDArray[np.int64], NDArray[np.int64]]:
-        """What `count_patterns` knows of the grid: `centre`, `through` and `kind`."""
-        through = np.zeros((self.size, len(DIRECTIONS) * self.k + 1, 2), np.int64)
-        filled = np.zeros(self.size, np.int64)
-        for window, cells in enumerate(self.window_indices):
-            through[cells, filled[cells], 0] = window
-            through[cells, filled[cells], 1] = 1 << np.arange(self.k)
-            filled[cells] += 1
+    def _column_of_kind(self) -> NDArray[np.int64]:
         columns = np.zeros((self.k + 1, self.k + 1), np.int64)
         for column, kind in enumerate(self.window_kinds, 1):
             columns[kind] = column
-        return self.centre, through, columns
+        return columns
+
+    @cached_property
+    def _through(self) -> NDArray[np.int64]:
+        places = np.zeros((self.size, len(DIRECTIONS) * self.k + 1, 2), np.int64)
+        filled = np.zeros(self.size, np.int64)
+        for window, cells in enumerate(self.window_indices):
+            places[cells, filled[cells], 0] = window
+            places[cells, filled[cells], 1] = 1 << np.arange(self.k)
+            filled[cells] += 1
+        return places
 
     def _words(self, bitboards: Any) -> NDArray[np.int64]:
         if self.size < 64:
@@ -68,7 +71,8 @@ class Windows(Grid):
         """For n pairs of bitboards: both sides' `FEATURES` as (n, 2, 5), and the basis `windows`."""
         from llmplan.games.mnk.counting import count_patterns
 
-        return count_patterns(self._words(own), self._words(other), *self.tables)
+        tables = self.centre, self._through, self._column_of_kind
+        return count_patterns(self._words(own), self._words(other), *tables)
 
 
 # %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #9239ec0c

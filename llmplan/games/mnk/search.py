@@ -6,65 +6,128 @@
 __all__ = []
 
 # %% ../../../nbs/llmplan/games/mnk/search.ipynb #d304582d
+from functools import lru_cache
+from typing import NamedTuple
+
 import numpy as np
 
 from llmplan.core.arrays import Array
-from llmplan.games.mnk.counting import COMPLETE, count_patterns
+from llmplan.games.base import Move
+from llmplan.games.mnk.counting import _pattern
+from llmplan.games.mnk.patterns import Patterns
 from odgr_llmplan.kernels import kernel
 
+MOST_CELLS, LONGEST_LINE = 63, 8  # a bitboard is one word, and every pattern of a window is tabled
 ROUNDING = 1e9  # values are rounded to nine decimals
+
+
+# %% ../../../nbs/llmplan/games/mnk/search.ipynb #86aa462c
+class Appraisal(NamedTuple):
+    """A board's shape and a player's weights, as arrays."""
+
+    centre: Array  # the worth of a piece on each cell
+    made: Array  # of each pattern of the side that has just moved
+    faced: Array  # of each pattern of the side that moves next
+    through: Array  # for each cell, its windows and its bit in each; a bit of 0 ends the list
+    windows: int
+    support: int  # with gravity, the distance to the cell below; else the board's size
+
+
+@lru_cache(maxsize=64)
+def appraisal(game: Patterns, weights: tuple[float, ...]) -> Appraisal:
+    columns = [_pattern(bits, bits.bit_count(), game.k) for bits in range(2**game.k)]
+    made, faced = np.append(0.0, weights[1:5])[columns], np.append(0.0, weights[5:])[columns]
+    support = game.columns if game.gravity else game.size
+    return Appraisal(weights[0] * game.centre, made, faced, game._through, len(game.windows), support)
 
 
 # %% ../../../nbs/llmplan/games/mnk/search.ipynb #66183e74
 @kernel()
-def _appraise(
-    own: int, other: int, moves: list[int], tables: tuple[Array, Array, Array], weights: Array
-) -> tuple[Array, Array]:
-    """What each of the `moves` is worth to the side that has `own`, and whether it wins."""
-    waiting, after = np.full((len(moves), 1), other), np.full((len(moves), 1), own)
-    for n, cell in enumerate(moves):
-        after[n, 0] |= 1 << cell
-    patterns, worth = count_patterns(waiting, after, *tables)[0], np.empty(len(moves))
-    for n in range(len(moves)):
-        total = weights[0] * (patterns[n, 1, 0] - patterns[n, 0, 0])
-        for column in range(1, 5):
-            total += weights[column] * patterns[n, 1, column] - weights[column + 4] * patterns[n, 0, column]
-        worth[n] = np.rint(total * ROUNDING) / ROUNDING
-    return worth, patterns[:, 1, COMPLETE]
+def _place(bits: Array, side: int, cell: int, tables: Appraisal) -> bool:
+    """Put a piece of `side` on `cell`, and tell whether that wins."""
+    wins = False
+    for n in range(tables.through.shape[1]):
+        window = tables.through[cell, n, 0]
+        bits[side, window] |= tables.through[cell, n, 1]
+        wins |= bits[side, window] == len(tables.made) - 1
+    return wins
+
+
+@kernel()
+def _appraise(bits: Array, side: int, taken: int, lead: float, tables: Appraisal, worth: Array) -> None:
+    """Set `worth` to that of each move of `side`, which has this `lead` in the centre; -inf for an illegal one."""
+    centre, made, faced, through, windows, support = tables
+    shared = lead
+    for window in range(windows):
+        mine, theirs = bits[side, window], bits[1 - side, window]
+        shared += made[mine] * (theirs == 0) - faced[theirs] * (mine == 0)
+    for cell in range(len(centre)):
+        worth[cell] = -np.inf
+        if not taken >> cell & 1 and (cell + support >= len(centre) or taken >> cell + support & 1):
+            total, n = shared + centre[cell], 0
+            while through[cell, n, 1]:
+                mine, theirs = bits[side, through[cell, n, 0]], bits[1 - side, through[cell, n, 0]]
+                total += (made[mine | through[cell, n, 1]] - made[mine]) * (theirs == 0) + faced[theirs] * (
+                    mine == 0
+                )
+                n += 1
+            worth[cell] = np.rint(total * ROUNDING) / ROUNDING
 
 
 # %% ../../../nbs/llmplan/games/mnk/search.ipynb #76ebea11
 @kernel()
 def grow(
-    own: int,
-    other: int,
-    tables: tuple[Array, Array, Array],
-    weights: Array,
-    support: int,
-    widths: Array,
-    distraction: float,
-    rng: np.random.Generator,
+    own: int, other: int, tables: Appraisal, widths: Array, distraction: float, rng: np.random.Generator
 ) -> list[tuple[int, float, int]]:
-    """Each node's cell, worth and number of replies, parents first and the root before all.
-
-    `tables` are those of `count_patterns`, and `widths` is by ply. With gravity, `support` is the distance to the
-    cell below; else it is the board's size.
-    """
-    cells, nodes = len(tables[0]), []
-    pending = [(0, 0, 0.0, False, own, other)]  # ply, move, its worth, whether it wins, the position after it
+    """Each node's cell, worth and number of replies, parents first and the root before all. `widths` is by ply."""
+    cells, depth = len(tables.centre), len(widths)
+    bits = np.zeros((depth + 1, 2, tables.windows), np.int64)
+    worth, salience, lead = np.empty(cells), np.empty(cells), 0.0
+    for cell in range(cells):
+        if (own | other) >> cell & 1:
+            _place(bits[0], other >> cell & 1, cell, tables)
+            lead += tables.centre[cell] * (1 - 2 * (other >> cell & 1))
+    nodes = []
+    pending = [(0, 0, 0.0, own | other, lead)]  # ply, move, its worth, the cells taken, the next mover's lead
     while pending:
-        ply, move, value, has_won, own, other = pending.pop()
-        replies, first = 0, len(pending)
-        if ply < len(widths) and not has_won:
-            empty = ~(own | other) & (1 << cells) - 1
-            moves = [cell for cell in range(cells) if (empty & ~(empty >> support)) >> cell & 1]
-            worth, wins = _appraise(own, other, moves, tables, weights)
-            salience, replies = worth.copy(), min(widths[ply], len(moves))
-            for n in range(len(moves)):
-                salience[n] -= distraction * np.log(-np.log(1 - rng.random()))
-            for _ in range(replies):
-                n = int(salience.argmax())
-                pending.insert(first, (ply + 1, moves[n], worth[n], wins[n] > 0, other, own | 1 << moves[n]))
-                salience[n] = -np.inf
+        ply, move, value, taken, lead = pending.pop()
+        wins, replies = False, 0
+        if 0 < ply < depth:
+            for window in range(tables.windows):
+                bits[ply, 0, window], bits[ply, 1, window] = (
+                    bits[ply - 1, 0, window],
+                    bits[ply - 1, 1, window],
+                )
+            wins = _place(bits[ply], (ply - 1) % 2, move, tables)
+        if ply < depth and not wins:
+            _appraise(bits[ply], ply % 2, taken, lead, tables, worth)
+            for cell in range(cells):
+                salience[cell] = worth[cell]
+                if worth[cell] > -np.inf:
+                    salience[cell] -= distraction * np.log(-np.log(1 - rng.random()))
+            first = len(pending)
+            for _ in range(widths[ply]):
+                best = int(salience.argmax())
+                if salience[best] > -np.inf:
+                    pending.insert(
+                        first, (ply + 1, best, worth[best], taken | 1 << best, -lead - tables.centre[best])
+                    )
+                    salience[best], replies = -np.inf, replies + 1
         nodes.append((move, value, replies))
     return nodes
+
+
+def searched(
+    game: Patterns,
+    own: int,
+    other: int,
+    weights: tuple[float, ...],
+    widths: list[int],
+    distraction: float,
+    rng: np.random.Generator,
+) -> list[tuple[Move, float, int]] | None:
+    """What `grow` finds from two bitboards, with moves in place of cells; None if the game cannot be compiled."""
+    if game.size > MOST_CELLS or game.k > LONGEST_LINE or len(weights) != len(game.feature_names):
+        return None
+    nodes = grow(own, other, appraisal(game, weights), np.array(widths, np.int64), distraction, rng)
+    return [(divmod(cell, game.columns), worth, replies) for cell, worth, replies in nodes]
