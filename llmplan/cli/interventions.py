@@ -184,13 +184,13 @@ class PairedFlags(options.ClientFlags):
         from llmplan.studies.interventions.results import plot_rates, power_of
         from odgr_llmplan.plotting import figure_bytes
 
-        if service is None:
-            print(SIMULATED, file=sys.stderr)
         outputs = [out / name for name in (*TABLES, "rates.png", "turns.jsonl")]
         with self.client(out / "replies.jsonl", *outputs) as client:
             players: Sequence[llmplan.Service | str] = [service] if service else experiment.simulated
             results = [experiment.play(each, client, trials=self.trials, seed=self.seed) for each in players]
             tables = {"screen": screen_table(service, client, experiment.game, self.screen, self.seed)}
+        if service is None:
+            print(SIMULATED, file=sys.stderr)
         pairs = results[0].trials["item"].nunique()
         if self.dry_run and not self.as_json:
             print(_power_text(pairs, self.effect))
