@@ -9,7 +9,7 @@ __all__ = []
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
@@ -97,7 +97,7 @@ def fit(
     basis = basis_of(one_game((turn.board for turn in turns), "one fit"), fitting.basis)
     # In place, because a reader's list also carries its count of skipped turns.
     turns[:] = reading.corrected(with_trees(turns, again=extract))
-    settings = vars(fitting) | {"basis": basis}
+    settings: dict[str, Any] = vars(fitting) | {"basis": basis}
     where = {"n_jobs": settings.pop("jobs"), "scheduler": settings.pop("scheduler")}
     how = {name: settings[name] for name in ("basis", "conventions", "pool")} | where
     effort = {name: settings[name] for name in ("starts", "draws", "seed")}

@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/llmplan/cli/plant.ipynb #bf902b73
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -47,7 +47,7 @@ def plant(
         rules = turns[0].rules.spec
     elif file:
         raise InputError(f"name the model that goes on from {file}, with --model and --base-url")
-    how = {"other_model": editing.other_model, "answer_now": editing.answer_now}
+    how: dict[str, Any] = {"other_model": editing.other_model, "answer_now": editing.answer_now}
     play = partial(llmplan.plant_refutations, turns=turns, game=rules, **how)
     by_prompt = service and not (asking.continuation or asking.chat_template)
     finding = f"heeds who wins a line in its {'prompt' if by_prompt else 'reasoning'}"
