@@ -24,7 +24,7 @@ def render(
         str | None, typer.Option(help="The actor's goal, such as 7,3. Default: the task's first.")
     ] = None,
     task: Annotated[str, typer.Option(help="The task whose goals are marked.")] = "L1",
-    actor: Annotated[str, typer.Option(help="independent, planner or matched.")] = "independent",
+    actor: Annotated[str, typer.Option(help="Such as independent, planner or hesitant.")] = "independent",
     trace: Annotated[int, typer.Option(min=0, help="Which of the goal's traces.")] = 0,
     map_file: runs.Map = None,
     start: Annotated[

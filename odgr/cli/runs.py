@@ -23,7 +23,7 @@ from odgr_llmplan.errors import InputError, choose
 if TYPE_CHECKING:
     import pandas as pd
 
-Actor = Annotated[str | None, typer.Option(help="independent (the default), planner or matched.")]
+Actor = Annotated[str | None, typer.Option(help="Such as independent (the default), planner or hesitant.")]
 Traces = Annotated[int | None, typer.Option(min=1, help="Traces a goal. Default: 30.")]
 Seed = Annotated[int, typer.Option(min=0, help="The recognizer's seed.")]
 Jobs = Annotated[int, typer.Option(help="Processes; -1 is one a core.")]

@@ -79,8 +79,8 @@ def plot_tasks(table: pd.DataFrame, title: str) -> Figure:
     for i, (name, bars) in enumerate(table.groupby("recognizer", sort=False)):
         errors = np.abs([bars["accuracy"] - bars["ci_low"], bars["ci_high"] - bars["accuracy"]])
         places = bars["task"].map(tasks.index) - 0.4 + (i + 0.5) * width
-        look = {"color": style(str(name))["color"], "hatch": "///" * str(name).endswith("(ours)")}
-        ax.bar(places, bars["accuracy"], width, yerr=errors, edgecolor="white", label=str(name), **look)
+        colour = style(str(name))["color"]
+        ax.bar(places, bars["accuracy"], width, yerr=errors, edgecolor="white", label=str(name), color=colour)
     ax.set_xticks(range(len(tasks)), tasks)
     ax.set(title=title, xlabel="task", ylabel="accuracy (95% interval)", ylim=(0, 1.02), axisbelow=True)
     shared_legend(figure)

@@ -10,7 +10,7 @@ import dataclasses
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -63,8 +63,8 @@ class GcAura(Draco):
         seed: Seeds the policy and its fine-tuning.
         subspace: The goals that are learned first: a `Region` or a list. By default, the lower three quarters
             of each coordinate.
-        strategy: "zero-shot", "few-shot" or "recall"; or a rule that chooses among them, "auto" by measured
-            success or "subspace" as in the paper; or a dict of these by goal.
+        strategy: "zero-shot", "few-shot" or "recall"; or a rule that chooses among them, "subspace" as in
+            the paper or "auto" by measured success; or a dict of these by goal, with "subspace" for the rest.
         memory: Maps goals to policies to recall.
         tuning_steps: The budget of a fine-tuning. By default, a quarter of that of an agent for one goal.
         measure: "wasserstein", or "z-score", which divides each difference by the policy's spread.
@@ -76,14 +76,14 @@ class GcAura(Draco):
 
     Example:
         >>> import odgr
-        >>> recognizer = odgr.make_recognizer("gc-aura", odgr.make_domain("simple-crossing"), strategy="subspace")
+        >>> recognizer = odgr.make_recognizer("gc-aura", odgr.make_domain("simple-crossing"))
         >>> recognizer.adapt([(6, 1), (2, 5)]).adaptations[6, 1].strategy
         'zero-shot'
     """
 
     name = "gc-aura"
     _trains_per_goal, _goal_conditioned = False, True
-    _kept = ("_success", "_memory")
+    _kept = ("_success", "_memory", "_usual")
 
     def __init__(
         self,
@@ -91,7 +91,7 @@ class GcAura(Draco):
         *,
         seed: int = 0,
         subspace: Region | Iterable[object] | None = None,
-        strategy: str | Mapping[Any, str] = "auto",
+        strategy: str | Mapping[Any, str] = "subspace",
         memory: Mapping[Any, Policy] | None = None,
         tuning_steps: int | None = None,
         measure: str = "wasserstein",
@@ -103,7 +103,7 @@ class GcAura(Draco):
             raise UnsupportedError('gc-aura fine-tunes an actor with its critic, and needs algorithm="ppo"')
         subspace = default_subspace(domain) if subspace is None else subspace
         self.subspace = subspace if isinstance(subspace, Region) else parse_goals(domain, subspace)
-        by_goal, usual = (strategy, "auto") if isinstance(strategy, Mapping) else ({}, strategy)
+        by_goal, usual = (strategy, "subspace") if isinstance(strategy, Mapping) else ({}, strategy)
         self._usual = choose("strategy", usual, STRATEGIES)
         self._chosen = {domain.parse_goal(g): choose("strategy", s, STRATEGIES) for g, s in by_goal.items()}
         if memory and not (
@@ -121,6 +121,12 @@ class GcAura(Draco):
         )
         self._success: dict[Goal, float] = {}
         self.adaptations: dict[Goal, Adaptation] = {}
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        # A file that names no rule was saved when "auto" was the default.
+        if not isinstance(self._settings().get("strategy"), str):
+            self._usual = "auto"
+        return super()._restore(state)
 
     def _learn(self) -> None:
         steps = self._training.steps or self.domain.training_steps[1] // 2

@@ -19,7 +19,7 @@ def test_the_subspace_leaves_task_goals_outside(name):
 
 def test_measured_success_decides_and_the_cost_is_reported():
     small = {"subspace": odgr.Region((3, 1), (7, 3)), "training": odgr.Training(steps=100_000)}
-    aura = odgr.make_recognizer("gc-aura", GRID, **small).adapt([(1, 1), (5, 2)])
+    aura = odgr.make_recognizer("gc-aura", GRID, strategy="auto", **small).adapt([(1, 1), (5, 2)])
     for done in aura.adaptations.values():
         assert (done.strategy == "few-shot") == (done.zero_shot_success < 0.95) == (done.steps > 0)
     tuned = {goal for goal, done in aura.adaptations.items() if done.strategy == "few-shot"}

@@ -5,7 +5,7 @@ import pytest
 
 import odgr
 from odgr.actors.traces import task_goals
-from odgr.studies.panel import AS_PUBLISHED, beside_the_papers, continuous, is_prefix
+from odgr.studies.panel import continuous
 
 ARM = odgr.make_domain("panda-reach")
 
@@ -13,24 +13,20 @@ ARM = odgr.make_domain("panda-reach")
 @pytest.mark.parametrize("domain", continuous(None), ids=lambda domain: domain.name)
 def test_the_papers_aura_fine_tunes_exactly_the_goals_outside_its_subspace(domain, tmp_path, monkeypatch):
     monkeypatch.setenv("ODGR_CACHE", str(tmp_path))
-    aura = odgr.make_recognizer("gc-aura", domain, **AS_PUBLISHED["gc-aura"]).adapt(task_goals(domain))
+    aura = odgr.make_recognizer("gc-aura", domain).adapt(task_goals(domain))
     done = {(each.in_subspace, each.strategy) for each in aura.adaptations.values()}
     assert done == {(True, "zero-shot"), (False, "few-shot")}
     assert not list(tmp_path.rglob("*.safetensors"))  # they all ship
 
 
-def test_our_variant_and_the_papers_method_answer_the_same_queries_under_their_own_labels():
-    settings = {"tasks": "L1", "traces": 2, "n_jobs": 1}
-    trials = odgr.run_benchmark(ARM, ["gc-graml", "nearest-goal"], **settings)
-    both = dict(list(beside_the_papers(trials, [ARM], **settings).groupby("recognizer", sort=False)))
-    assert list(both) == ["gc-graml (paper)", "gc-graml (ours)", "nearest-goal"]
-    theirs, ours = both["gc-graml (paper)"], both["gc-graml (ours)"]
-    assert list(theirs["steps"]) == list(ours["steps"]) and not np.allclose(theirs["p_true"], ours["p_true"])
-    assert list(ours["p_true"]) == list(trials.loc[trials["recognizer"] == "gc-graml", "p_true"])
-    assert is_prefix(ours).mean() == 12 / 32
-
-
-@pytest.mark.parametrize(("name", "options"), [("extra-trees", {"trees": 10}), *AS_PUBLISHED.items()])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("extra-trees", {"trees": 10}),
+        ("bg-graml", {"anchor": 2, "sharpness": 8}),
+        ("gc-aura", {"strategy": "auto"}),
+    ],
+)
 def test_they_answer_the_same_after_saving(name, options, tmp_path):
     recognizer = odgr.make_recognizer(name, ARM, **options).adapt(ARM.tasks["L2"])
     recognizer.save(tmp_path / "saved")

@@ -59,6 +59,15 @@ def test_format_1_still_loads(name):
     assert np.allclose(belief.probabilities, expected[name], rtol=0, atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["gc-aura", "gc-graml"])
+def test_a_file_keeps_the_defaults_that_it_was_saved_with(name, tmp_path):
+    expected = json.loads((FIXTURES / "our_variants_v1.json").read_text())
+    odgr.load_recognizer(FIXTURES / f"{name}_v1.odgr").save(tmp_path / "again")
+    for path in (FIXTURES / f"{name}_v1.odgr", tmp_path / "again"):
+        belief = odgr.load_recognizer(path).infer(odgr.Trace(*expected["trace"]))
+        assert np.allclose(belief.probabilities, expected[name], rtol=0, atol=1e-5)
+
+
 def test_a_loaded_recognizer_takes_new_goals_and_saves_again(tmp_path):
     original = odgr.make_recognizer("bayes", GRID)
     original.learn().save(path := tmp_path / "a.odgr")

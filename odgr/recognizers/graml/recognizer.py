@@ -11,7 +11,7 @@ import time
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -45,8 +45,9 @@ EXAMPLES = 32  # traces for each new goal
 VIEWS = 256  # prefixes and subsets of them, which are embedded
 EPISODES = 2048  # in the pair data
 BATCHES = 400  # of training
-ANCHOR = 2.0  # the weight of the loss's term for the last place
-SHARPNESS = 8.0  # k above
+ANCHOR = 0.0  # the weight of our term for the last place, which the paper's loss lacks
+SHARPNESS = 1.0  # k above
+OUR_VARIANT = {"anchor": 2.0, "sharpness": 8.0}
 TEMPERATURE = 0.25  # the distance in the embedding that makes a goal e times less likely
 
 
@@ -79,7 +80,7 @@ class Graml(DomainRecognizer):
 
     base_goals: list[Goal]
     _separable = True
-    _kept: ClassVar[tuple[str, ...]] = ("_embedded",)
+    _kept: ClassVar[tuple[str, ...]] = ("_embedded", "_anchor", "sharpness")
 
     def __init__(
         self,
@@ -101,6 +102,12 @@ class Graml(DomainRecognizer):
         self._anchor = 0.0 if anchor == 0 else positive("anchor", anchor)
         self._training = self._base_training = seeded_training(training, self.seed)
         self._embedded: dict[Goal, dict[bool, Array]] = {}
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        # A file that does not keep these two was saved when our variant was the default.
+        earlier = OUR_VARIANT | self._settings()
+        self._anchor, self.sharpness = float(earlier["anchor"]), float(earlier["sharpness"])
+        return super()._restore(state)
 
     def _set_base_goals(self, goals: Iterable[object]) -> None:
         self.base_goals = sorted(parse_goals(self.domain, goals), key=repr)
@@ -200,8 +207,8 @@ class GcGraml(Graml):
         base_goals: Two or more goals to learn from. By default, up to 256 that belong to no task.
         episodes: The size of the pair data.
         batches: The network's training budget.
-        anchor: The weight of the loss's term for the last place; 0 is the paper's loss.
-        sharpness: How far the most similar examples decide; 1 is the paper's plain mean.
+        anchor: The weight of the loss's term for the last place; 0 is the paper's loss, and ours is 2.
+        sharpness: How far the most similar examples decide; 1 is the paper's plain mean, and ours is 8.
         temperature: The distance in the embedding that makes a goal e times less likely.
         training: How the policy is trained.
 
@@ -267,8 +274,8 @@ class BgGraml(Graml):
             batched simulator, and a dict from goals to traces gives your own.
         episodes: The size of the pair data.
         batches: The network's training budget.
-        anchor: The weight of the loss's term for the last place; 0 is the paper's loss.
-        sharpness: How far the most similar examples decide; 1 is the paper's plain mean.
+        anchor: The weight of the loss's term for the last place; 0 is the paper's loss, and ours is 2.
+        sharpness: How far the most similar examples decide; 1 is the paper's plain mean, and ours is 8.
         temperature: The distance in the embedding that makes a goal e times less likely.
         training: How the agents are trained.
 
@@ -286,7 +293,7 @@ class BgGraml(Graml):
 
     name = "bg-graml"
     _trains_per_goal = True
-    _kept = ("_embedded", "_given")
+    _kept = (*Graml._kept, "_given")
 
     def __init__(
         self,
