@@ -134,8 +134,8 @@ def _tag(turn: Turn, messages: list[Message]) -> str:
     return next((each for each in beginnings if any(each in message["content"] for message in messages)), "")
 
 
-class Continuation(Prefill):
-    """Thoughts, answers and distributions, from a service that goes on from given text."""
+class Sampling(Prefill):
+    """Thoughts and answers, from a service that goes on from given text."""
 
     def think(self, messages: list[Message], sample: str = "") -> str:
         """A thought within the budget; "" if the model added nothing to its opening."""
@@ -169,6 +169,11 @@ class Continuation(Prefill):
             choice = self._send(fields, sample, max_tokens=limit, **settings)
         reply = self._reply(choice, reasoning, begun, turn.board)
         return reply if tag or reply.move else replace(reply, move=untagged_move(reply, turn.board))
+
+
+# %% ../../nbs/llmplan/llm/continuation.ipynb #85baba12
+class Continuation(Sampling):
+    """And the distribution of the move, where the service offers it."""
 
     def _steps(self, fields: Json, most: int) -> list[Step]:
         wanted = {"logprobs": True, "top_logprobs": LIKELIEST}
