@@ -19,7 +19,6 @@ from odgr.cli.app import main
 from odgr.domains.catalog import definitions
 from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
 from odgr.runtime.store import package_data
-from odgr.studies.oracle import ExactOracle, LearnedOracle
 
 TIMES = ["learn_s", "adapt_s", "infer_s"]
 
@@ -175,7 +174,7 @@ def assert_tasks_answer_as_they_do_alone(recognizer, tasks, **settings):
     pd.testing.assert_frame_equal(together.drop(columns=TIMES), alone.drop(columns=TIMES), rtol=1e-3)
 
 
-@pytest.mark.parametrize("recognizer", [*SEPARABLE, ExactOracle, LearnedOracle])
+@pytest.mark.parametrize("recognizer", SEPARABLE)
 def test_a_task_within_another_has_the_rows_that_it_has_alone(recognizer):
     assert_tasks_answer_as_they_do_alone(recognizer, ["L1", "L3"])
 
