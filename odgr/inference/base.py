@@ -6,6 +6,7 @@
 __all__ = ["Stream", "Recognizer"]
 
 # %% ../../nbs/odgr/inference/base.ipynb #272087cf
+import dataclasses
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -382,7 +383,7 @@ class _Saving(_Remembering):
             "goal_set": self._goal_list and self._goal_list._asdict(),
             "columns": self.state_columns,
             "kept": {name: getattr(self, name) for name in self._kept if hasattr(self, name)},
-            "episodes": [vars(episode) for episode in self._remembered],
+            "episodes": [dataclasses.asdict(episode) for episode in self._remembered],
         }
 
     def _restore(self, state: Mapping[str, Any]) -> Self:

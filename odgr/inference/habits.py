@@ -13,10 +13,9 @@ from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from odgr.core.trace import Array
-from odgr.inference.memory import Episode, Routes, evenly
+from odgr.inference.memory import KEPT_STEPS, Episode, Routes, evenly, joined
 from odgr.inference.tally import Adapted, Batch, Rows, Tally
 
 PREFIXES = np.array([0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.85, 1.0])  # of a held-out episode
@@ -24,21 +23,46 @@ HELD_OUT = 100  # the latest episodes
 SAMPLED_STEPS = 64  # of a held-out episode, for its fading mean
 FIRST_TRUST, FIRMNESS = np.array([1.0, 0.5]), 0.3  # the prior's mean and precision
 RULED_OUT = -50.0  # in the fit, a goal counts as at most so many nats behind the leader
-Probes = dict[tuple[Episode, bool], Array]  # the recognizer's own scores for an episode's prefixes
 
 
 # %% ../../nbs/odgr/inference/habits.ipynb #d510962d
 def fit_trust(scores: Array, labels: Array, weights: Array) -> Array:
     """(a, b) from `scores` (episodes, prefixes, goals, 2), and each episode's goal and weight."""
     true = scores[np.arange(len(labels)), :, labels]
+    margins = (scores - true[:, :, None]).T.reshape(
+        2, -1
+    )  # goals come first: NumPy is slow along a short last axis
+    shares = np.tile(weights, scores.shape[1]) / scores.shape[1]
 
     def loss(trust: Array) -> tuple[float, Array]:
-        log_p, change = log_softmax(scores @ trust, axis=-1), trust - FIRST_TRUST
-        misfit = -log_p[np.arange(len(labels)), :, labels].mean(axis=1)
-        slope = ((np.exp(log_p)[..., None] * scores).sum(axis=2) - true).mean(axis=1)
-        return weights @ misfit + FIRMNESS * change @ change / 2, weights @ slope + FIRMNESS * change
+        logits, change = (trust @ margins).reshape(-1, len(shares)), trust - FIRST_TRUST
+        top = logits.max(axis=0)
+        odds = np.exp(logits - top)
+        total = odds.sum(axis=0)
+        misfit, slope = shares @ (np.log(total) + top), margins @ (odds * (shares / total)).ravel()
+        return misfit + FIRMNESS * change @ change / 2, slope + FIRMNESS * change
 
     return np.asarray(minimize(loss, FIRST_TRUST, jac=True, bounds=[(0.02, None), (0, None)]).x)
+
+
+# %% ../../nbs/odgr/inference/habits.ipynb #33bfef78
+class Probe:
+    """What stays the same of an `episode` that is held out, for queries that are `acted` or not."""
+
+    def __init__(self, episode: Episode, acted: bool, tally: Tally) -> None:
+        states, actions = episode.states, episode.actions if acted else None
+        ends, scores = np.maximum(1, (PREFIXES * len(states)).astype(int)), []
+        for first, end in zip([0, *ends], ends, strict=False):
+            if end > first:
+                tally.add(states[first:end], None if actions is None else actions[first:end])
+            scores.append(tally.scores())
+        self.scores = np.maximum(scores, np.finfo(np.float32).min)
+        sampled = np.union1d(evenly(len(states), SAMPLED_STEPS), ends - 1)
+        self.steps = joined(states, actions)[sampled]
+        self.ages = np.maximum(ends[:, None] - 1 - sampled, -1)  # at each prefix's end; -1 is after it
+
+
+Probes = dict[tuple[Episode, bool], Probe]
 
 
 # %% ../../nbs/odgr/inference/habits.ipynb #af34d190
@@ -58,43 +82,36 @@ class Habits:
             routes, trust = Routes(self._episodes, self._labels, acted), FIRST_TRUST
             held = np.flatnonzero(np.bincount(self._labels)[self._labels] > 1)[-HELD_OUT:]
             if len(held):
-                scores = np.array([self._held_out(routes, number, acted) for number in held])
+                scores = self._held_out(routes, held, acted)
                 trust = fit_trust(scores, self._labels[held], routes.weights[held].sum(axis=1))
             self._fitted[acted] = routes, trust
         return self._fitted[acted]
 
-    def _held_out(self, routes: Routes, number: int, acted: bool) -> Array:
-        episode = self._episodes[number]
-        states, actions = episode.states, episode.actions if acted else None
-        ends = np.maximum(1, (PREFIXES * len(states)).astype(int))
-        if (episode, acted) not in self._probes:
-            self._probes[episode, acted] = _prefix_scores(self._adapted.begin(), states, actions, ends)
-        own = np.maximum(self._probes[episode, acted][:, self.known], np.finfo(np.float32).min)
-        steps = np.union1d(evenly(len(states), SAMPLED_STEPS), ends - 1)
-        ages = ends[:, None] - 1 - steps
-        shares = (ages >= 0) * routes.fading ** np.abs(ages)
-        evidence = routes.evidence(states[steps], None if actions is None else actions[steps], number)
-        behind = np.maximum(own - own.max(axis=1, keepdims=True), RULED_OUT)
-        return np.stack([behind, shares @ evidence / shares.sum(axis=1, keepdims=True)], axis=-1)
+    def _held_out(self, routes: Routes, held: Array, acted: bool) -> Array:
+        """The recognizer's scores and the evidence of the other `routes`, for the episodes `held`."""
+        for episode in (self._episodes[number] for number in held):
+            if (episode, acted) not in self._probes:
+                self._probes[episode, acted] = Probe(episode, acted, self._adapted.begin())
+        probes = [self._probes[self._episodes[number], acted] for number in held]
+        counts = [len(probe.steps) for probe in probes]
+        steps = np.concatenate([probe.steps[:, : routes.width] for probe in probes])
+        evidence = np.split(routes.evidence(steps, held.repeat(counts)), np.cumsum(counts)[:-1])
+        by_age = np.r_[routes.fading ** np.arange(KEPT_STEPS), 0]
+        shares = [by_age[probe.ages] for probe in probes]
+        means = [
+            each @ own / each.sum(axis=1, keepdims=True) for each, own in zip(shares, evidence, strict=True)
+        ]
+        scores = np.array([probe.scores for probe in probes])[..., self.known]
+        return np.stack([np.maximum(scores - scores.max(axis=2, keepdims=True), RULED_OUT), means], axis=-1)
 
-    def joined(self, scores: Array, evidence: Array, acted: bool) -> Array:
+    def mixed(self, scores: Array, evidence: Array, acted: bool) -> Array:
         """The recognizer's `scores` and the memory's `evidence` as one. The last axis counts goals."""
-        trust, own, joined = self.fitted(acted)[1], scores[..., self.known], scores.copy()
-        mixed, priors = trust[0] * own + trust[1] * evidence, self._adapted.log_priors[self.known]
-        before, after = (np.logaddexp.reduce(part + priors, axis=-1, keepdims=True) for part in (own, mixed))
+        trust, own, result = self.fitted(acted)[1], scores[..., self.known], scores.copy()
+        both, priors = trust[0] * own + trust[1] * evidence, self._adapted.log_priors[self.known]
+        before, after = (np.logaddexp.reduce(part + priors, axis=-1, keepdims=True) for part in (own, both))
         shift = np.subtract(before, after, out=np.zeros_like(before), where=np.isfinite(before))
-        joined[..., self.known] = mixed + shift
-        return joined
-
-
-# %% ../../nbs/odgr/inference/habits.ipynb #a0079b50
-def _prefix_scores(tally: Tally, states: Array, actions: Array | None, ends: Array) -> Array:
-    scores = []
-    for first, end in zip([0, *ends], ends, strict=False):
-        if end > first:
-            tally.add(states[first:end], None if actions is None else actions[first:end])
-        scores.append(tally.scores())
-    return np.array(scores)
+        result[..., self.known] = both + shift
+        return result
 
 
 # %% ../../nbs/odgr/inference/habits.ipynb #4524c5e7
@@ -109,13 +126,13 @@ class _HabitTally(Tally):
         if states is not None:
             routes, _ = self._habits.fitted(actions is not None)
             fading = routes.fading ** np.arange(len(states), -1, -1)
-            self._recent = fading[0] * self._recent + fading[1:] @ routes.evidence(states, actions)
+            self._recent = fading[0] * self._recent + fading[1:] @ routes.evidence(joined(states, actions))
             self._weight, self._acted = fading[0] * self._weight + fading[1:].sum(), actions is not None
         self._own = own
 
     def scores(self) -> Array:
         own = self._own.scores()
-        return self._habits.joined(own, self._recent / self._weight, self._acted) if self._weight else own
+        return self._habits.mixed(own, self._recent / self._weight, self._acted) if self._weight else own
 
     def none_of_these(self, log_priors: Array) -> float | None:
         return self._own.none_of_these(log_priors)
@@ -138,16 +155,17 @@ class _HabitBatch(Batch):
         rows, scores = self._own.advance(rows, states, actions)
         assert states is not None  # every batched recognizer needs them
         routes, _ = self._habits.fitted(actions is not None)
-        recent, weight = routes.fading * recent + routes.evidence(states, actions), routes.fading * weight + 1
-        scores = self._habits.joined(scores, recent / weight, actions is not None)
+        recent, weight = (
+            routes.fading * recent + routes.evidence(joined(states, actions)),
+            routes.fading * weight + 1,
+        )
+        scores = self._habits.mixed(scores, recent / weight, actions is not None)
         return rows | {"habit": recent, "habit weight": weight}, scores
 
 
 def with_habits(plain: Adapted, episodes: Sequence[Episode], probes: Probes) -> Adapted:
     """`plain`, joined with the memory of the `episodes` if they show at least two of its goals."""
     habits = Habits(plain, episodes, probes)
-    return (
-        dataclasses.replace(plain, begin=partial(_HabitTally, habits, plain))
-        if len(habits.known) > 1
-        else plain
-    )
+    if len(habits.known) < 2:
+        return plain
+    return dataclasses.replace(plain, begin=partial(_HabitTally, habits, plain))

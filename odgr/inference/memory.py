@@ -6,8 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/odgr/inference/memory.ipynb #b22ef81b
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -22,9 +23,16 @@ CORNERS = 32  # of a route
 NEAR = 0.025  # h, in standard deviations of the remembered states
 ACTION_SPREAD = 4  # actions are noisier than states, so a difference in them counts this many times less
 LAG = 0.06  # the mean age of the steps that are weighed, as a share of a usual episode
+FARTHEST = 1e12  # standard deviations, whose square still fits single precision
+MOST_UNROLLED = 24  # dimensions
 
 
 # %% ../../nbs/odgr/inference/memory.ipynb #bb5c7cbe
+def joined(states: Array, actions: Array | None) -> Array:
+    """A row for each step: its state, and then any action."""
+    return states if actions is None else np.column_stack([states, actions])
+
+
 @dataclass(frozen=True, eq=False)
 class Episode:
     """Checked states and actions, and the canonical goal that they led to."""
@@ -32,6 +40,13 @@ class Episode:
     goal: Goal
     states: Array
     actions: Array | None
+
+    @cached_property
+    def route(self) -> Array:
+        """The states, and then any actions, at `CORNERS` even moments."""
+        steps = joined(self.states, self.actions)
+        moments = np.linspace(0, len(steps) - 1, CORNERS)
+        return np.column_stack([np.interp(moments, np.arange(len(steps)), column) for column in steps.T])
 
 
 def evenly(length: int, most: int) -> Array:
@@ -52,27 +67,33 @@ def with_episode(episodes: Sequence[Episode], new: Episode) -> tuple[Episode, ..
 
 
 # %% ../../nbs/odgr/inference/memory.ipynb #844fe8e7
-@kernel()
-def _closeness(points: Array, routes: Array) -> Array:
-    """1 / (d² + h²) for each point and route, where d² is a mean over the dimensions."""
-    closeness, size = np.empty((len(points), len(routes))), points.shape[1]
-    for i, point in enumerate(points):
-        for j, route in enumerate(routes):
-            least = np.inf
-            for corner in range(len(route) - 1):
-                apart, along, length = 0.0, 0.0, 1e-12
+@kernel(error_model="numpy", fastmath=True)
+def _closeness(
+    firsts: Array, moves: Array, lengths: Array, unrolled: tuple[int, ...], points: Array
+) -> Array:
+    size, zero, one = len(unrolled) or points.shape[1], np.float32(0), np.float32(1)
+    out = np.empty((len(firsts), len(points)))
+    for route in range(len(firsts)):
+        inverses = one / lengths[route]
+        for i in range(len(points)):
+            least = np.int32(2**31 - 1)  # positive floats sort as their bits do, and integers compare faster
+            for piece in range(CORNERS):
+                apart = along = zero
                 for k in range(size):
-                    offset, piece = point[k] - route[corner, k], route[corner + 1, k] - route[corner, k]
-                    apart, along, length = apart + offset**2, along + offset * piece, length + piece**2
-                share = min(max(along / length, 0.0), 1.0)
-                least = min(least, apart - 2 * share * along + share**2 * length)
-            closeness[i, j] = 1 / (max(least, 0.0) / size + NEAR**2)
-    return closeness
+                    offset = points[i, k] - firsts[route, k, piece]
+                    apart, along = apart + offset * offset, along + offset * moves[route, k, piece]
+                share = min(max(along * inverses[piece], zero), one)
+                square = abs(apart - share * (along + along - share * lengths[route, piece]))
+                least = min(least, np.float32(square).view(np.int32))
+            out[route, i] = size / (np.int32(least).view(np.float32) + size * NEAR**2)
+    return out.T
 
 
-def _route(points: Array) -> Array:
-    moments = np.linspace(0, len(points) - 1, CORNERS)
-    return np.column_stack([np.interp(moments, np.arange(len(points)), column) for column in points.T])
+def closeness_to(routes: Array) -> Callable[[Array], Array]:
+    """A function from points to 1 / (d² + h²) for each of `routes`, where d² is a mean over the dimensions."""
+    firsts, size = np.ascontiguousarray(routes.transpose(0, 2, 1), np.float32), routes.shape[2]
+    moves, unrolled = np.diff(firsts, append=firsts[..., -1:]), (0,) * size if size <= MOST_UNROLLED else ()
+    return partial(_closeness, firsts, moves, (moves**2).sum(axis=1) + 1e-12, unrolled)
 
 
 # %% ../../nbs/odgr/inference/memory.ipynb #51083e38
@@ -80,26 +101,25 @@ class Routes:
     """The `episodes`, whose goals are numbered by `labels`, for queries that are `acted` or not."""
 
     def __init__(self, episodes: Sequence[Episode], labels: Array, acted: bool) -> None:
-        self._acted = acted and all(e.actions is not None and e.actions.dtype.kind == "f" for e in episodes)
-        routes = np.array([_route(self._joined(each.states, each.actions)) for each in episodes])
-        spread, largest = routes.std(axis=(0, 1)), np.abs(routes).max(axis=(0, 1))
-        self._scale = np.where(spread > 1e-9 * largest, spread, np.inf)  # what never varied tells nothing
-        self._scale[episodes[0].states.shape[1] :] *= ACTION_SPREAD
-        self._routes = routes / self._scale
+        self.width = states = episodes[0].states.shape[1]
+        if acted and all(e.actions is not None and e.actions.dtype.kind == "f" for e in episodes):
+            self.width = episodes[0].route.shape[1]
+        corners = np.array([each.route[:, : self.width] for each in episodes])
+        self._centre, spread = corners.mean(axis=(0, 1)), corners.std(axis=(0, 1))
+        varies = spread > 1e-9 * np.abs(corners).max(axis=(0, 1))
+        self._scale = np.where(varies, spread, np.inf)  # what never varied tells nothing
+        self._scale[states:] *= ACTION_SPREAD
+        self._closeness = closeness_to((corners - self._centre) / self._scale)
         member = labels[:, None] == np.arange(labels.max() + 1)
         self.weights = member * AGEING ** (member[::-1].cumsum(axis=0)[::-1] - member)
         lag = LAG * float(np.median([len(each.states) for each in episodes]))
         self.fading = lag / (1 + lag)
 
-    def _joined(self, states: Array, actions: Array | None) -> Array:
-        return np.hstack([states, actions]) if self._acted and actions is not None else states
-
-    def evidence(self, states: Array, actions: Array | None, without: int | None = None) -> Array:
-        """m for each step and goal, perhaps `without` one episode, which must not be its goal's only one."""
-        weights = self.weights.copy()
+    def evidence(self, steps: Array, without: Array | None = None) -> Array:
+        """m for each of the `steps` and each goal. A step may do `without` one episode, if its goal has others."""
+        points = ((steps[:, : self.width] - self._centre) / self._scale).clip(-FARTHEST, FARTHEST)
+        closeness = self._closeness(np.ascontiguousarray(points, np.float32))
+        totals = self.weights.sum(axis=0)
         if without is not None:
-            weights[without] = 0
-        closeness = _closeness(
-            np.ascontiguousarray(self._joined(states, actions) / self._scale), self._routes
-        )
-        return np.asarray(np.log(closeness @ (weights / weights.sum(axis=0))))
+            closeness[np.arange(len(steps)), without], totals = 0, totals - self.weights[without]
+        return np.asarray(np.log(closeness @ self.weights / totals))

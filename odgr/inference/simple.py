@@ -15,7 +15,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from odgr.core.trace import Array, Trace
+from odgr.core.trace import MAX_STEPS, Array, Trace
 from odgr.domains.base import Goal
 from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.tally import Tally
@@ -91,20 +91,32 @@ class SimpleRecognizer(DomainRecognizer):
 # %% ../../nbs/odgr/inference/simple.ipynb #86cedf84
 class _WholeTrace(Tally):
     def __init__(self, owner: SimpleRecognizer, goals: Sequence[Goal]) -> None:
-        self._owner, self._goals = owner, goals
-        self._pieces: list[tuple[Array | None, Array | None]] = []
+        self._owner, self._goals, self._count = owner, goals, 0
+        # Snapshots share the room, and each reads its own first rows. Only the latest adds steps.
+        self._room: dict[str, Array] = {}
 
     def add(self, states: Array | None, actions: Array | None) -> None:
-        if self._pieces and [part is None for part in self._pieces[0]] != [states is None, actions is None]:
+        parts = {name: part for name, part in [("states", states), ("actions", actions)] if part is not None}
+        if self._room and self._room.keys() != parts.keys():
             raise InputError("give every step the same parts: a state, an action or both")
-        self._pieces = [*self._pieces, (states, actions)]
+        count, room = self._count + len(next(iter(parts.values()))), dict(self._room)
+        for name, part in parts.items():
+            if len(room.setdefault(name, part[:0])) < count:  # doubling keeps the copying linear
+                room[name] = np.resize(room[name].astype(float), (2 * count, *part.shape[1:]))
+            room[name][self._count : count] = part
+        self._count, self._room = count, room
 
     def scores(self) -> Array:
-        states, actions = (
-            None if parts[0] is None else np.concatenate(parts) for parts in zip(*self._pieces, strict=True)
+        if self._count > MAX_STEPS:
+            raise InputError(f"the trace has {self._count:,} steps; the limit is {MAX_STEPS:,}")
+        trace = Trace(
+            *(self._room[name][:1] if name in self._room else None for name in ("states", "actions"))
         )
-        self._pieces = [(states, actions)]
-        given = self._owner.score(Trace(states, actions), self._goals)
+        for name, rows in self._room.items():  # they were checked as they came: a Trace would copy them all
+            object.__setattr__(
+                trace, name, np.broadcast_to(seen := rows[: self._count], seen.shape)
+            )  # read-only
+        given = self._owner.score(trace, self._goals)
         try:
             scores = np.array(given, dtype=float)
         except (TypeError, ValueError):

@@ -16,7 +16,6 @@ from odgr.core.errors import UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Goal
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.kernels import kernel
 
 Rows = dict[str, Array]  # what is kept of each actor; the first axis counts actors
 Check = Callable[[Trace], tuple[Array | None, Array | None]]  # a trace's valid states and actions
@@ -64,23 +63,6 @@ class Tally(ABC):
 
 
 # %% ../../nbs/odgr/inference/tally.ipynb #578fcb81
-@kernel(error_model="numpy")
-def _normalized(scores: Array, log_priors: Array, places: Array) -> tuple[Array, bool]:
-    """The softmax of each row with the priors, in the order of `places`; and whether every row allows a goal."""
-    probabilities, weights, possible = np.empty(scores.shape), np.empty(len(places)), True
-    for row in range(len(scores)):
-        highest, total = -np.inf, 0.0
-        for goal in range(len(places)):
-            highest = max(highest, scores[row, goal] + log_priors[goal])
-        for goal in range(len(places)):
-            weights[goal] = np.exp(scores[row, goal] + log_priors[goal] - highest)
-            total += weights[goal]
-        for goal in range(len(places)):
-            probabilities[row, goal] = weights[places[goal]] / total
-        possible = possible and highest > -np.inf
-    return probabilities, possible
-
-
 @dataclass(frozen=True)
 class Adapted:
     """What one `adapt` produced."""
@@ -98,11 +80,12 @@ class Adapted:
 
     def posterior(self, scores: Array) -> Array:
         """Probabilities in the caller's order, from log-likelihoods along the last axis."""
-        rows = np.ascontiguousarray(scores, float).reshape(-1, len(self.places))
-        probabilities, possible = _normalized(rows, self.log_priors, self.places)
-        if not possible:
+        logits = scores + self.log_priors
+        highest = logits.max(axis=-1, keepdims=True)
+        if not highest.min() > -np.inf:
             raise InputError("the trace rules out every goal whose prior is above 0")
-        return probabilities.reshape(scores.shape)
+        weights = np.exp(logits - highest)
+        return np.asarray((weights / weights.sum(axis=-1, keepdims=True)).take(self.places, axis=-1))
 
 
 # %% ../../nbs/odgr/inference/tally.ipynb #decc5f4a

@@ -16,28 +16,33 @@ from odgr_llmplan.errors import InputError
 from odgr_llmplan.kernels import kernel
 
 LEAF = -1  # in place of a child
+SIDE_BY_SIDE = 256  # walks
 
 
 # %% ../../nbs/odgr/recognizers/forest.ipynb #5522a763
 @kernel()
-def _leaves(features: Array, roots: Array, columns: Array, thresholds: Array, children: Array) -> Array:
-    leaves = np.empty((len(roots), len(features)), np.int32)
-    for tree in range(len(roots)):
-        for query in range(len(features)):
-            node = roots[tree]
-            while children[node, 0] != LEAF:
-                node = children[node, int(features[query, columns[node]] > thresholds[node])]
-            leaves[tree, query] = node
-    return leaves
-
-
-@kernel()
-def _add_rows(rows: Array, starts: Array, columns: Array, values: Array, totals: Array) -> None:
-    """Add to each query's `totals` the `rows` (trees, queries) of a sparse matrix."""
-    for tree in range(len(rows)):
-        for query in range(len(totals)):
-            for entry in range(starts[rows[tree, query]], starts[rows[tree, query] + 1]):
-                totals[query, columns[entry]] += values[entry]
+def _add_votes(features: Array, trees: tuple[Array, ...], leaves: tuple[Array, ...], totals: Array) -> None:
+    """Add to each query's `totals` the shares of its leaf in each of the `trees`. `leaves` is a sparse matrix."""
+    (roots, columns, thresholds, children), (shares, labels, starts) = trees, leaves
+    walks = len(roots) * len(features)
+    room = np.empty((3, SIDE_BY_SIDE), np.uint32)  # unsigned indices spare numba a test for negative ones
+    nodes, queries, going = room[0], room[1], room[2]
+    for first in range(0, walks, SIDE_BY_SIDE):
+        size, count = min(SIDE_BY_SIDE, walks - first), 0
+        for walk in range(size):
+            tree, queries[walk] = divmod(first + walk, len(features))
+            nodes[walk], going[count] = roots[tree], walk
+            count += children[nodes[walk], 0] != LEAF
+        while count:
+            still, count = count, 0
+            for place in range(still):
+                walk, node = going[place], nodes[going[place]]
+                nodes[walk] = children[node, int(features[queries[walk], columns[node]] > thresholds[node])]
+                going[count] = walk
+                count += children[nodes[walk], 0] != LEAF
+        for walk in range(size):
+            for entry in range(starts[nodes[walk]], starts[nodes[walk] + 1]):
+                totals[queries[walk], labels[entry]] += shares[entry]
 
 
 # %% ../../nbs/odgr/recognizers/forest.ipynb #9eb0a254
@@ -50,10 +55,11 @@ class Forest:
         self._trees = tuple(arrays[name] for name in ("roots", "columns", "thresholds", "children"))
         roots, columns, thresholds, children = self._trees
         nodes = len(thresholds)
-        self._shares = sparse.csr_array(
+        shares = sparse.csr_array(
             (arrays["shares"], arrays["labels"], arrays["starts"]), (nodes, self.classes)
         )
-        self._shares.check_format()
+        shares.check_format()
+        self._leaves = shares.data, shares.indices, shares.indptr
         inner = np.flatnonzero(children[:, 0] != LEAF)
         if not (
             children.shape == (nodes, 2)
@@ -66,10 +72,9 @@ class Forest:
     def __call__(self, features: Array) -> Array:
         """The classes' shares (queries, classes) in the leaves of `features` (queries, columns), averaged over the trees."""
         assert features.shape[1:] == (self.width,)
-        leaves = _leaves(np.ascontiguousarray(features, np.float32), *self._trees)
         totals = np.zeros((len(features), self.classes))
-        _add_rows(leaves, self._shares.indptr, self._shares.indices, self._shares.data, totals)
-        return totals / len(leaves)
+        _add_votes(np.ascontiguousarray(features, np.float32), self._trees, self._leaves, totals)
+        return totals / len(self.arrays["roots"])
 
 
 # %% ../../nbs/odgr/recognizers/forest.ipynb #2597aae1

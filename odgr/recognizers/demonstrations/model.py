@@ -12,32 +12,31 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
 
 from odgr.core.trace import Array
 from odgr.recognizers.demonstrations.augmentation import Track, perturbed, random_summary, thinned, track_of
 from odgr.recognizers.demonstrations.repertoire import (
+    TIMED_VIEW,
     VIEWS,
     Priors,
     Repertoire,
+    Views,
     fit_priors,
     fit_repertoire,
     goal_means,
 )
 from odgr.recognizers.demonstrations.summary import Scaler, fit_scaler
-from odgr.recognizers.demonstrations.templates import log_sum, view_scores
-from odgr.recognizers.demonstrations.trees import Trees, frequencies, grow_forest
+from odgr.recognizers.demonstrations.trees import TreeFeatures, frequencies, grow_forest, tree_scores
 from odgr.recognizers.forest import Forest
 
 FOLDS = 4
 MAX_RIVALS = 100  # with more goals, a sample of them is cross-validated
 QUERIES = 1200  # of the cross-validation
 MANY = 8  # trees are grown if the average demonstration's goal has this many
-USUAL = np.full(len(VIEWS), 1 / len(VIEWS))  # the weights of templates alone
+USUAL = np.full(VIEWS, 1 / VIEWS)  # the weights of templates alone
 USUAL_WITH_TREES = np.r_[0.1 * USUAL, 0.8, 0.15]  # and then of the trees and the aim
 PENALTY = 8.0  # for leaving the usual weights, in queries
 PENALTY_WITH_TREES = 150.0
-TIMED_VIEW = 2  # whose templates tell the progress: they see the tempo, and not the whole shape
 NO_ONSET = -1.0  # evidence counts from the first step
 RAMP = 0.2  # the progress over which evidence comes to count in full
 LEAST_TRUST = 0.01  # before the onset; it only breaks ties between equal priors
@@ -66,10 +65,6 @@ class Model:
     onset: float  # the progress before which a trace says nothing
     format_1: bool = False  # whether the forests come from a file of that format
 
-    @property
-    def trees(self) -> Trees:
-        return Trees(self.forests, self.scaler.points(self.ends), frequencies(self.counts), self.format_1)
-
     def to_values(self) -> dict[str, Any]:
         """The model as dictionaries and lists of arrays."""
         parts = {"scaler": vars(self.scaler), "repertoire": vars(self.repertoire)}
@@ -87,6 +82,11 @@ class Model:
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #5c330e6e
+def log_sum(scores: Array) -> Array:
+    """`log(sum(exp(scores)))` of each row, as a column."""
+    return np.asarray(np.logaddexp.reduce(scores, axis=1, keepdims=True))
+
+
 def fit_weights(scores: Array, truth: Array, log_priors: Array, usual: Array, penalty: float) -> Array:
     """The weights for `scores` (queries, goals, views), given each query's `truth` and the goals' `log_priors`."""
     margins = scores - scores[np.arange(len(truth)), truth][:, None]
@@ -94,22 +94,23 @@ def fit_weights(scores: Array, truth: Array, log_priors: Array, usual: Array, pe
 
     def loss(weights: Array) -> tuple[float, Array]:
         logits, pull = margins @ weights + offsets, penalty * (weights - usual)
-        slope = np.einsum("qg,qgv->v", softmax(logits, axis=-1), margins) / len(truth)
-        return float(log_sum(logits, 1).mean() + pull @ (weights - usual) / 2), slope + pull
+        totals = log_sum(logits)
+        slope = np.tensordot(np.exp(logits - totals), margins) / len(truth)
+        return float(totals.mean() + pull @ (weights - usual) / 2), slope + pull
 
     return np.asarray(minimize(loss, usual, jac=True, bounds=[(1e-3, None)] * len(usual)).x)
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/model.ipynb #60f7006a
 def progress_of(scores: Array, progress: Array) -> Array:
-    """How far along each query is, whatever its goal, from both results of `view_scores`."""
+    """How far along each query is, whatever its goal, from both results of `Views.scores`."""
     timed = scores[..., TIMED_VIEW]
-    return np.asarray((np.exp(timed - log_sum(timed, 1)[:, None]) * progress[..., TIMED_VIEW]).sum(axis=1))
+    return np.asarray((np.exp(timed - log_sum(timed)) * progress).sum(axis=1))
 
 
 def trust(progress: Array, onset: float) -> Array:
     """The factor (queries, 1) by which scores count."""
-    return np.asarray(np.clip((progress[:, None] - onset) / RAMP, LEAST_TRUST, 1))
+    return np.asarray(((progress[:, None] - onset) / RAMP).clip(LEAST_TRUST, 1))
 
 
 def fit_onset(
@@ -118,7 +119,7 @@ def fit_onset(
     """The onset for held-out `scores` (queries, goals), which weigh as much as `evidence` independent ones."""
     onsets, rows = np.r_[NO_ONSET, np.linspace(0, 0.9, 37)], np.arange(len(truth))
     logits = (scores * trust(progress, onset) + log_priors for onset in onsets)
-    losses = np.array([log_sum(each, 1) - each[rows, truth] for each in logits])
+    losses = np.array([log_sum(each)[:, 0] - each[rows, truth] for each in logits])
     best = losses.mean(axis=1).argmin()
     excess, errors = losses - losses[best], 1 + (many and onsets[best] > 0)
     return float(onsets[excess.mean(axis=1) <= errors * excess.std(axis=1) / np.sqrt(evidence)].max())
@@ -159,9 +160,9 @@ def _queries(
 
 def _calibrate(scores: Array, progress: Array, truth: Array, counts: Array) -> tuple[Array, Array, float]:
     """The weights without the trees and with them, and the onset, from held-out queries of goals with these `counts`."""
-    log_priors, many = np.log(frequencies(counts)), scores.shape[-1] > len(VIEWS)
+    log_priors, many = np.log(frequencies(counts)), scores.shape[-1] > VIEWS
     evidence = min(QUERIES_A_DEMONSTRATION * counts.sum(), QUERIES)
-    alone = weights = fit_weights(scores[..., : len(VIEWS)], truth, log_priors, USUAL, PENALTY / evidence)
+    alone = weights = fit_weights(scores[..., :VIEWS], truth, log_priors, USUAL, PENALTY / evidence)
     if many:
         weights = fit_weights(scores, truth, log_priors, USUAL_WITH_TREES, PENALTY_WITH_TREES / evidence)
     return alone, weights, fit_onset(scores @ weights, progress, truth, log_priors, evidence, many)
@@ -181,21 +182,19 @@ def fit_model(paths: Sequence[Array], labels: Array, rng: np.random.Generator) -
 
     rivals = np.sort(rng.permutation(len(counts))[:MAX_RIVALS])
     many = counts[labels].mean() >= MANY and 1 < len(counts) <= MAX_RIVALS
+    features = TreeFeatures(scaler.points(ends))
     scores, progress, truth, forests = [], [], [], []
     for kept, held in folds(labels, rivals):
         repertoire = fit_repertoire(courses[kept], np.searchsorted(rivals, labels[kept]), priors, examples)
         asked = np.resize(rng.permutation(held), QUERIES // (FOLDS if counts.max() > 1 else 1))
         queries = _queries([tracks[i] for i in asked], counts[labels[asked]] == 1, priors, scaler, many, rng)
-        views, phases = view_scores(repertoire.views(np.arange(len(rivals))), queries)
-        scores.append(views)
+        views, phases = Views(repertoire, np.arange(len(rivals))).scores(queries)
         progress.append(progress_of(views, phases))
         truth.append(np.searchsorted(rivals, labels[asked]))
         if many:
-            forests.append(
-                grow_forest([tracks[i] for i in kept], labels[kept], scaler.points(ends), scaler, rng)
-            )
-            trees = Trees(forests[-1:], scaler.points(ends), frequencies(counts))
-            scores[-1] = np.dstack([scores[-1], trees.scores(queries)])
+            forests.append(grow_forest([tracks[i] for i in kept], labels[kept], features, scaler, rng))
+            views = np.dstack([views, tree_scores(forests[-1:], features, frequencies(counts), queries)])
+        scores.append(views)
 
     calibration = _calibrate(
         np.concatenate(scores), np.concatenate(progress), np.concatenate(truth), counts[rivals]

@@ -24,6 +24,7 @@ from odgr.inference.tally import Tally
 from odgr.recognizers.demonstrations.extrapolation import Extrapolation
 from odgr.recognizers.demonstrations.measure import Measure, fit_measure
 from odgr.recognizers.demonstrations.model import Model, fit_model
+from odgr.recognizers.demonstrations.repertoire import Views
 from odgr.recognizers.demonstrations.scoring import Scorer, Summary
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.hashes import seeded
@@ -197,10 +198,11 @@ class FromDemonstrations(Recognizer):
         return np.asarray(counts[[self._index.get(goal, -1) for goal in goals]] + 1)
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
-        predicted = []
+        predicted = None
         if points := [self._coordinates(goal) for goal in goals if goal not in self._index]:
             courses = self._extrapolation.courses(self._measured(points))
-            predicted = self._model.repertoire.predicted_views(courses, self._extrapolation.error)
+            repertoire = self._model.repertoire.predicted(courses, self._extrapolation.error)
+            predicted = Views(repertoire, np.arange(len(points)))
         numbers = np.array([self._index.get(goal, -1) for goal in goals])
         return partial(Summary, Scorer(self._model, numbers, predicted))
 

@@ -6,8 +6,8 @@
 __all__ = []
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #b2575eab
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -25,15 +25,13 @@ from odgr.recognizers.demonstrations.augmentation import (
     perturbed,
 )
 from odgr.recognizers.demonstrations.summary import PER_AXIS, Scaler, block_columns
-from odgr.recognizers.demonstrations.templates import Bank, scatter
+from odgr.recognizers.demonstrations.templates import Bank, Condition, scatter
 
-VIEWS = (  # whether single demonstrations are the templates, and the blocks
-    (False, ("place",)),
-    (False, ("place", "start", "heading")),
-    (False, ("place", "start", "heading", "tempo")),
-    (False, ("place", "start", "heading", "shape", "tempo")),
-    (True, ("place", "start", "heading", "shape")),
-)
+# The first four views compare with each goal's mean, and each adds these blocks to the one before.
+ADDED_BLOCKS = (("place",), ("start", "heading"), ("tempo",), ("shape",))
+EXAMPLE_BLOCKS = ("place", "start", "heading", "shape")  # the last view compares with single demonstrations
+VIEWS = len(ADDED_BLOCKS) + 1
+TIMED_VIEW = 2  # whose templates tell the progress: they see the tempo, and not the whole shape
 REPLAYS = 120  # of each condition
 USUAL_BEND = 0.1  # of an attempt, as a share of an axis's spread, before any second attempt is seen
 START_SHARE = 0.4  # of the variance of all starts, which stands for that of one goal's
@@ -122,29 +120,44 @@ class Repertoire:
     conditions: Array  # as in `Priors`
     late: Array
 
-    def views(self, goals: Array) -> list[list[Bank]]:
-        """The banks of each view, for some of the demonstrated goals."""
-        return self._views(self.means[goals], self.spread, self.examples[goals], self.step)
+    def predicted(self, courses: Array, error: Array) -> "Repertoire":
+        """That of goals with predicted `courses`, whose `error` has this covariance."""
+        spread = self.spread + error
+        return replace(self, means=courses, spread=spread, examples=courses[:, None], step=spread)
 
-    def predicted_views(self, courses: Array, error: Array) -> list[list[Bank]]:
-        """The same for predicted courses, whose error has this covariance."""
-        return self._views(courses, self.spread + error, courses[:, None], self.spread + error)
-
-    def _views(self, means: Array, spread: Array, examples: Array, step: Array) -> list[list[Bank]]:
-        axes, late = means.shape[-1] // PER_AXIS, []
-        rigid = np.zeros((means.shape[-1], axes))  # how an offset of the whole path moves its summary
+    def late_conditions(self, goals: Array) -> Iterator[Condition]:
+        """The templates of some `goals` in recordings that began late."""
+        axes = self.means.shape[-1] // PER_AXIS
+        rigid = np.zeros((self.means.shape[-1], axes))  # how an offset of the whole path moves its summary
         mean_place = block_columns(axes, "shape")[:axes]
         for columns in (block_columns(axes, "place"), block_columns(axes, "start"), mean_place):
             rigid[columns] = np.eye(axes)
-        for missed, added in zip(MISSED, self.late, strict=True):  # a short piece is off as a whole
-            covariance = rigid @ spread[:, :axes, :axes] @ rigid.T * missed + spread * (1 - missed) + added
-            late.append((joined_late(means, missed)[:, None], covariance[None], [LATE]))
-        views = []
-        for single, blocks in VIEWS:
-            templates, around = (examples, step) if single else (means[:, None], spread)
-            parts = [(templates, around + self.conditions, list(CONDITIONS.values())), *late]
-            views.append([Bank(*part, block_columns(axes, *blocks)) for part in parts])
-        return views
+        offset = rigid @ self.spread[:, :axes, :axes] @ rigid.T  # a short piece is off as a whole
+        for missed, added in zip(MISSED, self.late, strict=True):
+            covariances = offset * missed + self.spread * (1 - missed) + added
+            yield Condition(joined_late(self.means[goals], missed)[:, None], covariances, LATE)
+
+
+# %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #26058cb6
+class Views:
+    """All views of some `goals` of a `repertoire`."""
+
+    def __init__(self, repertoire: Repertoire, goals: Array) -> None:
+        def conditions(templates: Array, around: Array) -> list[Condition]:
+            pairs = zip(repertoire.conditions, CONDITIONS.values(), strict=True)
+            return [Condition(templates, around + added, prior) for added, prior in pairs]
+
+        axes, late = repertoire.means.shape[-1] // PER_AXIS, list(repertoire.late_conditions(goals))
+        nested = [block_columns(axes, *blocks) for blocks in ADDED_BLOCKS]
+        last = [block_columns(axes, *EXAMPLE_BLOCKS)]
+        self._means = Bank(conditions(repertoire.means[goals, None], repertoire.spread) + late, nested)
+        self._last = Bank(conditions(repertoire.examples[goals], repertoire.step), last), Bank(late, last)
+
+    def scores(self, summaries: Array) -> tuple[Array, Array]:
+        """Log-likelihoods (summaries, goals, views), and the progress (summaries, goals)."""
+        scores, progress = self._means.scores(summaries)
+        last = np.logaddexp(*(bank.scores(summaries)[0] for bank in self._last))
+        return np.concatenate([scores, last], axis=2), progress[..., TIMED_VIEW]
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/repertoire.ipynb #1863b71a

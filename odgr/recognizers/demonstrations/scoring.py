@@ -6,14 +6,13 @@
 __all__ = []
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/scoring.ipynb #3a45b83a
-from collections.abc import Sequence
-
 import numpy as np
 
 from odgr.core.trace import Array
 from odgr.inference.tally import Batch, Rows, Tally
-from odgr.recognizers.demonstrations.model import Model, progress_of, trust
-from odgr.recognizers.demonstrations.templates import Bank, log_sum, view_scores
+from odgr.recognizers.demonstrations.model import Model, log_sum, progress_of, trust
+from odgr.recognizers.demonstrations.repertoire import VIEWS, Views
+from odgr.recognizers.demonstrations.trees import TreeFeatures, frequencies, tree_scores
 
 BLOCK = 256  # steps that are scored at once, which bounds memory
 OUTLIERS = 0.1  # the probability that a trace is like no demonstration, before there is any
@@ -23,12 +22,13 @@ OUTLIERS = 0.1  # the probability that a trace is like no demonstration, before 
 class Scorer(Batch):
     """`numbers` has each goal's number in the `model`, or -1; the latter goals have the views `predicted`."""
 
-    def __init__(self, model: Model, numbers: Array, predicted: Sequence[Sequence[Bank]]) -> None:
+    def __init__(self, model: Model, numbers: Array, predicted: Views | None = None) -> None:
         self.model = model
-        self._trees = model.trees
+        self._features = TreeFeatures(model.scaler.points(model.ends), model.format_1)
+        self._priors, self._outliers = frequencies(model.counts), OUTLIERS / (1 + model.counts.sum())
         self._shown = numbers >= 0
         self._numbers = numbers[self._shown]
-        self._views = model.repertoire.views(self._numbers) if self._shown.any() else []
+        self._views = Views(model.repertoire, self._numbers) if self._shown.any() else None
         self._predicted = predicted
 
     def blank(self) -> Rows:
@@ -36,62 +36,50 @@ class Scorer(Batch):
 
     def advance(self, rows: Rows, states: Array | None, actions: Array | None) -> tuple[Rows, Array]:
         assert states is not None
-        return rows, self.scores(self.summaries(states[:, None], rows["memory"]))
-
-    def summaries(self, states: Array, memories: Array) -> Array:
-        return self.model.scaler.advance_each(states, memories)
+        return rows, self.scores(self.model.scaler.advance_each(states[:, None], rows["memory"]))
 
     def scores(self, summaries: Array) -> Array:
         """Log-likelihoods (summaries, goals)."""
-        found = np.empty((2, len(summaries), len(self._shown), len(self.model.weights)))
-        for goals, banks in ((self._shown, self._views), (~self._shown, self._predicted)):
-            if banks:
-                found[:, :, goals] = view_scores(banks, summaries)
-        views, progress = found
+        shape = len(summaries), len(self._shown)
+        views, progress = np.empty((*shape, VIEWS)), np.empty(shape)
+        for goals, own in ((self._shown, self._views), (~self._shown, self._predicted)):
+            if own:
+                views[:, goals], progress[:, goals] = own.scores(summaries)
         scores = views @ self.model.weights
-        if self._views and self._trees.forests:
+        if self._views and self.model.forests:
             scores[:, self._shown] = self._with_trees(summaries, views[:, self._shown])
         scores *= trust(progress_of(views, progress), self.model.onset)
-        outliers = OUTLIERS / (1 + self.model.counts.sum())
-        return np.asarray(
-            np.log((1 - outliers) * np.exp(scores - log_sum(scores, 1)[:, None]) + outliers / scores.shape[1])
-        )
+        shares = np.exp(scores - log_sum(scores))
+        return np.asarray(np.log((1 - self._outliers) * shares + self._outliers / len(self._shown)))
 
     def _with_trees(self, summaries: Array, views: Array) -> Array:
         """The demonstrated goals' scores. Together they stay as likely as the templates' `views` make them."""
-        alone = views @ self.model.weights
-        pooled = (
-            np.dstack([views, self._trees.scores(summaries)[:, self._numbers]])
-            @ self.model.weights_with_trees
-        )
-        log_priors = np.log(self._trees.frequencies[self._numbers])
-        return np.asarray(
-            pooled + (log_sum(alone + log_priors, 1) - log_sum(pooled + log_priors, 1))[:, None]
-        )
+        trees = tree_scores(self.model.forests, self._features, self._priors, summaries)[:, self._numbers]
+        pooled = np.concatenate([views, trees], axis=2) @ self.model.weights_with_trees
+        if self._predicted:  # or else a shift of all scores changes nothing
+            log_priors = np.log(self._priors[self._numbers])
+            pooled += log_sum(views @ self.model.weights + log_priors) - log_sum(pooled + log_priors)
+        return np.asarray(pooled)
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/scoring.ipynb #12102a61
 class Summary(Tally):
     def __init__(self, scorer: Scorer) -> None:
-        self._scorer = scorer
-        self._memory = scorer.blank()["memory"][None]
+        self._scorer, self._memory = scorer, scorer.model.scaler.memory()
 
-    def add(self, states: Array | None, actions: Array | None) -> None:
+    def add(self, states: Array | None, actions: Array | None, last: int = 1) -> None:
         assert states is not None
-        self._memory = self._memory.copy()
-        self._summary = self._scorer.summaries(states[None], self._memory)
+        self._memory, scaler = self._memory.copy(), self._scorer.model.scaler
+        self._summaries, _ = scaler.advance(scaler.points(states), self._memory, last=last)
 
     def add_each(self, states: Array | None, actions: Array | None) -> Array:
         assert states is not None
-        self._memory, scaler = self._memory.copy(), self._scorer.model.scaler
-        summaries, _ = scaler.advance(scaler.points(states), self._memory[0], last=len(states))
-        self._summary = summaries[-1:]
-        return np.concatenate(
-            [self._scorer.scores(summaries[i : i + BLOCK]) for i in range(0, len(states), BLOCK)]
-        )
+        self.add(states, actions, last=len(states))
+        blocks = np.split(self._summaries, range(BLOCK, len(states), BLOCK))
+        return np.concatenate([self._scorer.scores(block) for block in blocks])
 
     def scores(self) -> Array:
-        return np.asarray(self._scorer.scores(self._summary)[0])
+        return np.asarray(self._scorer.scores(self._summaries[-1:])[0])
 
     def batch(self) -> Batch:
         return self._scorer

@@ -7,17 +7,21 @@ __all__ = []
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #cf1f31f9
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from odgr.core.trace import Array
 from odgr.recognizers.demonstrations.augmentation import PHASES
+from odgr.recognizers.demonstrations.summary import MAX_AXES, PER_AXIS
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.kernels import kernel
 
 FREEDOM = 8  # of Student's t
 PHASE_PRIOR = np.r_[np.ones(len(PHASES) - 1), 5.0]  # a whole trace is commoner than any one prefix
 PHASE_DECAY = 1.5  # in nats for each phase between, of the weight of another phase's residuals
+POWER_BITS = (FREEDOM + PER_AXIS * MAX_AXES + 3).bit_length()  # of the largest exponent
+AT_ONCE = 16  # queries: so many stay in the processor's cache while the templates pass by
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #c74e9c78
@@ -31,97 +35,126 @@ def scatter(residuals: Array, seen: Array | None = None) -> Array:
     return np.asarray(totals / np.maximum(near @ weights.sum(axis=0), 1e-300)[:, None, None])
 
 
-def log_sum(values: Array, axis: int | tuple[int, ...]) -> Array:
-    """`log(sum(exp(values)))`."""
-    top = values.max(axis=axis, keepdims=True)
-    return np.asarray(np.log(np.exp(np.maximum(values - top, -60)).sum(axis=axis)) + top.squeeze(axis))
-
-
 # %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #91dc1ecb
 @kernel(error_model="numpy", fastmath=True)
-def _brackets(z: Array, columns: Array, means: Array, precisions: Array, norms: Array, out: Array) -> None:
-    """Put 1 plus the squared distance from `z` to each template into `out` (conditions, phases, templates)."""
-    for condition in range(out.shape[0]):
-        for phase in range(out.shape[1]):
-            own = 0.0
-            for m in range(out.shape[2]):
-                out[condition, phase, m] = norms[condition, phase, m]
-            for i in range(len(z)):
-                pull, column = 0.0, columns[i]
-                for j in range(len(z)):
-                    pull += precisions[condition, phase, i, j] * z[j]
-                own += pull * z[i]
-                for m in range(out.shape[2]):
-                    out[condition, phase, m] -= 2 * pull * means[phase, column, m]
-            for m in range(out.shape[2]):
-                out[condition, phase, m] = max(out[condition, phase, m] + own, 1.0)
+def _whiten(z: Array, whitening: Array, out: Array) -> None:
+    """Put each case's `whitening` (features, features, cases) of the queries `z` into `out`."""
+    for i in range(len(whitening)):
+        for query in range(len(z)):
+            for case in range(out.shape[2]):
+                out[query, i, case] = 0
+            for first in range(0, i + 1, 3):
+                for case in range(out.shape[2]):
+                    total = out[query, i, case]
+                    for j in range(first, first + 3):  # three a pass, which saves most of the writes
+                        total += whitening[i, min(j, i), case] * (z[query, min(j, i)] * (j <= i))
+                    out[query, i, case] = total
+
+
+@kernel(error_model="numpy", fastmath=True)
+def _brackets(white: Array, templates: Array, cuts: Array, factors: Array, sums: Array, out: Array) -> None:
+    """Put the brackets q of one query and one goal's `templates` into `out` (views, templates * cases)."""
+    cases = len(sums)
+    for k in range(len(templates)):
+        for case in range(cases):
+            sums[case] = 1
+        for view in range(len(out)):
+            last = cuts[view + 1] - 1
+            for first in range(cuts[view], last + 1, 3):
+                for case in range(cases):
+                    total = sums[case]
+                    for i in range(first, first + 3):
+                        gap = white[min(i, last), case] - templates[k, min(i, last), case]
+                        total += gap * gap * (i <= last)
+                    sums[case] = total
+            own = out[view, k * cases :]
+            for case in range(cases):
+                own[case] = sums[case] * factors[view, case]
+
+
+# %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #a8118204
+@kernel(error_model="numpy", fastmath=True)
+def _sum_of_powers(q: Array, twice: int, phases: Array) -> tuple[float, float]:
+    """The logarithm of the sum of `q ** (-twice / 2)`, and the mean of `phases` with those weights."""
+    bits = q.view(np.int32)  # positive floats sort as their bits do, and integers compare faster
+    lowest = bits[0]
+    for m in range(len(q)):
+        lowest = min(lowest, bits[m])
+    least, floor = np.int32(lowest).view(np.float32), np.exp(np.float32(-100 / twice))
+    total = moment = np.float32(0)
+    for m in range(len(q)):  # relative to the largest term, and clipped, so that nothing underflows
+        root, term = np.sqrt(max(least / q[m], floor)), np.float32(1)
+        for bit in range(POWER_BITS):  # by repeated squaring
+            term *= term
+            if (twice >> (POWER_BITS - 1 - bit)) & 1:
+                term *= root
+        total, moment = total + term, moment + term * phases[m]
+    return np.log(np.float64(total)) - twice / 2 * np.log(np.float64(least)), np.float64(moment / total)
 
 
 @kernel(error_model="numpy", fastmath=True)
 def _mixture(
-    summaries: Array, columns: Array, means: Array, precisions: Array, norms: Array, scales: Array, out: Array
+    z: Array, whitening: Array, templates: Array, cuts: Array, factors: Array, phases: Array, out: Array
 ) -> None:
-    """Put the log-likelihood and the progress into `out` (2, summaries, goals)."""
-    goals, twice = out.shape[2], FREEDOM + len(columns)
-    brackets, factors = np.empty(norms.shape), scales.ravel()
-    q, size = brackets.reshape(scales.size, -1), norms.shape[2]
-    least, ratios, terms, sums = np.empty(size), np.empty(size), np.empty(size), np.empty((2, size))
-    for query in range(len(summaries)):
-        _brackets(summaries[query][columns], columns, means, precisions, norms, brackets)
-        least[:], sums[:] = 1e300, 0.0
-        for row in range(len(q)):
-            for m in range(size):
-                q[row, m] *= factors[row]
-                least[m] = min(least[m], q[row, m])
-        for row in range(len(q)):
-            for m in range(size):  # relative to the largest term, and clipped, so that nothing underflows
-                ratios[m] = max(least[m] / q[row, m], 1e-3)
-                terms[m] = np.sqrt(ratios[m]) if twice % 2 else 1.0
-            for _ in range(twice // 2):
-                for m in range(size):
-                    terms[m] *= ratios[m]
-            for m in range(size):
-                sums[0, m] += terms[m]
-                sums[1, m] += terms[m] * PHASES[row % len(PHASES)]
-        for goal in range(goals):
-            best, total, moment = least[goal::goals].min(), 0.0, 0.0
-            for m in range(goal, size, goals):
-                share = (best / least[m]) ** (twice / 2)
-                total, moment = total + share * sums[0, m], moment + share * sums[1, m]
-            out[0, query, goal], out[1, query, goal] = (
-                np.log(total) - twice / 2 * np.log(best),
-                moment / total,
-            )
+    """Put the log-likelihood and the progress into `out` (2, queries, goals, views)."""
+    white = np.empty((AT_ONCE, len(whitening), whitening.shape[2]), np.float32)
+    sums, q = np.empty(whitening.shape[2], np.float32), np.empty((len(factors), len(phases)), np.float32)
+    for first in range(0, len(z), AT_ONCE):
+        _whiten(z[first : first + AT_ONCE], whitening, white)
+        for goal in range(len(templates)):
+            for query in range(first, min(first + AT_ONCE, len(z))):
+                _brackets(white[query - first], templates[goal], cuts, factors, sums, q)
+                for view in range(len(q)):
+                    found = _sum_of_powers(q[view], FREEDOM + cuts[view + 1], phases)
+                    out[0, query, goal, view], out[1, query, goal, view] = found
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #5e540848
-class Bank:
-    """Templates (goals, K, phases, features), and each condition's covariances (phases, features, features) and prior."""
+def _single(values: Array) -> Array:
+    """A copy in single precision, which begins at a multiple of 32 bytes: the loops read that a fifth faster."""
+    room = np.empty(values.size + 8, np.float32)
+    copy = room[-room.ctypes.data % 32 // 4 :][: values.size].reshape(values.shape)
+    copy[...] = values
+    return copy
 
-    def __init__(self, templates: Array, covariances: Array, priors: Sequence[float], columns: Array) -> None:
-        covariances = covariances[..., columns[:, None], columns]
-        self._goals, examples = templates.shape[:2]
-        # Banks share their templates, on all features, since with many goals these take most of the memory.
-        means = np.ascontiguousarray(templates.transpose(2, 3, 1, 0), float).reshape(*templates.shape[2:], -1)
-        precisions, own = np.ascontiguousarray(np.linalg.inv(covariances)) / FREEDOM, means[:, columns]
-        norms = 1 + np.array([((each @ own) * own).sum(axis=1) for each in precisions])
-        weights = np.log(np.outer(priors, PHASE_PRIOR) / examples) - np.linalg.slogdet(covariances)[1] / 2
-        if not len(PHASES) == len(means) == weights.shape[1] or weights.shape != norms.shape[:2]:
+
+class Condition(NamedTuple):
+    templates: Array  # (goals, K, phases, features)
+    covariances: Array  # (phases, features, features)
+    prior: float
+
+
+class Bank:
+    """Templates under some `conditions`. Each of the `views` lists the columns that it adds to the one before."""
+
+    def __init__(self, conditions: Sequence[Condition], views: Sequence[Array]) -> None:
+        self._columns = columns = np.concatenate(views)
+        cuts, (_, examples, phases, _) = np.cumsum([0, *map(len, views)]), conditions[0].templates.shape
+        roots = np.linalg.cholesky([each.covariances[:, columns[:, None], columns] for each in conditions])
+        if not len(PHASES) == phases == roots.shape[1]:
             raise InputError("the stored templates are damaged")  # the compiled loop trusts them
-        self._parts = columns, means, precisions, norms, np.exp(-2 * weights / (FREEDOM + len(columns)))
+        # Single precision needs numbers near 0.
+        self._centre = conditions[0].templates[..., columns].mean(axis=(0, 1, 2))
+        whitening = np.linalg.inv(roots) / np.sqrt(FREEDOM)
+        templates = [
+            np.einsum(
+                "pij,gkpj->gkip", own, each.templates[..., columns] - self._centre, optimize=True
+            ).astype("f")
+            for own, each in zip(whitening, conditions, strict=True)
+        ]
+        log_priors = np.log(np.outer([each.prior for each in conditions], PHASE_PRIOR) / examples)
+        weights = (
+            log_priors[..., None] - np.log(roots.diagonal(axis1=2, axis2=3)).cumsum(axis=2)[..., cuts[1:] - 1]
+        )
+        factors = np.concatenate(np.exp(-2 * weights / (FREEDOM + cuts[1:]))).T
+        self._whitening = _single(np.concatenate(whitening).transpose(1, 2, 0))
+        self._templates = _single(np.concatenate(templates, axis=3))
+        self._factors, self._phases = _single(factors), _single(np.tile(PHASES, len(roots) * examples))
+        self._cuts = cuts
 
     def scores(self, summaries: Array) -> Array:
-        """Log-likelihoods (summaries, goals), up to a constant that banks on the same features share; and the progress."""
-        out = np.empty((2, len(summaries), self._goals))
-        _mixture(np.ascontiguousarray(summaries), *self._parts, out)
+        """Log-likelihoods (summaries, goals, views), up to a constant that views of the same features share; and the progress."""
+        z = np.ascontiguousarray(summaries[:, self._columns] - self._centre, np.float32)
+        out = np.empty((2, len(z), len(self._templates), len(self._factors)))
+        _mixture(z, self._whitening, self._templates, self._cuts, self._factors, self._phases, out)
         return out
-
-
-# %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #407695ac
-def view_scores(views: Sequence[Sequence[Bank]], summaries: Array) -> tuple[Array, Array]:
-    """Log-likelihoods and progress (summaries, goals, views), where each view is a mixture of banks."""
-    each, progress = np.array([[bank.scores(summaries) for bank in view] for view in views]).transpose(
-        2, 1, 3, 4, 0
-    )
-    scores = log_sum(each, 0)
-    return scores, (np.exp(each - scores) * progress).sum(axis=0)

@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/trees.ipynb #978afe32
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -27,26 +26,27 @@ FLOOR = 0.01  # the share of the probability that is spread evenly
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/trees.ipynb #77d5ee9c
-def _lengths(vectors: Array) -> Array:
-    return np.asarray(np.sqrt((vectors * vectors).sum(axis=-1, keepdims=True)) + 1e-9)
+class TreeFeatures:
+    """How summaries stand to the goals' `ends` (goals, axes). Forests saved in `format_1` read other features."""
 
+    def __init__(self, ends: Array, format_1: bool = False) -> None:
+        self.ends, self.format_1 = ends, format_1
+        # Left and right are taken in the plane of the two axes along which the goals lie furthest apart.
+        self._plane = np.argsort(-ends.var(axis=0), kind="stable").take([0, 1], mode="clip").tolist()
 
-def tree_features(summaries: Array, ends: Array, format_1: bool = False) -> Array:
-    """How `summaries` stand to the goals' `ends` (goals, axes). Forests saved in `format_1` read other features."""
-    axes = ends.shape[1]
-    place, start, heading = (summaries[:, i * axes : (i + 1) * axes] for i in range(3))
-    way, recent, distances = place - start, summaries[:, -axes:], cdist(place, ends)
-    bearings = (ends - place[:, None]) / (distances[..., None] + 1e-9)
-    progress = (cdist(start, ends) - distances) / _lengths(way)
-    directions = [heading / _lengths(heading), recent / _lengths(recent)]
-    cosines = [np.einsum("qga,qa->qg", bearings, each) for each in directions]
-    if format_1:
-        seen = [summaries[:, :-axes], way, way / _lengths(way), directions[0]]
-        return np.hstack([*seen, cosines[0], progress, distances])
-    # Left and right are taken in the plane of the two axes along which the goals lie furthest apart.
-    x, y = np.argsort(-ends.var(axis=0), kind="stable").take([0, 1], mode="clip")
-    sines = [each[:, x, None] * bearings[..., y] - each[:, y, None] * bearings[..., x] for each in directions]
-    return np.hstack([place, start, way, recent, progress, *sines, *cosines])
+    def __call__(self, summaries: Array) -> Array:
+        (x, y), ends, axes = self._plane, self.ends, self.ends.shape[1]
+        place, start, heading = (summaries[:, i * axes : (i + 1) * axes] for i in range(3))
+        way, recent, distances = place - start, summaries[:, -axes:], cdist(place, ends)
+        bearings = (ends - place[:, None]) / (distances[..., None] + 1e-9)
+        moves = np.array([way, heading, recent])
+        lengths = np.sqrt((moves * moves).sum(axis=-1, keepdims=True)) + 1e-9
+        progress, directions = (cdist(start, ends) - distances) / lengths[0], moves / lengths
+        cosines = np.einsum("qga,dqa->dqg", bearings, directions[1:])
+        if self.format_1:
+            return np.hstack([summaries[:, :-axes], way, *directions[:2], cosines[0], progress, distances])
+        sines = directions[1:, :, x, None] * bearings[..., y] - directions[1:, :, y, None] * bearings[..., x]
+        return np.concatenate([place, start, way, recent, progress, *sines, *cosines], axis=1)
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/trees.ipynb #51769569
@@ -55,27 +55,18 @@ def frequencies(counts: Array) -> Array:
     return np.asarray((counts + 1) / (counts + 1).sum())
 
 
-@dataclass(frozen=True)
-class Trees:
-    """Some `forests` on the same goals, with their usual `ends` and their `frequencies`."""
-
-    forests: Sequence[Forest]
-    ends: Array
-    frequencies: Array
-    format_1: bool = False
-
-    def scores(self, summaries: Array) -> Array:
-        """Log-likelihoods (summaries, goals, views), up to a constant: the trees', and then the aim's."""
-        features, goals = tree_features(summaries, self.ends, self.format_1), len(self.ends)
-        shares = sum(forest(features) for forest in self.forests) / len(self.forests)
-        views = [np.log(((1 - FLOOR) * shares + FLOOR / goals) / self.frequencies)]
-        if not self.format_1:
-            views.append(-np.log(1 + DEAD_ON - features[:, -goals:]))
-        return np.stack(views, axis=-1)
+def tree_scores(forests: Sequence[Forest], features: TreeFeatures, priors: Array, summaries: Array) -> Array:
+    """Log-likelihoods (summaries, goals, views), up to a constant: the `forests`', and then the aim's."""
+    rows, goals = features(summaries), len(priors)
+    shares = sum(forest(rows) for forest in forests) / len(forests)
+    views = [((1 - FLOOR) * shares + FLOOR / goals) / priors]
+    if not features.format_1:
+        views.append(1 / (1 + DEAD_ON - rows[:, -goals:]))
+    return np.asarray(np.log(views).transpose(1, 2, 0))
 
 
 def grow_forest(
-    tracks: Sequence[Track], labels: Array, ends: Array, scaler: Scaler, rng: np.random.Generator
+    tracks: Sequence[Track], labels: Array, features: TreeFeatures, scaler: Scaler, rng: np.random.Generator
 ) -> Forest:
     """A forest for the demonstrations `tracks`, of the goals `labels`."""
     chosen, summaries = rng.permutation(len(tracks))[:MAX_DEMONSTRATIONS], []
@@ -84,10 +75,10 @@ def grow_forest(
         summaries += list(scaler.summaries(track.points, track.stride)[0][steps.astype(int)])
         summaries += [random_summary(track, scaler, rng) for _ in range(REPLAYS)]
     return fit_forest(
-        tree_features(np.array(summaries), ends),
+        features(np.array(summaries)),
         labels[chosen].repeat(PREFIXES + REPLAYS),
         seed=int(rng.integers(2**32)),
-        classes=len(ends),
+        classes=len(features.ends),
         n_estimators=TREES,
         min_samples_leaf=LEAF_CASES,
     )
