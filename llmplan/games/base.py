@@ -317,7 +317,16 @@ class Evaluation(Rules):
         Returns:
             A (legal moves, features) array. It is from the opponent's side, who is then to move.
         """
-        return self.feature_table([self.play_legal(board, move) for move in self.legal_moves(board)], basis)
+        return self._move_tables([board], [self.legal_moves(board)], basis)
+
+    def _move_tables(
+        self, boards: Sequence[Any], moves: Sequence[Sequence[Move]], basis: str | None = None
+    ) -> NDArray[np.float64]:
+        """One table of where each board's legal `moves` lead. A game may count that without making the positions."""
+        after = [
+            self.play_legal(board, move) for board, own in zip(boards, moves, strict=True) for move in own
+        ]
+        return self.feature_table(after, basis)
 
 
 # %% ../../nbs/llmplan/games/base.ipynb #24735faa
@@ -476,17 +485,6 @@ class Game(Evaluation, Writing):
     def wording(self) -> "Wording[Any]":
         """What prompts say of the game. By default it is built from `description` and `move_format`."""
         return Wording(self)
-
-    def _searched(
-        self,
-        board: Any,
-        weights: tuple[float, ...],
-        widths: list[int],
-        distraction: float,
-        rng: np.random.Generator,
-    ) -> list[tuple[Move, float, int]] | None:
-        """A simulated player's search, if this game has a quick form of it, as `mnk.search` is."""
-        return None
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Game) and self.spec == other.spec

@@ -172,9 +172,13 @@ def _written_moves(turns: Sequence[Turn], basis: str, deep: bool) -> Choices:
 # %% ../../nbs/llmplan/models/choices.ipynb #bb6e5ae2
 def _legal_moves(turns: Sequence[Turn], basis: str) -> Choices:
     game = turns[0].rules
-    tables = [game.move_table(turn.board, basis) for turn in turns]
-    chosen = [game.legal_moves(turn.board).index(turn.move) for turn in turns]
-    sizes = [len(table) for table in tables]
+    tables, chosen, sizes = [], [], list[int]()
+    for first in range(0, len(turns), TURNS_AT_ONCE):
+        some = turns[first : first + TURNS_AT_ONCE]
+        moves = [game.legal_moves(turn.board) for turn in some]
+        tables.append(game._move_tables([turn.board for turn in some], moves, basis))
+        chosen += [own.index(turn.move) for turn, own in zip(some, moves, strict=True)]
+        sizes += map(len, moves)
     return _choices(np.concatenate(tables), np.full(sum(sizes), -1), sizes, chosen, weights_of(game, basis))
 
 

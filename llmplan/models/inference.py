@@ -44,7 +44,11 @@ def interval(values: Array, units: Array, draws: Array) -> tuple[float, float]:
 def fold_starts(
     likelihood: Likelihood, fold_of: Array, rng: np.random.Generator, starts: int = FOLD_STARTS
 ) -> Starts:
-    return {fold: starting_points(likelihood, starts, rng) for fold in np.unique(fold_of).tolist()}
+    points = {fold: starting_points(likelihood, starts, rng) for fold in np.unique(fold_of).tolist()}
+    if len(likelihood.choices.branches):
+        return points
+    # Further starts are for the peaks that the backup's maximum makes, and here no node has a reply.
+    return {fold: own[:1] for fold, own in points.items()}
 
 
 def held_out_from(likelihood: Likelihood, fold_of: Array, starts: Starts) -> Array:

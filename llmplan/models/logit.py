@@ -41,19 +41,19 @@ def fit_logit(table: Array, taken: Array, sizes: Array) -> Array:
     """The coefficients. `taken` says how often each option was taken, and need not be whole numbers."""
     prior, draws = precision(table), _totals(taken, sizes)
 
-    def loss(beta: Array) -> float:
-        return float(beta @ prior @ beta / 2 - taken @ log_chances(table @ beta, sizes))
+    def loss_at(beta: Array) -> tuple[float, Array]:
+        logs = log_chances(table @ beta, sizes)
+        return float(beta @ prior @ beta / 2 - taken @ logs), np.exp(logs)
 
     beta = np.zeros(table.shape[1])
+    loss, chances = loss_at(beta)
     for _ in range(MOST_STEPS):
-        chances = np.exp(log_chances(table @ beta, sizes))
         rows = centred(table, chances, sizes)
         slope = taken @ rows - prior @ beta
         step = np.linalg.solve((rows.T * (draws * chances)) @ rows + prior, slope)
         if slope @ step < LEAST_GAIN:
             break
-        before = loss(beta)
-        while loss(beta + step) > before:  # far from the optimum, a whole step can overshoot
+        while (after := loss_at(beta + step))[0] > loss:  # far from the optimum, a whole step can overshoot
             step /= 2
-        beta += step
+        beta, (loss, chances) = beta + step, after
     return beta

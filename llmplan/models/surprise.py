@@ -7,13 +7,14 @@ __all__ = []
 
 # %% ../../nbs/llmplan/models/surprise.ipynb #bf20512c
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from llmplan.core.arrays import Array
-from llmplan.games.base import Move, Position
+from llmplan.games.base import Game, Move, Position
 from llmplan.models.choices import Choices
 from llmplan.models.inference import FOLDS, draw_folds
 from llmplan.models.likelihood import Likelihood, backup
@@ -23,7 +24,7 @@ from llmplan.trees.tree import Node
 from llmplan.trees.turn import Turn
 
 LARGEST_GAIN = 4.0  # in log-odds: gains level off here, so that a few wins do not outweigh all else
-HABIT_POSITIONS = 1000  # the most from which the writer's habits are learnt
+HABIT_POSITIONS = 1000  # the most from which the writer's habits are learnt; so many are in memory together
 FEW = 3  # how many of the best replies are described, and how many of the likeliest are answered
 BOOSTING = {"max_iter": 30, "learning_rate": 0.2, "max_leaf_nodes": 12, "max_bins": 63}
 
@@ -58,19 +59,33 @@ def _with_bends(table: Array) -> Array:
     return np.hstack([table, np.sign(table), table.clip(-2, 2)])
 
 
-def _replies(board: Position, candidate: Node, basis: str, weights: Array) -> _Replies:
-    """`board` is the position after `candidate`. The last of the `weights` is the tempo."""
-    game, written = board.rules, {reply.move for reply in candidate.children}
-    moves, table = game.legal_moves(board), game.move_table(board, basis)
-    values = table @ weights[:-1] + weights[-1]
-    # A game that places no move on its diagram has them all on one square.
-    squares = [game.cells(move) or ((0, 0),) for move in (candidate.move, *moves)]
-    ends = np.array([cells[0] + cells[-1] for cells in squares])
-    length = np.abs(ends[1:, 2:] - ends[1:, :2]).max(axis=1)
-    distance = np.abs(ends[1:, 2:] - ends[0, 2:]).max(axis=1)
-    gaps = np.array([values - values.min(), distance, length]).T
-    cues = np.hstack([_with_bends(table), np.log1p(gaps), gaps < 1e-9])
-    return _Replies(board, moves, values, cues, np.array([move in written for move in moves], float))
+def _ends(game: Game, moves: Sequence[Move]) -> Array:
+    """Each move's first square and its last. A game that places no move on its diagram has them all on one."""
+    numbers = {move: number for number, move in enumerate(set(moves))}
+    squares = [game.cells(move) or ((0, 0),) for move in numbers]
+    return np.array([cells[0] + cells[-1] for cells in squares])[list(map(numbers.__getitem__, moves))]
+
+
+def _replies(
+    boards: Sequence[Position], candidates: Sequence[Node], basis: str, weights: Array
+) -> list[_Replies]:
+    """`boards` are the positions after the `candidates`. The last of the `weights` is the tempo."""
+    game = boards[0].rules
+    moves = [game.legal_moves(board) for board in boards]
+    table, sizes = game._move_tables(boards, moves, basis), list(map(len, moves))
+    cuts = np.cumsum(sizes)[:-1]
+    values = [own @ weights[:-1] + weights[-1] for own in np.split(table, cuts)]
+    ends = _ends(game, list(chain.from_iterable(moves)))
+    answered = _ends(game, [node.move for node in candidates]).repeat(sizes, axis=0)
+    length = np.maximum(*np.abs(ends[:, 2:] - ends[:, :2]).T)
+    distance = np.maximum(*np.abs(ends[:, 2:] - answered[:, 2:]).T)
+    gaps = np.column_stack([np.hstack([own - own.min() for own in values]), distance, length])
+    cues = np.split(np.hstack([_with_bends(table), np.log1p(gaps), gaps < 1e-9]), cuts)
+    named = ({reply.move for reply in node.children} for node in candidates)
+    written = (
+        np.array([move in own for move in legal], float) for own, legal in zip(named, moves, strict=True)
+    )
+    return list(map(_Replies, boards, moves, values, cues, written))
 
 
 def _habits(sample: Sequence[_Replies]) -> Array:
@@ -80,15 +95,18 @@ def _habits(sample: Sequence[_Replies]) -> Array:
 
 
 # %% ../../nbs/llmplan/models/surprise.ipynb #fdbc74ba
-def _answers(replies: _Replies, reply: int, basis: str, weights: Array) -> tuple[float, float]:
-    """The value of the player's best answer to a reply, and that of an answer drawn by its value."""
-    game = replies.board.rules
-    after = game.play_legal(replies.board, replies.moves[reply])
-    if after.is_over:
-        return replies.values[reply], replies.values[reply]
-    values = -(game.move_table(after, basis) @ weights[:-1] + weights[-1])
-    odds = np.exp(values - (best := values.max()))
-    return best, odds @ values / odds.sum()
+def _answers(replies: _Replies, rows: list[int], basis: str, weights: Array) -> Array:
+    """For the reply in each of `rows`: the value of the player's best answer, and that of one drawn by its value."""
+    game, answers = replies.board.rules, replies.values[rows, None].repeat(2, axis=1)  # if the game ends
+    boards = [game.play_legal(replies.board, replies.moves[row]) for row in rows]
+    moves = [() if board.is_over else game.legal_moves(board) for board in boards]
+    table = game._move_tables(boards, moves, basis)
+    for n, size in enumerate(map(len, moves)):
+        if size:
+            values, table = -(table[:size] @ weights[:-1] + weights[-1]), table[size:]
+            odds = np.exp(values - (best := values.max()))
+            answers[n] = best, odds @ values / odds.sum()
+    return answers
 
 
 def _search(replies: _Replies, own: float, habits: Array, basis: str, weights: Array) -> list[float]:
@@ -103,7 +121,7 @@ def _search(replies: _Replies, own: float, habits: Array, basis: str, weights: A
     if replies.board.rules.searched_plies < 3:
         return [replies.values.min() - own, *found]
     likeliest = (-chances).argsort().take(range(FEW), mode="clip")
-    answers = np.array([_answers(replies, reply, basis, weights) for reply in order[likeliest]]) - own
+    answers = _answers(replies, order[likeliest].tolist(), basis, weights) - own
     (best, drawn), shares = _squashed(answers).T, chances[likeliest]
     found += [*best, best.min(), drawn[:2].min(), drawn @ shares / shares.sum(), shares[0], shares.sum()]
     return [answers[:, 0].min(), *found]
@@ -162,7 +180,7 @@ def _unsearched(choices: Choices, boards: Sequence[Position], own: Array) -> Arr
     """The controls that take no search."""
     game = boards[0].rules
     first, *others = (game.feature_table(boards, basis) for basis in game.bases)
-    place = np.hstack([np.arange(options) for options in choices.options])
+    place = np.arange(len(boards)) - (np.cumsum(choices.options) - choices.options).repeat(choices.options)
     return np.column_stack([_with_bends(first), *others, own, choices.controls, place == 0, np.log1p(place)])
 
 
@@ -187,16 +205,14 @@ def surprises(
         nothing = np.zeros(len(read))
         return Surprises(np.zeros_like(read), nothing, nothing, nothing, known)
 
-    def replies(row: np.intp) -> _Replies:
-        return _replies(boards[row], nodes[row], basis, weights)
-
-    rows = np.flatnonzero(read)
-    # Only the sample's replies are held in memory together.
-    sample = {row: replies(row) for row in rng.permutation(rows)[:HABIT_POSITIONS]}
-    habits = _habits(list(sample.values()))
-    found = np.array(
-        [_search(sample.get(row) or replies(row), own[row], habits, basis, weights) for row in rows]
-    )
+    rows, habits, searched = np.flatnonzero(read), None, {}
+    for some in np.split(rng.permutation(rows), range(HABIT_POSITIONS, len(rows), HABIT_POSITIONS)):
+        replies = _replies([boards[row] for row in some], [nodes[row] for row in some], basis, weights)
+        if habits is None:
+            habits = _habits(replies)
+        for row, each in zip(some, replies, strict=True):
+            searched[row] = _search(each, own[row], habits, basis, weights)
+    found = np.array([searched[row] for row in rows])
     gains = _written_gains(choices, h, game.searched_plies)[rows]
     fold_of = draw_folds(np.unique(units[rows], return_inverse=True)[1], rng)
     expected = _cross_fitted(np.hstack([found[:, 1:], known[rows]]), gains, fold_of)

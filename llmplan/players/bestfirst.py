@@ -6,17 +6,18 @@
 __all__ = ["BestFirstPlayer"]
 
 # %% ../../nbs/llmplan/players/bestfirst.ipynb #76c22475
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from llmplan.core.arrays import Array
 from llmplan.games.mnk.board import CELLS, FULL, WINDOWS, Board, cell_of, cells_of, four_in_a_row, index_of
+from llmplan.games.mnk.counting import lowest_bit
 from llmplan.games.mnk.features import CENTRE, PATTERN, WINDOW_INDICES
 from llmplan.games.mnk.patterns import HUMAN_WEIGHTS
+from llmplan.players.noise import normal
 from llmplan.trees.tree import Node, Tree
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
@@ -32,7 +33,6 @@ N_WINDOWS = len(WINDOWS)
 WINDOW_BITS = np.array(WINDOWS)
 THROUGH = np.array([sum(1 << i for i, w in enumerate(WINDOWS) if w >> cell & 1) for cell in range(CELLS)])
 THREE = PATTERN[0b0111]
-_lowest = cast(Callable[[int], int], trailing_zeros)  # the number of the lowest bit that is set
 INDICES = WINDOW_INDICES.astype(np.uint8)  # unsigned, so that numba need not check for a negative index
 NO_NAN = {"nnan", "nsz"}  # lets `max` be one instruction; unlike full `fastmath`, it reorders no sum
 
@@ -52,7 +52,7 @@ def _appraise(me: Side, you: Side, worth: Array, scale: float, gains: Array) -> 
     now, threes = 0.0, 0
     live = me[1] & ~you[1] | you[2] & ~me[1]
     while live:
-        window = _lowest(live)
+        window = lowest_bit(live)
         live &= live - 1
         pattern = 0
         for i in range(4):
@@ -87,7 +87,7 @@ def _rank(values: Array, moves: int) -> tuple[int, float]:
     """The best of `moves`, and the value of the second best."""
     best, most, second = 0, -np.inf, -np.inf
     while moves:
-        cell = _lowest(moves)
+        cell = lowest_bit(moves)
         moves &= moves - 1
         best = cell if values[cell] > most else best
         second = max(second, min(most, values[cell]))
@@ -101,13 +101,13 @@ def _prune(node: Any, empty: int, threes: int, least: float, ply: int) -> None:
     """Keep the moves that are worth `least` or more, and settle the node if one of them ends the game."""
     moves, rest = 0, empty
     while rest:
-        moves |= (rest & -rest) * (node.values[_lowest(rest)] >= least)
+        moves |= (rest & -rest) * (node.values[lowest_bit(rest)] >= least)
         rest &= rest - 1
     node.moves = node.open = moves
     node.settled = -np.inf
     ends = moves & threes if empty & (empty - 1) else empty  # the wins, or the last cell
     while ends:
-        cell = _lowest(ends)
+        cell = lowest_bit(ends)
         ends &= ends - 1
         node.values[cell] = node.settled = WIN - ply if threes >> cell & 1 else 0.0
         node.open = 0
@@ -154,9 +154,9 @@ def _expand(
     empty = rest = FULL ^ me[0] ^ you[0]
     most = -np.inf
     while rest:
-        cell = _lowest(rest)
+        cell = lowest_bit(rest)
         rest &= rest - 1
-        node.noise[cell] = rng.standard_normal() - noise
+        node.noise[cell] = normal(rng.bit_generator) - noise
         node.values[cell] = node.values[cell] + now + (weights[0] * (lead + CENTRE[cell]) + node.noise[cell])
         node.below[cell] = 0
         most = max(most, node.values[cell])

@@ -6,9 +6,9 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/players/search.ipynb #98a2b08d
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from itertools import accumulate
 
 import numpy as np
 
@@ -66,45 +66,36 @@ class Searcher:
     def _backed_up(self, here: float, below: list[float]) -> float:
         return (1 - self.backup) * here - self.backup * max(below) if below else here
 
+    def _options(self, boards: list[Position]) -> list[tuple[Sequence[Move], Array]]:
+        """The legal moves on each board, and their worth. One table for all is quicker than one for each."""
+        game = boards[0].rules
+        moves = [game.legal_moves(board) for board in boards]
+        worth = self._worth(game, game._move_tables(boards, moves))
+        ends = accumulate(map(len, moves))
+        return [(own, worth[end - len(own) : end]) for own, end in zip(moves, ends, strict=True)]
+
     def _search(
-        self, board: Position, ply: int, rng: np.random.Generator
+        self, board: Position, moves: Sequence[Move], worth: Array, ply: int, rng: np.random.Generator
     ) -> tuple[tuple[Node, ...], list[float]]:
-        """The moves noticed at one position, and their values to the side that makes them."""
-        game, moves = board.rules, board.rules.legal_moves(board)
-        worth = self._worth(game, game.move_table(board))
+        """Those of the `moves` on `board` that are noticed, and their values to the side that makes them."""
         width = self.breadth if ply == 1 else self.replies if ply == 2 else 1
-        nodes, values = [], []
         salience = worth + self.distraction * rng.gumbel(size=len(moves))
-        for n in (-salience).argsort()[:width].tolist():
-            goes_on = ply < self.depth and not (after := game.play_legal(board, moves[n])).is_over
-            children, below = self._search(after, ply + 1, rng) if goes_on else ((), [])
+        noticed = (-salience).argsort()[:width].tolist()
+        later = {}  # the positions from which the search goes on
+        if ply < self.depth:
+            boards = {n: board.rules.play_legal(board, moves[n]) for n in noticed}
+            later = {n: after for n, after in boards.items() if not after.is_over}
+        options = iter(self._options(list(later.values())) if later else ())
+        nodes, values = [], []
+        for n in noticed:
+            children, below = self._search(later[n], *next(options), ply + 1, rng) if n in later else ((), [])
             nodes.append(Node(moves[n], children))
             values.append(self._backed_up(worth.item(n), below))
         return tuple(nodes), values
 
-    def _search_quickly(self, board: Any, rng: np.random.Generator) -> tuple[tuple[Node, ...], list[float]]:
-        """`_search` from the root, compiled where it can be. Without noise there are ties, which it may break otherwise."""
-        game = board.rules
-        weights = tuple(game.weights if self.weights is None else self.weights)
-        widths = [self.breadth, self.replies, *[1] * self.depth][: self.depth]
-        may_compile = self.evaluation == "patterns" and self.distraction
-        found = game._searched(board, weights, widths, float(self.distraction), rng) if may_compile else None
-        if found is None:
-            return self._search(board, 1, rng)
-        (*_, breadth), *rows = found
-
-        def siblings(
-            rows: Iterator[tuple[Move, float, int]], count: int
-        ) -> tuple[tuple[Node, ...], list[float]]:
-            nodes, values = [], []
-            for _ in range(count):
-                move, worth, replies = next(rows)
-                children, below = siblings(rows, replies) if replies else ((), [])
-                nodes.append(Node(move, children))
-                values.append(self._backed_up(worth, below))
-            return tuple(nodes), values
-
-        return siblings(iter(rows), breadth)
+    def _candidates(self, board: Position, rng: np.random.Generator) -> tuple[tuple[Node, ...], list[float]]:
+        """The search from the root: each candidate with its lookahead, and their values."""
+        return self._search(board, *self._options([board])[0], 1, rng)
 
     def _value(self, board: Position, node: Node) -> float:
         """The value of a given candidate, backed up through its legal replies."""

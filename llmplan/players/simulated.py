@@ -84,13 +84,11 @@ class SimulatedPlayer(Searcher):
         noise = 0.0 if rng is None else self.temperature * rng.gumbel(size=len(values))
         return int(np.argmax(np.add(values, noise)))
 
-    def _decide(
-        self, board: Position, rng: np.random.Generator, text: bool = True
-    ) -> tuple[Move, Tree, list[float]]:
+    def _decide(self, board: Position, rng: np.random.Generator) -> tuple[Move, Tree, list[float]]:
         """The move, the written tree, and the value of each candidate."""
         if board.is_over:
             raise InputError(f"the game is over at {board.fen}: there is no move to make")
-        nodes, values = self._search(board, 1, rng) if text else self._search_quickly(board, rng)
+        nodes, values = self._candidates(board, rng)
         move = nodes[self._draw(values, rng)].move
         return move, self._written(nodes, move, rng), values
 
@@ -142,7 +140,7 @@ class SimulatedPlayer(Searcher):
             thought = self.think(board, rng)
             move, tree, trace = thought.move, thought.tree, thought.text
         else:
-            (move, tree, _), trace = self._decide(board, rng, text=False), None
+            (move, tree, _), trace = self._decide(board, rng), None
             skip_narration(tree, rng)
         return Turn(board, move, self.name, trace, tree, "truth", simulated=True)
 

@@ -234,7 +234,7 @@ def test_the_likelihood_does_not_depend_on_where_its_arrays_lie(deep, model):
     st.sampled_from([0, 0.5, 4]),
     st.integers(0, 99),
 )
-def test_the_compiled_search_without_text_plays_the_same_turns(game, shape, backup, distraction, seed):
+def test_a_player_without_text_plays_the_same_turns(game, shape, backup, distraction, seed):
     player = llmplan.SimulatedPlayer("p", *shape, backup, distraction=distraction, expands_others=0.5)
     written, silent = (simulate_turns(player, 6, seed, game=game, text=text) for text in (True, False))
     assert silent == [replace(turn, trace=None) for turn in written]

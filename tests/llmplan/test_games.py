@@ -279,3 +279,26 @@ def test_a_position_of_your_own_game_needs_its_side_to_move(tmp_path):
     path.write_text("fen,move\n5,one\n4,two\n")
     with pytest.raises(InputError, match=r"line 3: .* does not say who moves"):
         read_turns(path, game=Heap())
+
+
+@pytest.mark.parametrize(
+    "fen",
+    [
+        "r3k2r/pPp2ppp/8/3pP3/8/8/P1P2PpP/R3K2R w KQkq d6 0 9",  # castling, promotions and en passant
+        "r3k2r/pPp2ppp/8/8/3pP3/8/P1P2PpP/R3K2R b KQkq e3 0 9",
+        "7k/8/5K2/8/8/8/PP6/6Q1 w - - 0 60",  # mates and stalemates
+        "7k/8/5K2/8/8/8/PP6/6Q1 w - - 149 160",  # any quiet move but a mate draws
+        "r6k/1P6/8/8/8/8/8/1K6 w - - 0 60",  # taking the rook for a knight leaves too little to mate
+    ],
+)
+def test_a_chess_table_of_moves_is_that_of_the_positions_after_them(fen):
+    game = make_game("chess")
+    board = game.board(fen)
+    after = [board.play(move) for move in board.legal_moves()]
+    for basis in game.bases:
+        assert np.array_equal(game.move_table(board, basis), game.feature_table(after, basis))
+    for position, (material, check, mate, *_) in zip(after, game.move_table(board), strict=True):
+        if position.is_over:
+            assert (material, check, mate) == (0, 0, -bool(position.winner))
+        else:
+            assert (check, mate) == (-position.native.is_check(), 0)

@@ -6,6 +6,8 @@
 __all__ = []
 
 # %% ../../../nbs/llmplan/games/chess/captures.ipynb #c609d1fc
+from typing import Any
+
 import numpy as np
 
 from llmplan.core.arrays import Array
@@ -19,15 +21,17 @@ MAX_MOVES = 256
 OFF_BOARD, UNBOUNDED = 0x88, 1000
 LINES = np.array([1, -1, 16, -16, 15, -15, 17, -17])  # four straight, then four diagonal
 JUMPS = np.array([14, -14, 18, -18, 31, -31, 33, -33])
+# For functions that make no array and that Python never calls. They compile sooner, and count no references.
+INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 # %% ../../../nbs/llmplan/games/chess/captures.ipynb #63fadfeb
-@kernel()
+@kernel(**INNER)
 def _slides(piece: int, direction: int) -> bool:
     return piece == QUEEN or piece == (ROOK if direction < 4 else BISHOP)
 
 
-@kernel()
+@kernel("b1(i1[::1], i8)", **INNER)
 def _in_check(board: Array, side: int) -> bool:
     king = 0
     while board[king] != side * KING:
@@ -50,7 +54,7 @@ def _in_check(board: Array, side: int) -> bool:
 
 
 # %% ../../../nbs/llmplan/games/chess/captures.ipynb #95e6447a
-@kernel()
+@kernel("i8(i1[::1], i8, i8, i8, i8[::1])", **INNER)
 def _targets(board: Array, origin: int, side: int, passed: int, found: Array) -> int:
     """Put in `found` the squares to which the piece on `origin` can go, pins aside, and count them."""
     piece, count = side * board[origin], 0
@@ -76,7 +80,7 @@ def _targets(board: Array, origin: int, side: int, passed: int, found: Array) ->
 
 
 # %% ../../../nbs/llmplan/games/chess/captures.ipynb #46aa03df
-@kernel()
+@kernel(**INNER)
 def _list_moves(board: Array, side: int, passed: int, forcing_only: bool, moves: Array, found: Array) -> int:
     count = 0
     for origin in range(128):
@@ -98,7 +102,7 @@ def _list_moves(board: Array, side: int, passed: int, forcing_only: bool, moves:
     return count
 
 
-@kernel()
+@kernel("i8(i1[::1], i1[::1], i8, i8, i8)", **INNER)
 def _make(before: Array, board: Array, move: int, side: int, passed: int) -> int:
     """Put the position after `move` in `board`. Returns the square that a pawn passed over, or -1."""
     origin, target = move >> 8 & 255, move & 255
@@ -118,7 +122,7 @@ def _make(before: Array, board: Array, move: int, side: int, passed: int) -> int
 ALPHA, BETA, BEST, LEAD, PASSED, LEFT = range(6)  # the columns of the stack; LEFT counts untried moves
 
 
-@kernel()
+@kernel(**INNER)
 def _settle(boards: Array, stack: Array, moves: Array, found: Array) -> int:
     """The value of `boards[0]`, whose lead in material and passed square stand in the first row of `stack`."""
     ply, entering = 0, True
@@ -148,25 +152,54 @@ def _settle(boards: Array, stack: Array, moves: Array, found: Array) -> int:
 
 
 # %% ../../../nbs/llmplan/games/chess/captures.ipynb #88ec0050
-MEASURES = ("material", "settled", "mobility", "advance")
+MEASURES = ("material", "settled", "mobility", "advance", "check", "stuck")
+
+
+@kernel(**INNER)
+def _is_stuck(board: Array, after: Array, passed: int, found: Array) -> bool:
+    """Whether side 1 has no legal move. `after` is room for a board."""
+    for origin in range(128):
+        for n in range(_targets(board, origin, 1, passed, found) if board[origin] > 0 else 0):
+            _make(board, after, origin << 8 | found[n], 1, passed)
+            if not _in_check(after, 1):
+                return False
+    return True
+
+
+@kernel(**INNER)
+def _set_up(position: Array, move: Array, board: Array, before: Array) -> int:
+    """Put `position` on `board`, after any `move` of Black's. Returns the square that a pawn passed over, or -1."""
+    for bit in range(64):
+        piece = 0
+        for kind in range(6):
+            piece += (kind + 1) * (position[kind] >> bit & 1)
+        board[bit + (bit & ~7)] = before[bit + (bit & ~7)] = piece if position[6] >> bit & 1 else -piece
+    passed: int = -1 if position[7] < 0 else position[7] + (position[7] & ~7)
+    origin, target = move[0] + (move[0] & ~7), move[1] + (move[1] & ~7)
+    if origin == target:
+        return passed
+    passed = _make(before, board, origin << 8 | target, -1, passed)
+    if move[2]:
+        board[target] = -move[2]
+    if board[target] == -KING and abs(target - origin) == 2:  # castling
+        board[(origin + target) // 2], board[target + 1 if target > origin else target - 2] = -ROOK, 0
+    return passed
 
 
 @kernel()
-def measure(positions: Array) -> Array:
+def measure(positions: Array, played: Array) -> Array:
     """The `MEASURES` of positions in which White moves, as White's lead.
 
     A position is a row: the bitboards of the six kinds of piece, that of White's pieces, and the en passant square or -1.
+    Its row of `played` is a move that Black makes first: two squares, and the piece that a pawn becomes or 0.
+    Zeros are no move.
     """
     table = np.zeros((len(positions), len(MEASURES)))
     boards, stack = np.zeros((MAX_PLIES + 1, 128), np.int8), np.zeros((MAX_PLIES + 1, 6), np.int64)
     moves, found = np.zeros((MAX_PLIES, MAX_MOVES), np.int64), np.zeros(32, np.int64)
+    board, spare = boards[0], boards[1]
     for n, position in enumerate(positions):
-        board = boards[0]
-        for bit in range(64):
-            piece = 0
-            for kind in range(6):
-                piece += (kind + 1) * (position[kind] >> bit & 1)
-            board[bit + (bit & ~7)] = piece if position[6] >> bit & 1 else -piece
+        passed = _set_up(position, played[n], board, spare)
         for square in range(128):
             side, piece = 1 if board[square] > 0 else -1, abs(board[square])
             table[n, 0] += side * WORTH[piece]
@@ -174,9 +207,7 @@ def measure(positions: Array) -> Array:
                 table[n, 3] += (square >> 4) - (1 if side > 0 else 6)
             elif piece not in (0, KING):
                 table[n, 2] += side * _targets(board, square, side, -1, found)
-        stack[0, LEAD], stack[0, PASSED] = (
-            table[n, 0],
-            -1 if position[7] < 0 else position[7] + (position[7] & ~7),
-        )
+        stack[0, LEAD], stack[0, PASSED] = table[n, 0], passed
         table[n, 1] = _settle(boards, stack, moves, found)
+        table[n, 4], table[n, 5] = _in_check(board, 1), _is_stuck(board, spare, passed, found)
     return table

@@ -7,28 +7,43 @@ __all__ = []
 
 # %% ../../../nbs/llmplan/games/chess/features.ipynb #df682a54
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import chess
 import numpy as np
 from numpy.typing import NDArray
 
+from llmplan.core.arrays import Array
 from llmplan.games.base import Evaluation
 
 SQUARES_A_UNIT = RANKS_A_UNIT = 10
+FLIP = 56  # a square's number, exclusive-or this, is that of its mirror image
 
 
 # %% ../../../nbs/llmplan/games/chess/features.ipynb #c0ebc46c
-def _as_white(natives: Sequence[chess.Board]) -> NDArray[np.int64]:
-    """The rows that `measure` takes. Where Black moves the board is flipped, which reverses each bitboard's bytes."""
-    bitboards = np.array(
-        [(b.pawns, b.knights, b.bishops, b.rooks, b.queens, b.kings, b.occupied_co[b.turn]) for b in natives],
-        np.uint64,
-    ).reshape(len(natives), 7)
-    black = np.array([not native.turn for native in natives], bool)
+def _as_white(natives: Sequence[chess.Board], sides: Sequence[bool]) -> NDArray[np.int64]:
+    """The rows that `measure` takes, with each of `sides` as White. To flip a board, reverse each bitboard's bytes."""
+    rows = [
+        (b.pawns, b.knights, b.bishops, b.rooks, b.queens, b.kings, b.occupied_co[side])
+        for b, side in zip(natives, sides, strict=True)
+    ]
+    bitboards, black = np.array(rows, np.uint64).reshape(len(rows), 7), ~np.array(sides, bool)
     bitboards[black] = bitboards[black].byteswap()
-    passed = [-1 if b.ep_square is None else chess.square(chess.square_file(b.ep_square), 5) for b in natives]
-    return np.column_stack([bitboards.view(np.int64), np.array(passed, np.int64)])
+    passed = np.array([b.ep_square or -1 for b in natives], np.int64)
+    return np.column_stack([bitboards.view(np.int64), np.where(black & (passed > 0), passed ^ FLIP, passed)])
+
+
+def _may_be_drawn(native: chess.Board) -> bool:
+    """Whether too little material or the 75-move rule could end the game, now or after a move."""
+    return (native.pawns | native.rooks | native.queens).bit_count() <= 2 or native.halfmove_clock >= 149
+
+
+@cache
+def _numbers(uci: str, white: bool) -> tuple[int, int, int]:
+    """A move as `measure` takes it, on a board where its maker is Black."""
+    move = chess.Move.from_uci(uci)
+    return move.from_square ^ FLIP * white, move.to_square ^ FLIP * white, move.promotion or 0
 
 
 # %% ../../../nbs/llmplan/games/chess/features.ipynb #a0a173fe
@@ -43,24 +58,41 @@ class ChessFeatures(Evaluation):
     def columns_of(self, basis: str | None = None) -> tuple[str, ...]:
         return self.feature_names[: 3 if self.basis(basis) == "material" else None]
 
-    def feature_tables(self, boards: Sequence[Any]) -> dict[str, NDArray[np.float64]]:
-        """The `feature_table` of every basis, for the cost of one."""
+    def _table(self, positions: Array, played: Array, basis: str | None) -> Array:
+        """The features of what `measure` takes. Of the draws, it knows only stalemate."""
         from llmplan.games.chess.captures import measure  # numba is slow to load
 
-        material, settled, mobility, advance = measure(_as_white([board.native for board in boards])).T
-        check = np.array([board.native.is_check() for board in boards], float)
-        others = [-check, np.zeros(len(boards)), mobility / SQUARES_A_UNIT, advance / RANKS_A_UNIT]
-        tables = {
-            "settled": np.column_stack([settled, *others]),
-            "static": np.column_stack([material, *others]),
-        }
-        for row, board in enumerate(boards):
-            if board.is_over:
-                tables["settled"][row] = tables["static"][row] = [0, 0, -1 if board.winner else 0, 0, 0]
-        return tables | {"material": tables["static"][:, : len(self.columns_of("material"))]}
+        static, settled, mobility, advance, check, stuck = measure(positions, played).T
+        material = settled if self.basis(basis) == "settled" else static
+        table = np.column_stack(
+            [material, -check, 0 * check, mobility / SQUARES_A_UNIT, advance / RANKS_A_UNIT]
+        )
+        table[stuck > 0] = 0
+        table[stuck * check > 0, 2] = -1
+        return table[:, : len(self.columns_of(basis))]
 
-    def feature_table(self, boards: Sequence[Any], basis: str | None = None) -> NDArray[np.float64]:
-        return self.feature_tables(boards)[self.basis(basis)]
+    def feature_table(self, boards: Sequence[Any], basis: str | None = None) -> Array:
+        natives = [board.native for board in boards]
+        positions = _as_white(natives, [native.turn for native in natives])
+        table = self._table(positions, np.zeros((len(boards), 3), np.int64), basis)
+        table[[_may_be_drawn(board.native) and board.is_over and not board.winner for board in boards]] = 0
+        return table
+
+    def _move_tables(
+        self, boards: Sequence[Any], moves: Sequence[Sequence[str]], basis: str | None = None
+    ) -> Array:
+        if type(self).feature_table is not ChessFeatures.feature_table:  # a subclass has features of its own
+            return super()._move_tables(boards, moves, basis)
+        natives, sizes = [board.native for board in boards], list(map(len, moves))
+        positions = _as_white(natives, [not native.turn for native in natives]).repeat(sizes, axis=0)
+        played = [
+            _numbers(uci, native.turn) for native, own in zip(natives, moves, strict=True) for uci in own
+        ]
+        table = self._table(positions, np.array(played, np.int64).reshape(-1, 3), basis)
+        for board, own, end in zip(boards, moves, np.cumsum(sizes), strict=True):
+            if _may_be_drawn(board.native):
+                table[end - len(own) : end] = super()._move_tables([board], [own], basis)
+        return table
 
     def features(self, board: Any) -> Sequence[float]:
         return list(self.feature_table([board])[0])

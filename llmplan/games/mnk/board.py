@@ -11,8 +11,6 @@ import re
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from numpy.random import Generator
-
 from llmplan.core.files import package_text
 from llmplan.games.base import SIDES, Game, Move, Position, Wording, side_of
 from llmplan.games.cells import as_cell
@@ -181,20 +179,6 @@ class MNK(MNKRules, Game):
     def diagram(self, board: "Board") -> Diagram:
         numbers = tuple(map(str, range(MAX_SIDE)))
         return Diagram(board.row_texts(), numbers[: self.rows], numbers[: self.columns])
-
-    def _searched(
-        self,
-        board: "Board",
-        weights: tuple[float, ...],
-        widths: list[int],
-        distraction: float,
-        rng: Generator,
-    ) -> list[tuple[Move, float, int]] | None:
-        if type(self) is not MNK:  # a subclass may have other rules
-            return None
-        from llmplan.games.mnk.search import searched  # numba is slow to load
-
-        return searched(self, board.own, board.other, weights, widths, distraction, rng)
 
     def cells(self, move: Cell) -> tuple[Cell, ...]:
         return (move,)

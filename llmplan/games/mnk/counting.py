@@ -6,68 +6,82 @@
 __all__ = []
 
 # %% ../../../nbs/llmplan/games/mnk/counting.ipynb #a92283d0
+from collections.abc import Callable
+from typing import Any, cast
+
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from llmplan.core.arrays import Array
 from odgr_llmplan.kernels import kernel
 
 CONNECTED, UNCONNECTED, ONE_SHORT, COMPLETE = 1, 2, 3, 4
-DIRECTIONS = 4  # at most so many windows start at one cell
+PATTERNS = 5  # columns for each side; the centre is the first
+lowest_bit = cast(Callable[[int], int], trailing_zeros)  # the number of the lowest bit that is set
 
 
 # %% ../../../nbs/llmplan/games/mnk/counting.ipynb #d287432c
 @kernel()
 def _pattern(bits: int, count: int, k: int) -> int:
     """The column that counts a window with these `count` pieces and no enemy's; 0 for none."""
-    if count == 0 or count < k - 2:
-        return 0
-    if count > k - 2:
-        return COMPLETE if count == k else ONE_SHORT
-    return UNCONNECTED if bits & (bits + (bits & -bits)) else CONNECTED
+    has_gap = bits & (bits + (bits & -bits)) != 0
+    # No `if`: the processor could not predict it.
+    column = (count == k - 2) * (CONNECTED + has_gap) + (count == k - 1) * ONE_SHORT + (count == k) * COMPLETE
+    return column * (count > 0)
 
 
 # %% ../../../nbs/llmplan/games/mnk/counting.ipynb #58ed2724
-@kernel()
+# What is kept of each window: each side's pieces as bits and as a count, and the two columns that count it.
+WINDOW = np.dtype([("bits", "i8", 2), ("pieces", "u1", 2), ("pattern", "u1"), ("kind", "u2")], align=True)
+
+
+@kernel(_nrt=False, forceinline=True)
+def _count_again(window: Any, k: int, kind: Array, row: Array) -> None:
+    """Move a changed `window` from the columns that counted it to those that do now. The centres take what is not counted."""
+    mine, theirs = window.pieces[0], window.pieces[1]
+    row[window.pattern] -= 1
+    row[2 * PATTERNS + window.kind] -= 1
+    column = _pattern(window.bits[0] | window.bits[1], mine + theirs, k) * (mine * theirs == 0)
+    window.pattern, window.kind = column + PATTERNS * (mine == 0), kind[mine, theirs]
+    row[window.pattern] += 1
+    row[2 * PATTERNS + window.kind] += 1
+
+
+@kernel(_nrt=False)
 def count_patterns(
-    own: Array, other: Array, centre: Array, through: Array, kind: Array
-) -> tuple[Array, Array]:
-    """Each side's centre and patterns, as (n, 2, 5); and the lead in centre, with the windows counted by `kind`.
+    own: Array, other: Array, centre: Array, through: Array, kind: Array, windows: Array, table: Array
+) -> None:
+    """Fill a row of `table` for each position: both sides' centre and patterns, then the windows counted by `kind`.
 
     `through[cell]` lists each window through the cell with the cell's bit in it, and ends with a bit of 0.
+    `windows`, of the type `WINDOW`, and `table` begin as zeros.
     """
-    k, width = len(kind) - 1, len(kind) * (len(kind) + 1) // 2
-    patterns, kinds = np.empty((len(own), 2, 5)), np.empty((len(own), width))
-    # Column 0 takes what is not counted.
-    by_pattern, by_kind = np.zeros((2, 5), np.int64), np.zeros(width, np.int64)
-    cells = np.zeros((2, len(centre)), np.int64)
-    bits = np.zeros((2, DIRECTIONS * len(centre)), np.int64)
-    pieces = np.zeros_like(bits)
+    k = len(kind) - 1
     for n in range(len(own)):
-        my_centre = their_centre = 0.0
-        for cell in range(len(centre)):
-            mine, theirs = own[n, cell >> 6] >> (cell & 63) & 1, other[n, cell >> 6] >> (cell & 63) & 1
-            my_centre += centre[cell] * mine
-            their_centre += centre[cell] * theirs
-            my_change, their_change = mine - cells[0, cell], theirs - cells[1, cell]
-            cells[0, cell], cells[1, cell], place = mine, theirs, 0
-            while (my_change or their_change) and through[cell, place, 1]:
-                window, bit = through[cell, place, 0], through[cell, place, 1]
-                # The window leaves the counts as it was, and enters them as it is.
-                for sign in range(-1, 2, 2):
-                    my_count, their_count = pieces[0, window], pieces[1, window]
-                    if sign > 0:
-                        my_count, their_count = my_count + my_change, their_count + their_change
-                        pieces[0, window], pieces[1, window] = my_count, their_count
-                        bits[0, window] += my_change * bit
-                        bits[1, window] += their_change * bit
-                    by_kind[kind[my_count, their_count]] += sign
-                    if not (my_count and their_count):
-                        side = 0 if my_count else 1
-                        by_pattern[side, _pattern(bits[side, window], my_count + their_count, k)] += sign
-                place += 1
-        for column in range(1, 5):
-            patterns[n, 0, column], patterns[n, 1, column] = by_pattern[0, column], by_pattern[1, column]
-        for column in range(1, width):
-            kinds[n, column] = by_kind[column]
-        patterns[n, 0, 0], patterns[n, 1, 0], kinds[n, 0] = my_centre, their_centre, my_centre - their_centre
-    return patterns, kinds
+        row, my_centre, their_centre = table[n], 0.0, 0.0
+        for column in range(len(row)):
+            row[column] = table[max(n - 1, 0), column]
+        for word in range(own.shape[1]):
+            mine, theirs = own[n, word], other[n, word]
+            was_mine, was_theirs = own[n - 1, word] * (n > 0), other[n - 1, word] * (n > 0)
+            rest = mine | theirs
+            while rest:
+                bit = lowest_bit(rest)
+                rest &= rest - 1
+                my_centre += centre[64 * word + bit] * (mine >> bit & 1)
+                their_centre += centre[64 * word + bit] * (theirs >> bit & 1)
+            # Pieces are taken off before any is put on, so that no window holds too many.
+            for step in range(4):
+                side, change = step % 2, step // 2 * 2 - 1
+                now, was = (theirs, was_theirs) if side else (mine, was_mine)
+                changed = now & ~was if change > 0 else was & ~now
+                while changed:
+                    bit, place = lowest_bit(changed), 0
+                    changed &= changed - 1
+                    while through[64 * word + bit, place, 1]:
+                        window = windows[through[64 * word + bit, place, 0]]
+                        window.bits[side] ^= through[64 * word + bit, place, 1]
+                        window.pieces[side] += change
+                        _count_again(window, k, kind, row)
+                        place += 1
+        row[0], row[PATTERNS], row[2 * PATTERNS] = my_centre, their_centre, my_centre - their_centre

@@ -69,10 +69,12 @@ class Windows(Grid):
 
     def count(self, own: Any, other: Any) -> tuple[Table, Table]:
         """For n pairs of bitboards: both sides' `FEATURES` as (n, 2, 5), and the basis `windows`."""
-        from llmplan.games.mnk.counting import count_patterns
+        from llmplan.games.mnk.counting import PATTERNS, WINDOW, count_patterns
 
-        tables = self.centre, self._through, self._column_of_kind
-        return count_patterns(self._words(own), self._words(other), *tables)
+        own, other, windows = self._words(own), self._words(other), np.zeros(len(self.windows), WINDOW)
+        table = np.zeros((len(own), 2 * PATTERNS + 1 + len(self.window_kinds)))
+        count_patterns(own, other, self.centre, self._through, self._column_of_kind, windows, table)
+        return table[:, : 2 * PATTERNS].reshape(-1, 2, PATTERNS), table[:, 2 * PATTERNS :]
 
 
 # %% ../../../nbs/llmplan/games/mnk/patterns.ipynb #9239ec0c
@@ -91,7 +93,10 @@ class Patterns(Windows, Evaluation):
         # The opponent's patterns count as negative.
         lead = own_connected + own_unconnected + connected + unconnected
         quiet = PAIRS_WORTH * np.tanh(lead / PAIRS_SCALE) + threes
-        return np.select([fours < 0, own_threes > 0, threes < -1], [LOST, WINS_NEXT, FORKED], quiet)
+        quiet[threes < -1] = FORKED
+        quiet[own_threes > 0] = WINS_NEXT
+        quiet[fours < 0] = LOST
+        return np.asarray(quiet)
 
     def columns_of(self, basis: str | None = None) -> tuple[str, ...]:
         if self.basis(basis) == "patterns":
@@ -102,7 +107,7 @@ class Patterns(Windows, Evaluation):
         """`feature_table` for the bitboards of the side to move and of the other."""
         patterns, windows = self.count(own, other)
         if self.basis(basis) == "windows":
-            return windows
+            return windows.copy()
         return np.concatenate([windows[:, :1], -patterns[:, 1, 1:], patterns[:, 0, 1:]], axis=1)
 
     def feature_table(self, boards: Sequence[Any], basis: str | None = None) -> Table:
@@ -111,7 +116,12 @@ class Patterns(Windows, Evaluation):
     def features(self, board: Any) -> Sequence[float]:
         return list(self.feature_table([board])[0])
 
-    def move_table(self, board: Any, basis: str | None = None) -> Table:
-        own, bit_of = board.own, self._bit_of
-        after = [own | bit_of[cell] for cell in self.legal_moves(board)]
-        return self.bitboard_table([board.other] * len(after), after, basis)
+    def _move_tables(
+        self, boards: Sequence[Any], moves: Sequence[Sequence[Any]], basis: str | None = None
+    ) -> Table:
+        waiting, moved, bit_of = [], [], self._bit_of
+        for board, cells in zip(boards, moves, strict=True):
+            own = board.own
+            waiting += [board.other] * len(cells)
+            moved += [own | bit_of[cell] for cell in cells]
+        return self.bitboard_table(waiting, moved, basis)
