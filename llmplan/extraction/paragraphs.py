@@ -150,11 +150,12 @@ def _favour(
     for first, last in sentences:
         inside = moves[bisect_left(begins, first) : bisect_left(begins, last)]
         ends = [end for _, end, move in inside if move == played]
-        if ends:
-            doubted = _DOUBTS.match(typewritten(text[ends[-1] : ends[-1] + DOUBT]))
-            weighed = len(inside) >= LISTED or SUPPOSES.search(typewritten(text[first:last]).lower())
-            index = bisect_right(starts, first) - 1
-            named[index] = named.get(index, True) and not (doubted or weighed)
+        index = bisect_right(starts, first) - 1
+        if ends and (len(inside) >= LISTED or _DOUBTS.match(typewritten(text[ends[-1] : ends[-1] + DOUBT]))):
+            named[index] = False
+        elif ends or index in named:  # a later sentence may go on: "Try (0,3). If I play there, ..."
+            supposes = SUPPOSES.search(typewritten(text[first:last]).lower())
+            named[index] = named.get(index, True) and not supposes
     return named
 
 

@@ -327,6 +327,7 @@ def test_typography_does_not_change_the_tree(swap):
         ("Should it be (0,0)?", False),
         ("If I play (0,0), that is a corner. Black might want (0,0) too.", False),
         ("The top row has (0,0), (0,1) and (0,2).", False),
+        ("Now (0,0). If I play there, Black must block.", False),
         ("So (0,0).", True),
         ("So (0,0) is best, as Black cannot stop it.", True),
         ("(0,0) doesn't win, but I choose (0,0).", True),
