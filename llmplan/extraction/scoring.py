@@ -12,9 +12,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
-from importlib import resources
 from itertools import pairwise
 
+from llmplan.core.files import package_text
 from llmplan.extraction.attachment import PLACES, Mind, Node, Option, options
 from llmplan.extraction.contexts import Context, read_contexts
 from llmplan.extraction.readings import LIKELY, Reading
@@ -45,8 +45,7 @@ def chooser(weights: Weights) -> Chooser:
 
 @cache
 def shipped_weights() -> Weights:
-    table = resources.files("llmplan") / "data" / "reader_weights.csv"
-    rows = list(csv.DictReader(table.read_text(encoding="utf-8").splitlines()))
+    rows = list(csv.DictReader(package_text("reader_weights.csv").splitlines()))
     return {place: {row["cue"]: float(row[place]) for row in rows} for place in PLACES}
 
 
