@@ -16,7 +16,7 @@ from llmplan.solver.replay import wins_against_every_defence
 from llmplan.solver.solver import Solver, solve
 from odgr_llmplan.errors import InputError
 
-decided_moves = functools.cache(read_decided_moves)
+decided_moves = functools.cache(lambda path: list(read_decided_moves(path)))
 
 
 def quiet_board(pieces, rng):
@@ -72,11 +72,11 @@ def test_a_middle_game_is_worth_its_best_move():
 
 
 def test_puzzles(data):
-    puzzles = read_puzzles(data("four_in_a_row_humans/puzzles.txt"))
+    puzzles = list(read_puzzles(data("four_in_a_row_humans/puzzles.txt")))
     assert len(puzzles) >= 12
-    for puzzle in puzzles:
-        solution = solve(puzzle.board)
-        assert solution.value == 1 and set(puzzle.solutions) <= set(solution.best_moves)
+    for board, solutions in puzzles:
+        solution = solve(board)
+        assert solution.value == 1 and set(solutions) <= set(solution.best_moves)
 
 
 def test_a_sample_of_the_decided_values(data):
