@@ -62,8 +62,9 @@ def choose(what: str, name: object, choices: Collection[str]) -> str:
     """`name`, if it is one of `choices`."""
     if isinstance(name, str) and name in choices:
         return name
-    close = difflib.get_close_matches(str(name).lower(), choices, n=1)
-    hint = f" Did you mean {close[0]!r}?" if close else ""
+    lowered = {str(choice).lower(): choice for choice in choices}
+    close = difflib.get_close_matches(str(name).lower(), lowered, n=1)
+    hint = f" Did you mean {lowered[close[0]]!r}?" if close else ""
     raise InputError(f"unknown {what} {name!r}; choose from {', '.join(choices)}.{hint}")
 
 

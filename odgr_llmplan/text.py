@@ -8,11 +8,13 @@ __all__ = []
 # %% ../nbs/odgr_llmplan/text.ipynb #f8a5eb02
 import html
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from charset_normalizer import CharsetMatch, from_bytes
 
 from odgr_llmplan.errors import InputError
+from odgr_llmplan.outputs import note_input
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,6 +63,20 @@ def decode(
     if prose:
         return text.removeprefix("\ufeff")
     return text.replace("\ufeff", "")  # files that were joined have a mark each
+
+
+# %% ../nbs/odgr_llmplan/text.ipynb #77444ef9
+def read_text(path: str | Path, what: str, most: int) -> str:
+    """The text of a file of at `most` so many bytes. Messages say `what` it is."""
+    note_input(path)
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(most + 1)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot read {what} {path}: {getattr(error, 'strerror', error)}") from None
+    if len(content) > most:
+        raise InputError(f"{what} {path} is too large: it is past the limit of {most:,} bytes")
+    return decode(content, path)
 
 
 # %% ../nbs/odgr_llmplan/text.ipynb #e4484d5a

@@ -335,8 +335,14 @@ def benchmark_traces(
 
 
 # %% ../../nbs/odgr/actors/traces.ipynb #477519a1
-def observed_steps(length: int, rng: np.random.Generator) -> Iterator[tuple[str, float, Array]]:
-    """The steps that are seen, for each trace type and observability."""
-    for trace_type, order in zip(TRACE_TYPES, (np.arange(length), rng.permutation(length)), strict=True):
-        for share in OBSERVABILITY:
-            yield trace_type, share, np.sort(order[: steps_seen(share, length)])
+def observed_steps(
+    length: int,
+    rng: np.random.Generator,
+    shares: Sequence[float] = OBSERVABILITY,
+    trace_types: Sequence[str] = TRACE_TYPES,
+) -> Iterator[tuple[str, float, Array]]:
+    """The steps that are seen, for each trace type and share."""
+    orders = {"consecutive": np.arange(length), "non_consecutive": rng.permutation(length)}
+    for trace_type in trace_types:
+        for share in shares:
+            yield trace_type, share, np.sort(orders[trace_type][: steps_seen(share, length)])

@@ -35,8 +35,8 @@ def collect_stats(problem: Problem, recognizer: str, seed: int, folder: Path) ->
     batches = [phase.trials for phase in play(problem, recognizer, seed) if phase.trials is not None]
     trials, sets = pd.concat(batches, ignore_index=True), {each.name: each for each in problem.goal_sets}
     scores = trials[TRIAL].assign(
-        candidate=pd.Series([list(map(str, belief.goals)) for belief in trials["belief"]]),
-        probability=[belief.probabilities for belief in trials["belief"]],
+        candidate=trials["task"].map({name: list(map(str, each.goals)) for name, each in sets.items()}),
+        probability=trials["probabilities"],
     )
     wrong = trials[trials["credit"] < 1].sort_values("p_true", kind="stable").assign(picture="")
     stale = [folder / f"{kind}-{n}.png" for kind in ("goal", "wrong") for n in range(1, PICTURES + 1)]

@@ -17,12 +17,12 @@ from statsmodels.stats.multitest import multipletests
 
 from odgr.benchmark.engine import run_benchmark
 from odgr.benchmark.trials import name_of
-from odgr.core.checks import listed, whole_number
+from odgr.core.checks import by_name, listed, whole_number
 from odgr.core.trace import Array
 from odgr.domains.catalog import resolve_domains
 from odgr.recognizers.catalog import RECOGNIZERS, serving
 from odgr.stats.latex import latex_table, latex_text
-from odgr.stats.metrics import weighted
+from odgr.stats.metrics import LEAST_PROBABILITY, weighted
 from odgr.stats.uncertainty import LEVEL, estimate, factors_of
 from odgr_llmplan.errors import InputError, choose
 
@@ -151,7 +151,9 @@ def _with_values(trials: pd.DataFrame, by: str, metric: str) -> pd.DataFrame:
             "tell runs apart by the column `seed`, or by the recognizer's name"
         )
     values = rows[source].astype(float)
-    return rows.assign(value=-np.log(values.clip(lower=1e-12)) if metric == "log_loss" else values)
+    return rows.assign(
+        value=-np.log(values.clip(lower=LEAST_PROBABILITY)) if metric == "log_loss" else values
+    )
 
 
 # %% ../../nbs/odgr/benchmark/comparison.ipynb #5116b477
@@ -208,15 +210,9 @@ def compare_trials(trials: pd.DataFrame, by: str, metric: str, baseline: str | N
 # %% ../../nbs/odgr/benchmark/comparison.ipynb #fedf98e8
 def _entries(recognizers: Any) -> dict[str, tuple[Any, Mapping[str, Any]]]:
     """Each recognizer and its own options, by its name in the table."""
-    if isinstance(recognizers, Mapping):
-        return {
-            str(name): each if isinstance(each, tuple) else (each, {}) for name, each in recognizers.items()
-        }
-    given = listed(recognizers, RECOGNIZERS)
-    entries: dict[str, tuple[Any, Mapping[str, Any]]] = {name_of(each): (each, {}) for each in given}
-    if len(entries) < len(given):
-        raise InputError("two recognizers have the same name: pass a dictionary that names them")
-    return entries
+    given = recognizers if isinstance(recognizers, Mapping) else listed(recognizers, RECOGNIZERS)
+    named = by_name("recognizers", given, name_of)
+    return {name: each if isinstance(each, tuple) else (each, {}) for name, each in named.items()}
 
 
 def _run(

@@ -12,11 +12,12 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from odgr.actors.traces import ACTORS, TRACES_PER_GOAL, OwnActor, resolve_actor, task_goals
-from odgr.benchmark.trials import Job, class_of, is_builtin, name_of, run_series
-from odgr.core.checks import listed, whole_number
+from odgr.benchmark.trials import OBSERVE, Job, class_of, is_builtin, name_of, run_job
+from odgr.core.checks import by_name, listed, whole_number
 from odgr.core.errors import UnsupportedError
 from odgr.domains.base import Domain, parse_goals
 from odgr.domains.catalog import resolve_domains
@@ -50,24 +51,14 @@ def _with_tasks(domain: Domain, tasks: Any) -> tuple[Domain, dict[str, tuple[str
 
 
 # %% ../../nbs/odgr/benchmark/engine.ipynb #6815a1ca
-def _distinct(what: str, names: Sequence[str]) -> None:
-    if len(set(names)) < len(names):
-        raise InputError(
-            f"two {what} have the same name, so their rows could not be told apart: {', '.join(names)}"
-        )
-
-
-def _actors(domain: Domain, actors: Any) -> list[str | OwnActor]:
+def _actors(domain: Domain, actors: Any) -> tuple[str | OwnActor, ...]:
     named = (
         actors.items() if isinstance(actors, Mapping) else [(None, each) for each in listed(actors, ACTORS)]
     )
     if not all(isinstance(name, str | None) for name, _ in named):
         raise InputError("the keys of `actors` are names; for a model per goal, use odgr.policy_from_sb3")
-    found = [resolve_actor(domain, actor, task_goals(domain), name) for name, actor in named]
-    if not found:
-        raise InputError("nothing was selected: the dictionary of actors is empty")
-    _distinct("actors", [str(actor) for actor in found])
-    return found
+    found = listed([resolve_actor(domain, actor, task_goals(domain), name) for name, actor in named], ())
+    return tuple(by_name("actors", found, str).values())
 
 
 # %% ../../nbs/odgr/benchmark/engine.ipynb #0197f2d5
@@ -113,8 +104,8 @@ class Benchmark:
         if not served:
             reason = class_of(recognizers[0]).refusal(domains[0])
             raise UnsupportedError(f"{name_of(recognizers[0])} cannot serve {domains[0].name}: {reason}")
-        _distinct("domains", [domain.name for domain in domains])
-        _distinct("recognizers", [name_of(each) for each in recognizers])
+        by_name("domains", domains, lambda domain: domain.name, "give one another name or label")
+        by_name("recognizers", recognizers, name_of, "give one class another `name`")
         return served
 
     def jobs(self) -> list[list[Job]]:
@@ -123,7 +114,7 @@ class Benchmark:
             "options": dict(self.options or {}),
             "traces": whole_number("traces", self.traces, 1),
             "noise": float(self.noise),
-            "observe": choose("value of observe", self.observe, ("both", "states", "actions")),
+            "observe": choose("value of observe", self.observe, OBSERVE),
             "seed": whole_number("seed", self.seed, 0),
             "trace_seed": whole_number("trace_seed", self.trace_seed, 0),
             "cache_own": self.cache_own,
@@ -133,28 +124,20 @@ class Benchmark:
             domain, tasks = _with_tasks(given, self.tasks)
             separable = _is_separable(recognizer, settings["options"])
             groups = nested_tasks(domain, tasks) if separable else [(task,) for task in tasks]
-            cases = itertools.product(_actors(domain, self.actors), groups)
-            lanes.append(
-                [
-                    Job(domain, recognizer, group, actor, goal_names=tasks, **settings)
-                    for actor, group in cases
-                ]
-            )
+            actors = _actors(domain, self.actors)
+            # A user's class may keep something from query to query, so it is built anew for each actor.
+            parties = [actors] if is_builtin(recognizer) else [(actor,) for actor in actors]
+            cases = itertools.product(groups, parties)
+            lanes.append([Job(domain, recognizer, *case, goal_names=tasks, **settings) for case in cases])
         return lanes
 
 
 # %% ../../nbs/odgr/benchmark/engine.ipynb #46c11e09
-def _series(lane: Sequence[Job]) -> list[list[Job]]:
-    if not is_builtin(lane[0].recognizer):
-        return [[job] for job in lane]
-    return [[job for job in lane if job.tasks == tasks] for tasks in dict.fromkeys(job.tasks for job in lane)]
-
-
-def _in_order(lane: Sequence[Job], done: Mapping[int, dict[str, pd.DataFrame]]) -> Iterable[pd.DataFrame]:
+def _in_order(lane: Sequence[Job], done: Mapping[int, pd.DataFrame]) -> pd.DataFrame:
     """A lane's rows by actor and then by task, as they were asked for, however the tasks were shared among jobs."""
-    for _, jobs in itertools.groupby(lane, lambda job: str(job.actor)):
-        by_task = {task: rows for job in jobs for task, rows in done[id(job)].items()}
-        yield from (by_task[task] for task in lane[0].goal_names)
+    rows = pd.concat([done[id(job)] for job in lane])
+    tasks = pd.Index(lane[0].goal_names).get_indexer(pd.Index(rows["task"]))
+    return rows.iloc[np.lexsort((tasks, rows["actor"].factorize()[0]))]
 
 
 def run_together(
@@ -162,12 +145,11 @@ def run_together(
 ) -> dict[Key, pd.DataFrame]:
     """The trials of each of the `benchmarks`, under its key. All their jobs share one pool of workers."""
     lanes = {key: benchmark.jobs() for key, benchmark in benchmarks.items()}
-    turns = itertools.zip_longest(*(_series(lane) for own in lanes.values() for lane in own))
-    work = [series for turn in turns for series in turn if series]
-    results = list(run_jobs(run_series, work, "trials", n_jobs, scheduler))
-    done = dict(zip(map(id, itertools.chain(*work)), itertools.chain(*results), strict=True))
+    turns = itertools.zip_longest(*itertools.chain(*lanes.values()))
+    work = [job for turn in turns for job in turn if job]
+    done = dict(zip(map(id, work), run_jobs(run_job, work, "trials", n_jobs, scheduler), strict=True))
     return {
-        key: pd.concat([rows for lane in own for rows in _in_order(lane, done)], ignore_index=True)
+        key: pd.concat([_in_order(lane, done) for lane in own], ignore_index=True)
         for key, own in lanes.items()
     }
 

@@ -19,20 +19,13 @@ from odgr.benchmark.trials import ask
 from odgr.core.belief import leading
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal
-from odgr.inference.base import Recognizer
 from odgr.inference.on_domain import DomainRecognizer
 from odgr.recognizers.catalog import make_recognizer
+from odgr.stats.beliefs import follow
 from odgr_llmplan.hashes import seeded
 
 
 # %% ../../nbs/odgr/benchmark/online.ipynb #be02cc27
-def follow(recognizer: Recognizer, trace: Trace) -> Array:
-    """The probabilities after each step, of shape (steps, goals)."""
-    stream, parts = recognizer.stream(), (trace.states, trace.actions)
-    steps = ([None if part is None else part[t] for part in parts] for t in range(len(trace)))
-    return np.array([stream.update(*step).probabilities for step in steps])
-
-
 def online_scores(probabilities: Array, truth: int) -> dict[str, float]:
     leaders = leading(probabilities)
     first = leaders[:, truth] & (leaders.sum(axis=1) == 1)

@@ -18,11 +18,12 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from odgr.actors.traces import ACTORS, OBSERVABILITY, TRACE_TYPES, TRACES_PER_GOAL
+from odgr.benchmark.trials import OBSERVE
 from odgr.domains.base import Domain, Goal, parse_goals
 from odgr.domains.catalog import make_domain
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer
 from odgr_llmplan.errors import InputError, OdgrError, choose
-from odgr_llmplan.text import decode
+from odgr_llmplan.text import read_text
 
 FORMAT, MAX_BYTES = 1, 10_000_000
 Place = tuple[str | int, ...]  # of a value in the file, such as ("goal_set", 0, "goals")
@@ -60,7 +61,7 @@ class Queries(_Table):
     traces: Annotated[int, Field(ge=1, le=10_000)] = TRACES_PER_GOAL
     observability: Annotated[list[Share], Listed, Field(min_length=1)] = list(OBSERVABILITY)
     trace_types: Annotated[list[TraceType], Listed, Field(min_length=1)] = list(TRACE_TYPES)
-    observe: Annotated[str, _one_of("value of observe", ("both", "states", "actions"))] = "both"
+    observe: Annotated[str, _one_of("value of observe", OBSERVE)] = "both"
     noise: Annotated[float, Field(ge=0, le=10)] = 1.0
     seed: Annotated[int, Field(ge=0)] = 0
 
@@ -103,17 +104,6 @@ class Problem:
 
 
 # %% ../../nbs/odgr/benchmark/problem_file.ipynb #c461a301
-def _text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"cannot read the problem {path}: {error.strerror}") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path} is larger than the limit of {MAX_BYTES:,} bytes")
-    return unicodedata.normalize("NFC", decode(content, path))
-
-
 def _key(text: str) -> str:
     return text.strip(" \t\"'").lower().replace("-", "_")
 
@@ -234,7 +224,8 @@ def _problem(file: _File, folder: Path) -> Problem:
 
 
 def read_problem(path: str | Path) -> Problem:
-    text = _text(path := Path(path))
+    path = Path(path)
+    text = unicodedata.normalize("NFC", read_text(path, "the problem", MAX_BYTES))
     try:
         tables = _tables(text)
     except (ValueError, RecursionError) as error:

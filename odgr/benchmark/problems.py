@@ -8,67 +8,45 @@ __all__ = ["run_problem"]
 # %% ../../nbs/odgr/benchmark/problems.ipynb #32a4ef8f
 import itertools
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from odgr.actors.traces import TRACE_TYPES, get_traces
+from odgr.actors.traces import get_traces
 from odgr.benchmark.problem_file import GoalSet, Problem, Queries, read_problem
-from odgr.benchmark.trials import score_belief
+from odgr.benchmark.trials import Clock, ask, queries_of, scored, stored_rows
 from odgr.core.checks import listed
 from odgr.core.errors import UnsupportedError
-from odgr.core.trace import Trace
 from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.saved_file import domain_hash
 from odgr.recognizers.catalog import RECOGNIZERS, make_recognizer, recognizer_class
 from odgr.runtime.fingerprint import fingerprint
 from odgr.runtime.parallel import run_jobs
-from odgr.runtime.store import Artifact, shipped_hash, stored
-from odgr.stats.beliefs import steps_seen
-from odgr_llmplan.hashes import digest, seeded
-
-Clock = Callable[[], float]
+from odgr_llmplan.hashes import digest
 
 
 # %% ../../nbs/odgr/benchmark/problems.ipynb #c85f364d
-def _answers(
-    recognizer: DomainRecognizer, goal_set: GoalSet, batch: Queries, clock: Clock
-) -> Iterator[dict[str, Any]]:
-    aims, places = batch.goals or goal_set.goals, {goal: i for i, goal in enumerate(goal_set.goals)}
-    traces = get_traces(
+def _answers(recognizer: DomainRecognizer, goal_set: GoalSet, batch: Queries, clock: Clock) -> pd.DataFrame:
+    aims = batch.goals or goal_set.goals
+    drawn = get_traces(
         goal_set.domain, batch.actor, goals=aims, count=batch.traces, noise=batch.noise, seed=batch.seed
     )
-    shares = list(dict.fromkeys(batch.observability))
-    for goal in aims:
-        for number, whole in enumerate(traces.by_goal[goal]):
-            given = Trace(
-                None if batch.observe == "actions" else whole.states,
-                None if batch.observe == "states" else whole.actions,
-            )
-            rng = seeded(repr(goal), number, batch.seed)
-            orders = dict(zip(TRACE_TYPES, (np.arange(len(whole)), rng.permutation(len(whole))), strict=True))
-            for trace_type, share in itertools.product(dict.fromkeys(batch.trace_types), shares):
-                steps = np.sort(orders[trace_type][: steps_seen(share, len(whole))])
-                seen, began = given[steps], clock()
-                belief = recognizer.infer(seen)
-                seconds, score = clock() - began, score_belief(belief, places[goal])
-                yield (
-                    {"goal": str(goal), "trace": number, "trace_type": trace_type, "observability": share}
-                    | {"steps": len(steps), "answer": str(goal_set.goals[int(score.pop("answer"))])}
-                    | score
-                    | {"infer_s": seconds, "belief": belief, "seen": whole[steps]}
-                )
+    traces = {goal: drawn.by_goal[goal] for goal in aims}
+    queries, trials = queries_of(traces, goal_set.goals, batch.seed, batch.observability, batch.trace_types)
+    answers = ask(recognizer, queries, batch.observe, clock)[trials["query"]]
+    rows = scored(trials, answers, goal_set.goals)
+    return rows.assign(
+        probabilities=list(answers.probabilities), seen=trials["query"].map(queries.__getitem__)
+    )
 
 
 # %% ../../nbs/odgr/benchmark/problems.ipynb #664b0f74
 @dataclass(frozen=True)
 class Phase:
-    """A finished phase: "learn", "adapt" or "infer". The trials of "infer" hold each `belief`, and the trace `seen`."""
+    """A finished phase: "learn", "adapt" or "infer". The trials of "infer" hold their `probabilities`, and the trace `seen`."""
 
     name: str
     goal_set: GoalSet
@@ -97,42 +75,25 @@ def play(
                 continue
             case = {"env": goal_set.domain.name, "recognizer": name, "actor": batch.actor}
             case |= {"task": goal_set.name}
-            trials = pd.DataFrame(
-                {**case, "batch": number, **row} for row in _answers(recognizer, goal_set, batch, clock)
-            )
-            seconds = float(np.sum(trials["infer_s"]))
-            yield Phase("infer", goal_set, seconds, trials.assign(learn_s=learn_s, adapt_s=adapt_s))
+            rows = _answers(recognizer, goal_set, batch, clock)
+            trials = pd.DataFrame({**case, "batch": number, **rows, "learn_s": learn_s, "adapt_s": adapt_s})
+            yield Phase("infer", goal_set, rows["infer_s"].sum(), trials)
 
 
 # %% ../../nbs/odgr/benchmark/problems.ipynb #eac6a489
-def _packed(trials: pd.DataFrame) -> Artifact:
-    arrays, labels = {}, {}
-    for key, column in trials.drop(columns=["belief", "seen"]).items():
-        if pd.api.types.is_numeric_dtype(column):
-            arrays[str(key)] = column.to_numpy()
-        else:
-            arrays[str(key)], distinct = column.factorize()
-            labels[key] = distinct.tolist()
-    return Artifact(arrays, {"columns": list(arrays), "labels": labels})
-
-
-def _unpacked(found: Artifact) -> pd.DataFrame:
-    texts = {key: np.array(labels, object)[found.arrays[key]] for key, labels in found.info["labels"].items()}
-    return pd.DataFrame(found.arrays | texts)[list(found.info["columns"])]
-
-
 def _rows(problem: Problem, seed: int, name: str) -> pd.DataFrame:
     history = fingerprint(name, seed, sorted(problem.options.get(name, {}).items()))
     played: Iterator[tuple[int, pd.DataFrame]] | None = None
     batches: list[pd.DataFrame] = []
 
-    def answer() -> Artifact:
+    def answer() -> pd.DataFrame:
         nonlocal played
         phases = play(problem, name, seed, skip=len(batches))
         played = played or enumerate(
             (each.trials for each in phases if each.trials is not None), len(batches)
         )
-        return _packed(next(trials for number, trials in played if number == len(batches)))
+        trials = next(trials for number, trials in played if number == len(batches))
+        return trials.drop(columns=["probabilities", "seen"])
 
     for place, goal_set in enumerate(problem.goal_sets):
         domain = goal_set.domain
@@ -141,22 +102,11 @@ def _rows(problem: Problem, seed: int, name: str) -> pd.DataFrame:
             [history, domain_hash(domain), goes_on, repr((goal_set.name, goal_set.goals, goal_set.priors))]
         )
         for number, batch in enumerate(goal_set.batches):
-            recipe = {
-                "history": history,
-                "batch": [number, repr(batch)],
-                "shipped": shipped_hash(),
-            }
-            batches.append(
-                _unpacked(
-                    stored(
-                        "trials",
-                        f"{domain.name} {name} problem",
-                        recipe,
-                        answer,
-                        [domain, recognizer_class(name)],
-                    )
-                )
+            recipe, uses = (
+                {"history": history, "batch": [number, repr(batch)]},
+                [domain, recognizer_class(name)],
             )
+            batches.append(stored_rows(f"{domain.name} {name} problem", recipe, answer, uses))
     return pd.concat(batches)
 
 

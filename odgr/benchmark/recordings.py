@@ -18,7 +18,7 @@ import pandas as pd
 from odgr.benchmark.recording_methods import Fitted, Learner, learner, learner_name
 from odgr.benchmark.trials import score_belief
 from odgr.core.belief import Belief
-from odgr.core.checks import whole_number
+from odgr.core.checks import by_name, whole_number
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain
 from odgr.recognizers.demonstrations.recognizer import unpack_demonstrations
@@ -95,14 +95,9 @@ def _shares(prefixes: Any) -> list[float]:
 
 # %% ../../nbs/odgr/benchmark/recordings.ipynb #8ecf325c
 def _named(recognizers: Any, baselines: bool) -> dict[str, object]:
-    if isinstance(recognizers, Mapping):
-        named = {str(name): given for name, given in recognizers.items()}
-    else:
-        several = isinstance(recognizers, Iterable) and not isinstance(recognizers, str)
-        named = {}
-        for given in recognizers if several else ["demonstrations" if recognizers is None else recognizers]:
-            if named.setdefault(name := learner_name(given), given) is not given:
-                raise InputError(f"two recognizers are called {name}: pass a dictionary that names them")
+    if isinstance(recognizers, str) or not isinstance(recognizers, Iterable):
+        recognizers = ["demonstrations" if recognizers is None else recognizers]
+    named = by_name("recognizers", recognizers, learner_name)
     named |= {name: name for name in BASELINES if baselines and name not in named}
     if not named:
         raise InputError("there is no recognizer to test")

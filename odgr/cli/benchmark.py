@@ -22,7 +22,6 @@ from odgr.recordings.roles import Request
 from odgr.recordings.saved import Recording
 from odgr_llmplan.errors import InputError, choose
 from odgr_llmplan.outputs import check_outputs, write_atomically
-from odgr_llmplan.text import csv_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -114,8 +113,7 @@ def _report(
         text += acting.round(3).to_string(index=False)
         table = table.merge(acting)
     print(table.to_json(orient="records") if as_json else text)
-    if trials:
-        write_atomically(trials, csv_text(rows).encode())
+    runs.save_trials(rows, trials)
     if plot:
         from odgr.plots.accuracy import draw_commitments, plot_lines
         from odgr_llmplan.plotting import figure_bytes
@@ -145,10 +143,8 @@ def _score_pddl(paths: list[Path], names: Sequence[str], trials: Path | None, as
             rows.append(case | score_belief(belief, goals.index(goal)))
     scores = pd.DataFrame(rows).assign(accuracy=lambda each: each["credit"] > 0, n=1)
     means = dict.fromkeys(["accuracy", "spread", "credit", "brier"], "mean") | {"n": "sum"}
-    table = scores.groupby(["folder", "recognizer"], as_index=False).agg(means)
-    print(table.to_json(orient="records") if as_json else table.round(3).to_string(index=False))
-    if trials:
-        write_atomically(trials, csv_text(scores).encode())
+    runs.print_table(scores.groupby(["folder", "recognizer"], as_index=False).agg(means), as_json)
+    runs.save_trials(scores, trials)
 
 
 # %% ../../nbs/odgr/cli/benchmark.ipynb #603b3e1f
@@ -192,7 +188,7 @@ def benchmark(
     if (map_file or moves or directed) and not domain:
         raise InputError("--map, --moves and --directed go with --domain")
     if plot:
-        choose("picture format", plot.suffix.lower(), (".png", ".svg", ".pdf"))
+        choose("picture format", plot.suffix.lower(), runs.PICTURES)
     check_outputs(*filter(None, (trials, plot)))
     problems = [path for file in files for path in (file, *sorted(file.rglob("*"))) if reading.is_pddl(path)]
     if problems:

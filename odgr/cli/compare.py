@@ -7,7 +7,6 @@ __all__ = []
 
 # %% ../../nbs/odgr/cli/compare.ipynb #56b4cdba
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,25 +16,13 @@ import odgr
 from odgr.cli import runs
 from odgr_llmplan.errors import choose
 from odgr_llmplan.outputs import write_atomically
-from odgr_llmplan.text import csv_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 # %% ../../nbs/odgr/cli/compare.ipynb #d23a6b17
-def _show_comparison(
-    by_seed: Mapping[int, "pd.DataFrame"],
-    baseline: str | None,
-    trials: Path | None,
-    latex: Path | None,
-    as_json: bool,
-) -> None:
-    import pandas as pd
-
-    rows = pd.concat([own.assign(seed=seed) for seed, own in by_seed.items()], ignore_index=True)
-    if trials:
-        write_atomically(trials, csv_text(rows).encode())
+def _show_comparison(rows: "pd.DataFrame", baseline: str | None, latex: Path | None, as_json: bool) -> None:
     found = odgr.compare_recognizers(rows, baseline=baseline)
     tables = {
         key: json.loads(getattr(found, key).to_json(orient="records")) for key in ("scores", "differences")
@@ -78,6 +65,8 @@ def compare(
 
     Example: odgr compare --domains lava-crossing --recognizers graql nearest-goal --seeds 3 --latex table.tex
     """
+    import pandas as pd
+
     from odgr.recognizers.catalog import RECOGNIZERS
 
     lists = runs.sort_words(more, domains=domains, envs=envs, tasks=tasks, recognizers=recognizers)
@@ -91,12 +80,10 @@ def compare(
         )
 
     if seeds or baseline or latex:
-        _show_comparison(
-            {own: trials_of(own) for own in range(seed, seed + (seeds or 1))},
-            baseline,
-            trials,
-            latex,
-            as_json,
+        rows = pd.concat(
+            [trials_of(own).assign(seed=own) for own in range(seed, seed + (seeds or 1))], ignore_index=True
         )
+        runs.save_trials(rows, trials)
+        _show_comparison(rows, baseline, latex, as_json)
     else:
         runs.show(trials_of(seed), ["env", "recognizer", "actor"], trials, as_json)

@@ -103,43 +103,17 @@ def plot(
     from statsmodels.stats.proportion import proportion_confint
 
     from odgr.actors.traces import TRACE_TYPES
+    from odgr.plots.accuracy import plot_tasks
+    from odgr_llmplan.plotting import figure_bytes
 
     lists = runs.sort_words(more, domains=domains, envs=envs, tasks=tasks, recognizers=recognizers)
     share = percentage / 100 if percentage > 1 else percentage
     trace_type = choose("cons_type", cons_type.replace("-", "_"), TRACE_TYPES)
-    kind = choose("picture format", out.suffix.lower(), (".png", ".pdf", ".svg"))
+    kind = choose("picture format", out.suffix.lower(), runs.PICTURES)
     saved = _saved(outputs, lists, map_file, share, trace_type, n)
     table = saved.groupby(["env", "recognizer", "task"], as_index=False)[["correct", "n"]].sum()
     table["accuracy"] = table["correct"] / table["n"]
     table["ci_low"], table["ci_high"] = proportion_confint(table["correct"], table["n"], method="wilson")
-    write_atomically(out, _picture(table, f"{share:.0%} of each trace, {trace_type}", kind))
-    print(table.to_json(orient="records") if as_json else table.round(3).to_string(index=False))
+    write_atomically(out, figure_bytes(plot_tasks(table, f"{share:.0%} of each trace, {trace_type}"), kind))
+    runs.print_table(table, as_json)
     runs.note(f"wrote {out}")
-
-
-# %% ../../nbs/odgr/cli/plot.ipynb #2ec9147a
-def _picture(table: "pd.DataFrame", title: str, kind: str) -> bytes:
-    import numpy as np
-
-    from odgr.compat.names import resolve_recognizer
-    from odgr.plots.accuracy import style
-    from odgr_llmplan.plotting import figure_bytes, panels, shared_legend
-
-    figure, axes = panels(table["env"].nunique(), sharey=True)
-    figure.set_figwidth(figure.get_figwidth() + 2)
-    names, tasks = list(table["recognizer"].unique()), sorted(table["task"].unique())
-    width = 0.8 / len(names)
-    for ax, (env, part) in zip(axes, table.groupby("env"), strict=True):
-        for typed, bars in part.groupby("recognizer"):
-            name, options = resolve_recognizer(str(typed))
-            places = bars["task"].map(tasks.index) - 0.4 + (names.index(typed) + 0.5) * width
-            errors = np.abs([bars["accuracy"] - bars["ci_low"], bars["ci_high"] - bars["accuracy"]])
-            look = {"color": style(name)["color"], "hatch": "//" if options else None, "label": typed}
-            ax.bar(places, bars["accuracy"], width, yerr=errors, **look)
-        ax.set_xticks(range(len(tasks)), tasks)
-        ax.set(xlabel="task", ylim=(0, 1.02), axisbelow=True)
-        ax.set_title(str(env), fontsize="medium")
-    figure.suptitle(title)
-    figure.supylabel("accuracy (95% interval)", fontsize="medium")
-    shared_legend(figure)
-    return figure_bytes(figure, kind)

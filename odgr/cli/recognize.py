@@ -6,12 +6,10 @@
 __all__ = []
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #04a74a98
-import io
 import json
-import sys
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeGuard
@@ -34,7 +32,7 @@ if TYPE_CHECKING:
     from odgr.inference.on_domain import DomainRecognizer
 
 MAX_PANELS, MAX_EXPLAINED = 12, 3  # episodes in a picture
-PICTURES, FILMS = (".png", ".svg", ".pdf"), (".gif", ".mp4")
+FILMS = (".gif", ".mp4")
 STRONGEST = 3  # steps that --explain prints for a goal
 
 
@@ -127,6 +125,12 @@ def _domain(
     return odgr.make_domain(name, dimensions=np.shape(states)[1])  # type: ignore[arg-type]
 
 
+def _usual_recognizer(world: Domain) -> str:
+    if not world.has_environment:
+        return "inverse-planning"
+    return "bayes" if world.trains_networks else "operator-counting"
+
+
 def _true_goals(recordings: Sequence[Recording], file: Path | None) -> list[Hashable]:
     """The candidates where none were typed."""
     goals = list(dict.fromkeys(each.goal for each in recordings if each.goal is not None))
@@ -164,15 +168,16 @@ def _result(each: Recording, belief: odgr.Belief) -> dict[str, Any]:
     return result | {"none_of_these": belief.none_of_these}
 
 
+def _truth(each: Recording) -> str:
+    return "" if each.goal is None else f", goal {each.goal}"
+
+
 def _line(each: Recording, belief: odgr.Belief, top: int) -> str:
     best = belief.goals.index(belief.best)
-    order = [best, *(i for i in np.argsort(-belief.probabilities, kind="stable")[: top + 1] if i != best)][
-        :top
-    ]
-    parts = [f"{belief.goals[i]}: {belief.probabilities[i]:.3f}" for i in order]
+    order = [best, *(i for i in np.argsort(-belief.probabilities, kind="stable") if i != best)]
+    parts = [f"{belief.goals[i]}: {belief.probabilities[i]:.3f}" for i in order[:top]]
     parts += [] if belief.none_of_these is None else [f"none of these: {belief.none_of_these:.3f}"]
-    truth = "" if each.goal is None else f", goal {each.goal}"
-    return f"episode {each.episode} ({len(each.trace)} steps{truth})  {'  '.join(parts)}"
+    return f"episode {each.episode} ({len(each.trace)} steps{_truth(each)})  {'  '.join(parts)}"
 
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #696b1b0f
@@ -218,10 +223,10 @@ def _naming(file: Path | None, each: Recording) -> Iterator[None]:
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #42d4b887
 def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: Path, explain: bool) -> None:
-    import matplotlib.pyplot as plt
-
-    from odgr.plots.beliefs import plot_histories
-    from odgr.stats.beliefs import history
+    from odgr.domains.drawing import frame_ends
+    from odgr.plots.explanation import draw_beliefs
+    from odgr.stats.beliefs import follow
+    from odgr_llmplan.plotting import figure_bytes, panels
 
     if path.suffix.lower() in FILMS:
         if not _has_domain(recognizer):
@@ -229,61 +234,41 @@ def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: 
         odgr.animate_belief(recognizer, recordings[0].trace, path)
         runs.note(f"wrote {path}, with episode {recordings[0].episode}")
         return
-    some = [
-        recordings[i]
-        for i in np.linspace(
-            0, len(recordings) - 1, min(len(recordings), MAX_EXPLAINED if explain else MAX_PANELS), dtype=int
-        )
-    ]
-    titles = [
-        f"episode {each.episode}" + ("" if each.goal is None else f", goal {each.goal}") for each in some
-    ]
-    titled = list(zip(titles, some, strict=True))
+    count = min(len(recordings), MAX_EXPLAINED if explain else MAX_PANELS)
+    some = [recordings[i] for i in np.linspace(0, len(recordings) - 1, count, dtype=int)]
+    traces = {f"episode {each.episode}{_truth(each)}": each.trace for each in some}
     if explain:
-        figure = odgr.plot_explanation({title: recognizer.explain(each.trace) for title, each in titled})
+        figure = odgr.plot_explanation({title: recognizer.explain(trace) for title, trace in traces.items()})
     else:
-        figure = plot_histories([(title, history(recognizer, each.trace)) for title, each in titled])
-    figure.savefig(buffer := io.BytesIO(), format=path.suffix[1:].lower(), dpi=110)
-    plt.close(figure)
-    write_atomically(path, buffer.getvalue())
-    print(f"wrote {path}, with {len(some)} of {len(recordings)} episodes", file=sys.stderr)
+        figure, axes = panels(len(traces), sharey=True)
+        for ax, (title, trace) in zip(axes, traces.items(), strict=True):
+            steps = frame_ends(len(trace))
+            draw_beliefs(
+                ax, title, recognizer.infer(trace[:1]).goals, steps, follow(recognizer, trace, steps)
+            )
+        figure.supxlabel("steps seen", fontsize="medium")
+    write_atomically(path, figure_bytes(figure, path.suffix, dpi=110))
+    runs.note(f"wrote {path}, with {len(traces)} of {len(recordings)} episodes")
 
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #239b9698
-@dataclass(frozen=True)
-class _Output:
-    """The options that shape the answer."""
+def _print_answers(
+    model: "odgr.Recognizer",
+    recordings: Sequence[Recording],
+    file: Path,
+    top: int,
+    explain: bool,
+    as_json: bool,
+) -> None:
+    from odgr_llmplan.parallel import progress_bar
 
-    prefix: float
-    top: int
-    explain: bool
-    plot: Path | None
-    as_json: bool
-
-    def check(self, can_film: bool) -> None:
-        if not 0 < self.prefix <= 1:
-            raise InputError(f"--prefix must be above 0 and at most 1, not {self.prefix}")
-        if self.plot:
-            choose("picture format", self.plot.suffix.lower(), PICTURES + FILMS if can_film else PICTURES)
-
-    def show(self, model: "odgr.Recognizer", recordings: Sequence[Recording], file: Path) -> None:
-        from odgr.stats.beliefs import steps_seen
-        from odgr_llmplan.parallel import progress_bar
-
-        recordings = [
-            replace(each, trace=each.trace[: steps_seen(self.prefix, len(each.trace))]) for each in recordings
-        ]
-        results = []
-        with progress_bar(len(recordings), "recognizing", "episode") as bar:
-            for each in recordings:
-                with _naming(file, each):
-                    results.append(_answer(model, each, self.top, self.explain, self.as_json))
-                bar.update()
-        text = f"[{', '.join(results)}]" if self.as_json else "\n".join(results)
-        terminal = sys.stdout.encoding or "utf-8"
-        print(text.encode(terminal, "backslashreplace").decode(terminal))
-        if self.plot:
-            _plot(model, recordings, self.plot, self.explain)
+    results = []
+    with progress_bar(len(recordings), "recognizing", "episode") as bar:
+        for each in recordings:
+            with _naming(file, each):
+                results.append(_answer(model, each, top, explain, as_json))
+            bar.update()
+    print(f"[{', '.join(results)}]" if as_json else "\n".join(results))
 
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #f3a3e58c
@@ -303,7 +288,6 @@ Goals = Annotated[
         "coordinates to the demonstrations' labels and to new ones. Default: those in the files."
     ),
 ]
-Seed = Annotated[int, typer.Option(help="The recognizer's seed.")]
 Remember = Annotated[
     Path | None, typer.Option(help="Learn the actor's habits from these finished episodes first.")
 ]
@@ -329,7 +313,6 @@ Plot = Annotated[
         help="Draw the beliefs in a .png, .svg or .pdf, or film the first episode in a .gif or .mp4."
     ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #92010920
@@ -341,7 +324,7 @@ def recognize(
     domain: DomainName = None,
     recognizer: Algorithm = None,
     goals: Goals = None,
-    seed: Seed = 0,
+    seed: runs.Seed = 0,
     remember: Remember = None,
     save: Save = None,
     # its map or graph
@@ -362,7 +345,7 @@ def recognize(
     top: Top = 5,
     explain: Explain = False,
     plot: Plot = None,
-    as_json: AsJson = False,
+    as_json: runs.Json = False,
 ) -> None:
     """Print the goals' probabilities for each episode of a file.
 
@@ -378,30 +361,33 @@ def recognize(
 
     Example: odgr recognize walks.csv --domain map --map Aftershock.map --goals "205,258; 295,240" --plot walk.gif
     """
+    from odgr.stats.beliefs import steps_seen  # pandas is slow to import
+
     on_map, problem = (map_file, moves, directed), None
     read = cache(lambda path: odgr.read_pddl_problem(path))  # once, so that it warns once
     if file and not load and domain in (None, "pddl") and reading.is_pddl(file):
         problem, domain = read(file), "pddl"
+        goals = goals or ";".join(problem.goals)
     if sum(map(bool, (demonstrations, domain, load))) != 1 or (any((recognizer, *on_map)) and not domain):
         raise InputError(
             "give either --demonstrations FILE, or --domain with --recognizer and --goals, or --load FILE"
         )
     if not file and (not save or plot or explain):
         raise InputError("name the FILE of episodes to recognize")
-    output = _Output(prefix, top, explain, plot, as_json)
-    output.check(can_film=not demonstrations)
+    if not 0 < prefix <= 1:
+        raise InputError(f"--prefix must be above 0 and at most 1, not {prefix}")
+    if plot:
+        choose(
+            "picture format", plot.suffix.lower(), runs.PICTURES if demonstrations else runs.PICTURES + FILMS
+        )
     request = Request(episode, state, action, goal, decimal, encoding=encoding, time=time, layout=layout)
     if demonstrations:
         model = _from_files(demonstrations, goals, request, seed)
     elif load:
         model = _from_saved(load, goals)
-    elif problem:
-        model = odgr.make_recognizer(recognizer or "operator-counting", problem.domain, seed=seed)
-        goals = goals or ";".join(problem.goals)
     else:
-        world = _domain(domain or "", on_map, goals, file, request)
-        usual = "bayes" if world.has_environment else "inverse-planning"
-        model = odgr.make_recognizer(recognizer or usual, world, seed=seed)
+        world = problem.domain if problem else _domain(domain or "", on_map, goals, file, request)
+        model = odgr.make_recognizer(recognizer or _usual_recognizer(world), world, seed=seed)
     recordings, earlier = (_episodes(model, path, request, read) for path in (file, remember))
     if domain and _has_domain(model):
         _adapt_in_domain(model, goals, () if goals else _true_goals([*recordings, *earlier], file))
@@ -412,4 +398,7 @@ def recognize(
         model.save(save)
         runs.note(f"wrote {save}")
     if file:
-        output.show(model, recordings, file)
+        seen = [replace(each, trace=each.trace[: steps_seen(prefix, len(each.trace))]) for each in recordings]
+        _print_answers(model, seen, file, top, explain, as_json)
+        if plot:
+            _plot(model, seen, plot, explain)

@@ -19,10 +19,13 @@ import odgr
 from odgr.core.errors import UnsupportedError
 from odgr.domains.base import Domain
 from odgr_llmplan.errors import InputError, choose
+from odgr_llmplan.outputs import write_atomically
+from odgr_llmplan.text import csv_text
 
 if TYPE_CHECKING:
     import pandas as pd
 
+PICTURES = (".png", ".svg", ".pdf")
 Actor = Annotated[str | None, typer.Option(help="Such as independent (the default), planner or hesitant.")]
 Traces = Annotated[int | None, typer.Option(min=1, help="Traces a goal. Default: 30.")]
 Seed = Annotated[int, typer.Option(min=0, help="The recognizer's seed.")]
@@ -214,11 +217,15 @@ def run_all(
 
 
 # %% ../../nbs/odgr/cli/runs.ipynb #5a47032c
-def show(rows: "pd.DataFrame", by: Sequence[str], trials: Path | None, as_json: bool) -> None:
-    from odgr_llmplan.outputs import write_atomically
-    from odgr_llmplan.text import csv_text
+def save_trials(rows: "pd.DataFrame", path: Path | None) -> None:
+    if path:
+        write_atomically(path, csv_text(rows))
 
-    if trials:
-        write_atomically(trials, csv_text(rows).encode())
-    table = odgr.accuracy_table(rows, by)
+
+def print_table(table: "pd.DataFrame", as_json: bool) -> None:
     print(table.to_json(orient="records") if as_json else table.round(3).to_string(index=False))
+
+
+def show(rows: "pd.DataFrame", by: Sequence[str], trials: Path | None, as_json: bool) -> None:
+    save_trials(rows, trials)
+    print_table(odgr.accuracy_table(rows, by), as_json)

@@ -36,11 +36,9 @@ def train(
     steps: Annotated[int | None, typer.Option(help="The training budget. Default: the domain's.")] = None,
     seed: int = 0,
     map_file: runs.Map = None,
-    jobs: Annotated[int, typer.Option(help="Local processes; -1 is one a core.")] = -1,
-    scheduler: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Train on the workers of this Dask scheduler.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    jobs: runs.Jobs = -1,
+    scheduler: runs.Scheduler = None,
+    as_json: runs.Json = False,
 ) -> None:
     """Train an agent, test it in the real environment, and cache it.
 

@@ -6,7 +6,6 @@
 __all__ = []
 
 # %% ../../nbs/odgr/compat/names.ipynb #7ca6ec6d
-import difflib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ import gymnasium
 from odgr.domains.base import Domain, Goal, Region, parse_goals
 from odgr.domains.catalog import make_domain
 from odgr.recognizers.catalog import RECOGNIZERS
-from odgr_llmplan.errors import InputError
+from odgr_llmplan.errors import InputError, choose
 
 ENVIRONMENTS = {  # ours: the peer's domain and environment
     "simple-crossing": ("minigrid", "MiniGrid-SimpleCrossingS13N4"),
@@ -51,13 +50,6 @@ PATTERNS = {
 
 
 # %% ../../nbs/odgr/compat/names.ipynb #fd0db03a
-def _unknown(what: str, name: str, choices: list[str]) -> InputError:
-    lowered = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(name.lower(), lowered, n=1)
-    hint = f" Did you mean {lowered[close[0]]!r}?" if close else ""
-    return InputError(f"unknown {what} {name!r}; choose from {', '.join(choices)}.{hint}")
-
-
 @dataclass(frozen=True)
 class Resolved:
     domain: Domain
@@ -70,7 +62,7 @@ def resolve_env(env_name: str, domain_name: str | None = None) -> Resolved:
     bare = ENVIRONMENTS[env_name][1] if env_name in ENVIRONMENTS else re.sub(r"-v\d+$", "", str(env_name))
     matches = {name: match for name, pattern in PATTERNS.items() if (match := re.fullmatch(pattern, bare))}
     if not matches:
-        raise _unknown("environment", str(env_name), [peer for _, peer in ENVIRONMENTS.values()])
+        choose("environment", env_name, [peer for _, peer in ENVIRONMENTS.values()])  # which raises
     ((name, match),) = matches.items()
     family, parts = ENVIRONMENTS[name][0], {key: text for key, text in match.groupdict().items() if text}
     if domain_name not in (None, family, name):
@@ -86,10 +78,10 @@ def resolve_env(env_name: str, domain_name: str | None = None) -> Resolved:
 # %% ../../nbs/odgr/compat/names.ipynb #d9eff63d
 def resolve_recognizer(name: str) -> tuple[str, dict[str, Any]]:
     """Our name and options for a class name of the peer's, or for one of our names."""
-    known: dict[str, tuple[str, dict[str, Any]]] = CLASSES | {ours: (ours, {}) for ours in RECOGNIZERS}
-    if found := [value for key, value in known.items() if key.lower() == name.lower()]:
-        return found[0]
-    raise _unknown("recognizer", name, [*RECOGNIZERS, *CLASSES])
+    known: dict[str, tuple[str, dict[str, Any]]] = {ours: (ours, {}) for ours in RECOGNIZERS}
+    known |= CLASSES
+    spellings = {key.lower(): key for key in known}
+    return known[choose("recognizer", spellings.get(name.lower(), name), known)]
 
 
 # %% ../../nbs/odgr/compat/names.ipynb #ca3bcbfa

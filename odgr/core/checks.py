@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../nbs/odgr/core/checks.ipynb #487b789e
 import math
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from odgr_llmplan.errors import InputError
@@ -41,3 +41,20 @@ def listed(items: Any, default: Iterable[Any]) -> list[Any]:
     if not found:
         raise InputError("nothing was selected: a list is empty")
     return list(dict.fromkeys(found))
+
+
+# %% ../../nbs/odgr/core/checks.ipynb #391e807c
+def by_name(
+    what: str,
+    given: Iterable[Any],
+    name_of: Callable[[Any], str],
+    remedy: str = "pass a dictionary that names them",
+) -> dict[str, Any]:
+    """The things that are `given`, by their keys in a mapping, or else by `name_of`."""
+    if isinstance(given, Mapping):
+        return {str(name): each for name, each in given.items()}
+    named: dict[str, Any] = {}
+    for each in given:
+        if named.setdefault(name := name_of(each), each) is not each:
+            raise InputError(f"two {what} have the same name, {name}: {remedy}")
+    return named

@@ -72,17 +72,26 @@ def draw_commitments(ax: Axes, episodes: pd.DataFrame, error: float) -> None:
 
 # %% ../../nbs/odgr/plots/accuracy.ipynb #3b9558ad
 def plot_tasks(table: pd.DataFrame, title: str) -> Figure:
-    """Accuracy with its interval as bars: a group for each task, a bar for each recognizer."""
-    figure, (ax,) = panels(1)
-    figure.set_size_inches(7, 3.4)
-    tasks, width = list(table["task"].unique()), 0.8 / table["recognizer"].nunique()
-    for i, (name, bars) in enumerate(table.groupby("recognizer", sort=False)):
-        errors = np.abs([bars["accuracy"] - bars["ci_low"], bars["ci_high"] - bars["accuracy"]])
-        places = bars["task"].map(tasks.index) - 0.4 + (i + 0.5) * width
-        colour = style(str(name))["color"]
-        ax.bar(places, bars["accuracy"], width, yerr=errors, edgecolor="white", label=str(name), color=colour)
-    ax.set_xticks(range(len(tasks)), tasks)
-    ax.set(title=title, xlabel="task", ylabel="accuracy (95% interval)", ylim=(0, 1.02), axisbelow=True)
+    """Accuracy with its interval as bars: a panel for each environment, a group for each task, a bar for each recognizer."""
+    from odgr.compat.names import resolve_recognizer  # which registers gr-envs' ids
+
+    figure, axes = panels(table["env"].nunique(), sharey=True)
+    figure.set_figwidth(figure.get_figwidth() + 2)
+    names, tasks = list(table["recognizer"].unique()), sorted(table["task"].unique())
+    width = 0.8 / len(names)
+    for ax, (env, part) in zip(axes, table.groupby("env"), strict=True):
+        for typed, bars in part.groupby("recognizer", sort=False):
+            name, options = resolve_recognizer(str(typed))
+            places = bars["task"].map(tasks.index) - 0.4 + (names.index(typed) + 0.5) * width
+            errors = np.abs([bars["accuracy"] - bars["ci_low"], bars["ci_high"] - bars["accuracy"]])
+            # The two kinds of BG-GRAML share a colour, so the one with tree search is hatched.
+            look = {"color": style(name)["color"], "hatch": "//" if options else None, "label": typed}
+            ax.bar(places, bars["accuracy"], width, yerr=errors, **look)
+        ax.set_xticks(range(len(tasks)), tasks)
+        ax.set(xlabel="task", ylim=(0, 1.02))
+        ax.set_title(str(env), fontsize="medium")
+    figure.suptitle(title)
+    figure.supylabel("accuracy (95% interval)", fontsize="medium")
     shared_legend(figure)
     return figure
 

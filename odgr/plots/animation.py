@@ -14,10 +14,10 @@ from matplotlib.artist import Artist
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from odgr.benchmark.online import follow
 from odgr.core.trace import Array, Trace
 from odgr.domains.drawing import draw_map, draw_path, frame_ends, pixels, save_frames
 from odgr.inference.on_domain import DomainRecognizer
+from odgr.stats.beliefs import follow
 
 
 # %% ../../nbs/odgr/plots/animation.ipynb #40b71c0b
@@ -39,7 +39,8 @@ def _redrawing(figure: Figure, moving: list[Artist]) -> Callable[[], Array]:
 
 
 def _frames(recognizer: DomainRecognizer, trace: Trace, growing: bool) -> Iterator[Array]:
-    goals, history = recognizer.infer(trace[:1]).goals, follow(recognizer, trace)
+    ends = frame_ends(len(trace))
+    goals, history = recognizer.infer(trace[:1]).goals, follow(recognizer, trace, ends)
     shown = np.sort(np.argsort(-history.max(axis=0), kind="stable")[:10])
     figure = Figure(figsize=(8.4, 3.8), dpi=90, layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(5, 3))
@@ -56,9 +57,9 @@ def _frames(recognizer: DomainRecognizer, trace: Trace, growing: bool) -> Iterat
     figure.set_layout_engine("none")
     points = np.array(dots.get_offsets())
     redraw = _redrawing(figure, [dots, *left.texts, *bars, right.spines["left"], right.title])
-    for end in frame_ends(len(trace)) if growing else [len(trace)]:
+    for end, belief in list(zip(ends, history, strict=True))[0 if growing else -1 :]:
         dots.set(offsets=points[:end], array=np.arange(end))
-        for bar, probability in zip(bars, history[end - 1, shown], strict=True):
+        for bar, probability in zip(bars, belief[shown], strict=True):
             bar.set_width(probability)
         right.set_title(f"{recognizer.name} after {end} step{'' if end == 1 else 's'}", fontsize="medium")
         yield redraw()

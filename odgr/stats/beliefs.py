@@ -7,7 +7,7 @@ __all__ = []
 
 # %% ../../nbs/odgr/stats/beliefs.ipynb #f11468b9
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -19,21 +19,11 @@ from odgr.stats.metrics import LEAST_PROBABILITY
 
 
 # %% ../../nbs/odgr/stats/beliefs.ipynb #ed8bf847
-@dataclass(frozen=True)
-class History:
-    """`probabilities[i]` is the belief over `goals` after `steps[i]` steps."""
-
-    goals: tuple[object, ...]
-    steps: Array
-    probabilities: Array
-
-
-def history(recognizer: Recognizer, trace: Trace, points: int = 100) -> History:
-    """The belief at up to `points` moments, in one pass over the trace."""
-    steps = np.unique(np.linspace(1, len(trace), points).round().astype(int))
+def follow(recognizer: Recognizer, trace: Trace, steps: Array | None = None) -> Array:
+    """The probabilities (moments, goals) after each of these rising numbers of `steps`; by default after every step."""
+    ends = np.arange(1, len(trace) + 1) if steps is None else steps
     stream = recognizer.stream()
-    beliefs = [stream._extend(trace[first:last]) for first, last in zip([0, *steps[:-1]], steps, strict=True)]
-    return History(beliefs[0].goals, steps, np.array([belief.probabilities for belief in beliefs]))
+    return np.array([stream._extend(trace[first:last]).probabilities for first, last in pairwise([0, *ends])])
 
 
 # %% ../../nbs/odgr/stats/beliefs.ipynb #0bfcb9fb

@@ -6,27 +6,15 @@
 __all__ = []
 
 # %% ../../nbs/odgr/studies/remembering.ipynb #9d4964d0
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection
 
 import pandas as pd
 
-from odgr.actors.traces import (
-    FEWER_TRACES,
-    TRACES_PER_GOAL,
-    draw_traces,
-    get_actor,
-    get_traces,
-    observed_steps,
-    task_goals,
-)
-from odgr.benchmark.trials import score_belief
-from odgr.core.trace import Trace
-from odgr.domains.base import Domain, Goal
+from odgr.actors.traces import TRACES_PER_GOAL, draw_traces, get_actor, get_traces, task_goals
+from odgr.benchmark.trials import ByGoal, ask, queries_of, scored
+from odgr.domains.base import Domain
 from odgr.inference.base import Recognizer
 from odgr_llmplan.hashes import seeded
-
-ByGoal = Mapping[Goal, Sequence[Trace]]
 
 
 # %% ../../nbs/odgr/studies/remembering.ipynb #d1e1f439
@@ -35,20 +23,6 @@ def earlier_episodes(domain: Domain, actor: str, count: int) -> ByGoal:
     goals, rng = task_goals(domain), seeded("earlier episodes", domain.name, actor)
     traces, _ = draw_traces(domain, get_actor(domain, actor), goals, count, 1.0, rng, real=False)
     return {goal: traces[count * i : count * (i + 1)] for i, goal in enumerate(goals)}
-
-
-def _tested(recognizer: Recognizer, tests: ByGoal, in_full: bool) -> Iterator[dict[str, Any]]:
-    for truth, (goal, traces) in enumerate(tests.items()):
-        for number, whole in enumerate(traces):
-            for trace_type, share, steps in observed_steps(len(whole), seeded(repr(goal), number, 0)):
-                if in_full or (trace_type == "consecutive" and share < 1):
-                    case = {
-                        "goal": str(goal),
-                        "trace": number,
-                        "trace_type": trace_type,
-                        "observability": share,
-                    }
-                    yield case | score_belief(recognizer.infer(whole[steps]), truth)
 
 
 # %% ../../nbs/odgr/studies/remembering.ipynb #fa852825
@@ -68,17 +42,19 @@ def learning_trials(
     After the rounds `in_full`, the benchmark's other conditions are tested too. `make` builds the recognizer,
     which is told the episodes' goals only if they are `labelled`.
     """
-    frozen, parts = get_traces(domain, actor, count=min(traces, FEWER_TRACES.get(actor, traces))).by_goal, []
+    frozen, parts = get_traces(domain, actor, count=min(traces, TRACES_PER_GOAL)).by_goal, []
     for task, goals in domain.tasks.items():
         recognizer, tests = make(domain).adapt(goals), {goal: frozen[goal] for goal in goals}
+        case = {"env": domain.name, "recognizer": recognizer.name, "actor": actor, "task": task}
+        every, prefixes = (
+            queries_of(tests, goals),
+            queries_of(tests, goals, 0, (0.3, 0.5, 0.7), ["consecutive"]),
+        )
         for done in range(max(rounds) + 1):
             for goal in goals if done else ():
                 recognizer.remember(earlier[goal][done - 1], goal if labelled else None)
             if done in rounds:
-                rows = pd.DataFrame(_tested(recognizer, tests, done in in_full))
-                parts.append(
-                    rows.assign(
-                        env=domain.name, recognizer=recognizer.name, actor=actor, task=task, episodes=done
-                    )
-                )
+                queries, trials = every if done in in_full else prefixes
+                rows = scored(trials, ask(recognizer, queries)[trials["query"]], goals)
+                parts.append(rows.assign(**case, episodes=done))
     return pd.concat(parts, ignore_index=True)

@@ -143,11 +143,11 @@ def test_a_stopped_run_resumes_and_parallel_rows_equal_serial_ones(monkeypatch, 
     monkeypatch.setenv("ODGR_CACHE", str(tmp_path / "serial"))
     started, trials = [], jobs._trials
 
-    def dying(job, *rest):
-        started.append((job.recognizer, job.actor))
+    def dying(job, actor, *rest):
+        started.append((job.recognizer, actor))
         if len(started) == 2:
             raise KeyboardInterrupt
-        return trials(job, *rest)
+        return trials(job, actor, *rest)
 
     monkeypatch.setattr(jobs, "_trials", dying)
     with pytest.raises(KeyboardInterrupt):

@@ -152,11 +152,11 @@ def test_a_stopped_problem_resumes_without_asking_again(tmp_path, monkeypatch):
         return infer(self, trace)
 
     monkeypatch.setattr(odgr.Recognizer, "infer", counted)
-    with pytest.raises(KeyboardInterrupt):  # in the second set of 16 queries
+    with pytest.raises(KeyboardInterrupt):  # in the second set of 14 distinct queries
         run_problem(path, "nearest-goal")
     last[0] = None
     resumed = run_problem(path, "nearest-goal")
-    assert len(asked) == 20 + 32 and run_problem(path, "nearest-goal").equals(resumed) and len(asked) == 52
+    assert len(asked) == 20 + 28 and run_problem(path, "nearest-goal").equals(resumed) and len(asked) == 48
     whole = pd.concat(phase.trials for phase in play(read_problem(path), "nearest-goal"))
     assert (
         resumed[["task", "answer", "p_true"]].to_numpy().tolist()

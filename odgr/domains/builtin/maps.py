@@ -13,8 +13,8 @@ from typing import Any
 
 from odgr.core.checks import whole_number
 from odgr.domains.base import Domain, parse_goals
+from odgr.domains.exact.terrain import map_lines
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.text import decode
 
 MAX_CELLS = 4096
 Map = str | Path | Sequence[str]
@@ -22,17 +22,7 @@ Map = str | Path | Sequence[str]
 
 # %% ../../../nbs/odgr/domains/builtin/maps.ipynb #3b57e8a7
 def read_rows(source: Map) -> list[str]:
-    if isinstance(source, Path) or (isinstance(source, str) and not {"\n", "#"} & set(source)):
-        try:
-            with Path(source).open("rb") as file:
-                content = file.read(100 * MAX_CELLS)  # enough to be found too large below
-        except OSError as error:
-            raise InputError(f"cannot read the map {source}: {error}") from None
-        source = decode(content, f"the map {source}")
-    lines = source.splitlines() if isinstance(source, str) else source
-    if not (isinstance(lines, Sequence) and all(isinstance(line, str) for line in lines)):
-        raise InputError(f"a map is text, a list of rows of text or a file's path, not {source!r:.80}")
-    rows = [line.strip().upper() for line in lines if line.strip()]
+    rows = [line.upper() for _, line in map_lines(source)[1]]
     if sum(map(len, rows)) > MAX_CELLS:
         raise InputError(
             f"the map has more than {MAX_CELLS:,} cells, which is the limit; the domain 'map' takes larger ones"

@@ -19,7 +19,7 @@ from scipy import sparse
 
 from odgr.core.trace import Array
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.text import decode
+from odgr_llmplan.text import read_text
 
 MAX_NODE = 2**53  # a state is a float, which holds whole numbers exactly up to here
 MAX_BYTES = 2**26  # of a file: some five million edges
@@ -204,14 +204,7 @@ def _with_ways_back(pairs: Array, costs: Array, two_way: Array, ask: Path | None
 
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #33218f0c
 def _from_file(path: Path, weight: str | bool | None, directed: bool | None) -> Edges:
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(
-                f"{path} is past the limit of {MAX_BYTES:,} bytes; pass a SciPy sparse matrix instead"
-            )
-        lines = decode(path.read_bytes(), path).splitlines()
-    except OSError as error:
-        raise InputError(f"cannot read the graph {path}: {error}") from None
+    lines = read_text(path, "the graph", MAX_BYTES).splitlines()
     first = next((i for i, line in enumerate(lines) if re.match(r",?[-+]?\d", ",".join(_cells(line)))), None)
     if first is None:
         raise InputError(f"{path} has no edges: a line is two whole-number nodes, and perhaps a weight")

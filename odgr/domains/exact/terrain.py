@@ -10,13 +10,12 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from odgr.core.trace import Array
 from odgr_llmplan.errors import InputError
-from odgr_llmplan.text import decode
+from odgr_llmplan.text import read_text
 
 MAX_SIDE = 4096
 MAX_BYTES = 5 * MAX_SIDE**2  # room for UTF-32, or for blanks after the rows
@@ -40,21 +39,13 @@ def _check_size(name: str, width: int, height: int) -> None:
         raise InputError(f"{name} is {width:,} x {height:,}; the limit is {MAX_SIDE:,} x {MAX_SIDE:,} cells")
 
 
-def _lines(source: object) -> tuple[str, Lines]:
+def map_lines(source: object) -> tuple[str, Lines]:
     """A name for messages, and the lines that are not blank."""
     name = "the map"
     if isinstance(source, os.PathLike) or (
         isinstance(source, str) and not re.search(r"[\n\r]|^[.#@SG]+$", source)
     ):
-        name = f"the map {source}"
-        try:
-            with Path(source).open("rb") as file:
-                content = file.read(min(os.fstat(file.fileno()).st_size or MAX_BYTES, MAX_BYTES) + 1)
-        except (OSError, ValueError) as error:
-            raise InputError(f"cannot read {name}: {error}") from None
-        if len(content) > MAX_BYTES:
-            raise InputError(f"{name} is too large: the limit is {MAX_SIDE:,} x {MAX_SIDE:,} cells")
-        source = decode(content, name)
+        name, source = f"the map {source}", read_text(os.fspath(source), "the map", MAX_BYTES)
     lines = source.lstrip("\ufeff").splitlines() if isinstance(source, str) else source
     if not (isinstance(lines, Sequence) and all(isinstance(line, str) for line in lines)):
         raise InputError(f"a map is a file's path, text, a list of rows or a NumPy array, not {source!r:.80}")
@@ -109,7 +100,7 @@ def read_terrain(source: MapSource) -> Terrain:
     """The map in `source`: a file's path, text, a list of rows, or an array that is true at walls."""
     if isinstance(source, np.ndarray):
         return _from_array(source)
-    name, rows = _lines(source)
+    name, rows = map_lines(source)
     if not rows:
         raise InputError(f"{name} is empty")
     if has_header := rows[0][1].lower().startswith(("type", "height", "width")):

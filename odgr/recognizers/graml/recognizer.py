@@ -78,7 +78,6 @@ class _Similarity(Tally):
 class Graml(DomainRecognizer):
     """What both variants share. They supply the base goals' agents and the examples."""
 
-    base_goals: list[Goal]
     _separable = True
     _kept: ClassVar[tuple[str, ...]] = ("_embedded", "_anchor", "sharpness")
 
@@ -87,6 +86,7 @@ class Graml(DomainRecognizer):
         domain: Domain,
         *,
         seed: int = 0,
+        base_goals: Iterable[object] | None = None,
         episodes: int = EPISODES,
         batches: int = BATCHES,
         anchor: float = ANCHOR,
@@ -102,6 +102,12 @@ class Graml(DomainRecognizer):
         self._anchor = 0.0 if anchor == 0 else positive("anchor", anchor)
         self._training = self._base_training = seeded_training(training, self.seed)
         self._embedded: dict[Goal, dict[bool, Array]] = {}
+        base_goals = self._usual_base_goals() if base_goals is None else base_goals
+        self.base_goals = sorted(parse_goals(domain, base_goals), key=repr)
+        if len(self.base_goals) < 2:
+            raise InputError(
+                f"{self.name} learns from the differences between goals, and needs two base goals"
+            )
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
         # A file that does not keep these two was saved when our variant was the default.
@@ -109,12 +115,9 @@ class Graml(DomainRecognizer):
         self._anchor, self.sharpness = float(earlier["anchor"]), float(earlier["sharpness"])
         return super()._restore(state)
 
-    def _set_base_goals(self, goals: Iterable[object]) -> None:
-        self.base_goals = sorted(parse_goals(self.domain, goals), key=repr)
-        if len(self.base_goals) < 2:
-            raise InputError(
-                f"{self.name} learns from the differences between goals, and needs two base goals"
-            )
+    @abstractmethod
+    def _usual_base_goals(self) -> Sequence[Goal]:
+        """The base goals where the caller names none."""
 
     @abstractmethod
     def _base_agents(self) -> dict[Goal, Policy]:
@@ -223,33 +226,9 @@ class GcGraml(Graml):
     name = "gc-graml"
     _goal_conditioned = True
 
-    def __init__(
-        self,
-        domain: Domain,
-        *,
-        seed: int = 0,
-        base_goals: Iterable[object] | None = None,
-        episodes: int = EPISODES,
-        batches: int = BATCHES,
-        anchor: float = ANCHOR,
-        sharpness: float = SHARPNESS,
-        temperature: float = TEMPERATURE,
-        training: Training | None = None,
-    ) -> None:
-        super().__init__(
-            domain,
-            seed=seed,
-            episodes=episodes,
-            batches=batches,
-            anchor=anchor,
-            sharpness=sharpness,
-            temperature=temperature,
-            training=training,
-        )
-        if base_goals is None:
-            spare = spare_goals(domain)
-            base_goals = spare if len(spare) > 1 else domain.all_goals or spare
-        self._set_base_goals(base_goals)
+    def _usual_base_goals(self) -> Sequence[Goal]:
+        spare = spare_goals(self.domain)
+        return spare if len(spare) > 1 else self.domain.all_goals or spare
 
     def _learn(self) -> None:
         self._policy = get_agent(self.domain, None, self._training)
@@ -312,15 +291,13 @@ class BgGraml(Graml):
         super().__init__(
             domain,
             seed=seed,
+            base_goals=base_goals,
             episodes=episodes,
             batches=batches,
             anchor=anchor,
             sharpness=sharpness,
             temperature=temperature,
             training=training,
-        )
-        self._set_base_goals(
-            spread_goals(domain, spare_goals(domain), BASE_GOALS) if base_goals is None else base_goals
         )
         if training is None:
             self._base_training = Training(
@@ -368,6 +345,9 @@ class BgGraml(Graml):
             given[self.domain.parse_goal(goal)] = [Trace(need_states(self.name, s), a) for s, a in parts]
         self._given |= given
         self._embedded = {goal: found for goal, found in self._embedded.items() if goal not in given}
+
+    def _usual_base_goals(self) -> Sequence[Goal]:
+        return spread_goals(self.domain, spare_goals(self.domain), BASE_GOALS)
 
     def _base_agents(self) -> dict[Goal, Policy]:
         return {goal: get_agent(self.domain, [goal], self._base_training) for goal in self.base_goals}
