@@ -11,6 +11,7 @@ import inspect
 import io
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -75,3 +76,28 @@ def run_app(app: typer.Typer, name: str, arguments: Sequence[str] | None) -> Non
     except (OdgrError, LlmplanError, OSError) as error:
         print(f"{name}: {error}", file=sys.stderr)
         sys.exit(2)
+
+
+# %% ../nbs/odgr_llmplan/commands.ipynb #debf6978
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """`command`, with each parameter that is a keyword-only dataclass replaced by that class's fields."""
+    groups: dict[str, Any] = {}
+    flags: list[inspect.Parameter] = []
+    for name, parameter in inspect.signature(command).parameters.items():
+        if is_dataclass(parameter.annotation):
+            groups[name] = parameter.annotation
+            flags += inspect.signature(groups[name]).parameters.values()
+        else:
+            flags.append(parameter)
+
+    @functools.wraps(command)
+    def run(*arguments: Any, **given: Any) -> None:
+        filled = {}
+        for name, group in groups.items():
+            values = {each.name: given.pop(each.name) for each in fields(group) if each.name in given}
+            filled[name] = group(**values)
+        command(*arguments, **given, **filled)
+
+    run.__signature__ = inspect.Signature(flags)  # type: ignore[attr-defined]
+    run.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return run

@@ -14,8 +14,8 @@ from typing import Annotated, Any
 from typer import Option
 
 from llmplan.cli import inputs, options
-from llmplan.cli.groups import with_groups
 from llmplan.trees.turn import Turn, write_turns
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import InputError
 
 

@@ -15,9 +15,9 @@ from typer import Argument, Option
 
 import llmplan
 from llmplan.cli import inputs, options
-from llmplan.cli.groups import with_groups
 from llmplan.games.catalog import DEFAULT_GAME, one_game
 from llmplan.trees.turn import Turn
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ import typer
 
 import llmplan
 from llmplan.cli import inputs, interventions, options
-from llmplan.cli.groups import with_groups
 from llmplan.games.catalog import DEFAULT_GAME
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import InputError
 
 

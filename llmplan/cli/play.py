@@ -18,9 +18,9 @@ import typer
 
 import llmplan
 from llmplan.cli import inputs, options
-from llmplan.cli.groups import with_groups
 from llmplan.core.files import read_text
 from llmplan.games.catalog import known_game, make_game
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.outputs import write_atomically
 from odgr_llmplan.text import csv_text

@@ -14,10 +14,10 @@ import typer
 
 import llmplan
 from llmplan.cli import inputs, interventions, options
-from llmplan.cli.groups import with_groups
 from llmplan.core.files import read_text
 from llmplan.games.base import Position
 from llmplan.games.catalog import DEFAULT_GAME, make_game
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import InputError
 
 

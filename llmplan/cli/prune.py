@@ -15,9 +15,9 @@ import typer
 
 import llmplan
 from llmplan.cli import inputs, interventions, options
-from llmplan.cli.groups import with_groups
 from llmplan.games.base import Position
 from llmplan.games.catalog import DEFAULT_GAME
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.outputs import write_atomically
 

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from llmplan.cli import inputs, options
-from llmplan.cli.groups import with_groups
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import InputError
 
 if TYPE_CHECKING:

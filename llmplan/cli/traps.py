@@ -10,9 +10,9 @@ from pathlib import Path
 
 import llmplan
 from llmplan.cli import inputs, interventions, options
-from llmplan.cli.groups import with_groups
 from llmplan.games.catalog import DEFAULT_GAME, make_game
 from llmplan.games.mnk.board import four_in_a_row
+from odgr_llmplan.commands import with_groups
 
 
 # %% ../../nbs/llmplan/cli/traps.ipynb #5debbeff

@@ -22,7 +22,7 @@ from odgr.core.checks import by_name, whole_number
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain
 from odgr.recognizers.demonstrations.recognizer import unpack_demonstrations
-from odgr.recordings.saved import Recording
+from odgr.recordings.saved import Recording, as_recordings
 from odgr.stats.beliefs import steps_seen
 from odgr_llmplan.errors import InputError, OdgrError
 from odgr_llmplan.hashes import seeded
@@ -40,10 +40,7 @@ def _labelled(recordings: Iterable[Any], domain: Domain | None) -> list[Recordin
     if isinstance(recordings, str | Mapping | pd.DataFrame) or not isinstance(recordings, Iterable):
         raise InputError(f"recordings must be a list, such as read_traces returns, not {recordings!r:.80}")
     found = []
-    for i, given in enumerate(recordings):
-        each = Recording(i, *given) if isinstance(given, tuple | list) and len(given) == 2 else given
-        if not isinstance(each, Recording):
-            raise InputError(f"item {i} is not a Recording or a pair (Trace, goal)")
+    for each in as_recordings(recordings):
         if each.goal is None:
             raise InputError(
                 f"the recording {each.episode!r} has no goal; name the goal's column when you read it"
@@ -158,6 +155,13 @@ def _trial(fitted: Fitted, seen: Trace, goal: Hashable, domain: Domain | None) -
     return {"answer": str(goals[int(scores.pop("answer"))])} | scores | {"infer_s": seconds, "listed": listed}
 
 
+def _warn_of_missing(goals: pd.Series) -> None:
+    if unseen := ", ".join(goals.unique()):
+        warnings.warn(
+            f"tested with no demonstration, and counted as missed: the goals {unseen:.200}", stacklevel=3
+        )
+
+
 # %% ../../nbs/odgr/benchmark/recordings.ipynb #8e5ac789
 def _fold_trials(
     learn: Learner,
@@ -245,23 +249,15 @@ def benchmark_recordings(
         name: learner(given, domain, goals, seed) for name, given in _named(recognizers, baselines).items()
     }
     jobs, rows = [(name, fold) for name in learners for fold in np.unique(fold_of[fold_of >= 0])], []
+    env = domain.name if domain else "recordings"
     with progress_bar(len(jobs), "folds") as bar:
         for name, fold in jobs:
             shown = [each for each, own in zip(every, fold_of, strict=True) if own != fold]
             tests = {i: every[i] for i in np.flatnonzero(fold_of == fold).tolist()}
-            run = {
-                "env": domain.name if domain else "recordings",
-                "recognizer": name,
-                "actor": "recorded",
-                "task": "all",
-            }
+            run = {"env": env, "recognizer": name, "actor": "recorded", "task": "all"}
             for row in _fold_trials(learners[name], shown, tests, steps, domain):
                 rows.append(run | row | {"group": str(people[row["trace"]]) if people else "", "fold": fold})
             bar.update()
     trials = pd.DataFrame(rows)
-    if len(unseen := trials["goal"][~trials.pop("listed")].unique()):
-        warnings.warn(
-            f"tested with no demonstration, and counted as missed: the goals {', '.join(unseen):.200}",
-            stacklevel=2,
-        )
+    _warn_of_missing(trials["goal"][~trials.pop("listed")])
     return trials

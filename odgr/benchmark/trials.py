@@ -149,9 +149,10 @@ def queries_of(
 
 def scored(trials: pd.DataFrame, answers: Answers, goals: Sequence[object]) -> pd.DataFrame:
     """The rows of `queries_of`, with the scores of their `answers`, one a row. Goals become text."""
-    scores, names = score_answers(answers.probabilities, trials["goal"].to_numpy()), pd.Index(map(str, goals))
+    truths, names = trials["goal"].to_numpy(), pd.Index(map(str, goals))
+    scores = score_answers(answers.probabilities, truths)
     rows = trials.drop(columns="query").assign(
-        goal=names.take(trials["goal"]), answer=names.take(scores.pop("answer"))
+        goal=names.take(truths), answer=names.take(scores.pop("answer"))
     )
     return rows.assign(**scores, none_of_these=answers.none_of_these, infer_s=answers.seconds)
 

@@ -20,6 +20,7 @@ import odgr
 from odgr.cli import reading, runs
 from odgr.recordings.roles import Request
 from odgr.recordings.saved import Recording
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import InputError, choose
 from odgr_llmplan.outputs import check_outputs, write_atomically
 
@@ -148,6 +149,7 @@ def _score_pddl(paths: list[Path], names: Sequence[str], trials: Path | None, as
 
 
 # %% ../../nbs/odgr/cli/benchmark.ipynb #603b3e1f
+@with_groups
 def benchmark(
     files: Annotated[list[Path], typer.Argument(help="Files of labelled episodes, or PDDL problems.")],
     recognizers: Recognizers = None,
@@ -162,14 +164,8 @@ def benchmark(
     map_file: runs.Map = None,
     moves: runs.Moves = None,
     directed: runs.Directed = False,
-    episode: reading.Episode = None,
-    state: reading.State = None,
-    action: reading.Action = None,
-    goal: reading.Goal = None,
-    time: reading.Time = None,
-    layout: reading.Layout = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
+    *,
+    columns: reading.Reading,
     seed: runs.Seed = 0,
     trials: runs.Trials = None,
     plot: Annotated[Path | None, typer.Option(help="Draw the results in a .png, .svg or .pdf.")] = None,
@@ -196,7 +192,7 @@ def benchmark(
             raise InputError("PDDL takes no other files, and only --recognizers, --trials and --json")
         return _score_pddl(problems, runs.words(recognizers), trials, as_json)
     world = runs.domain_on(domain, map_file, moves, directed) if domain and domain != "plane" else None
-    request = Request(episode, state, action, goal, decimal, encoding=encoding, time=time, layout=layout)
+    request = Request(**vars(columns))
     recordings, groups = [], []
     for file, found in zip(files, reading.read_labelled(files, request, world), strict=True):
         recordings += found

@@ -14,6 +14,7 @@ import typer
 
 import odgr
 from odgr.cli import runs
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import choose
 from odgr_llmplan.outputs import write_atomically
 
@@ -34,6 +35,7 @@ def _show_comparison(rows: "pd.DataFrame", baseline: str | None, latex: Path | N
 
 
 # %% ../../nbs/odgr/cli/compare.ipynb #6349ed2b
+@with_groups
 def compare(
     more: runs.More = None,
     domains: runs.Domains = None,
@@ -41,16 +43,8 @@ def compare(
     tasks: runs.Tasks = None,
     recognizers: runs.Recognizers = None,
     n: Annotated[int, typer.Option("--n", min=1, help="Experiments. The first uses the frozen traces.")] = 1,
-    collect_stats: runs.Stats = False,
-    actor: runs.Actor = None,
-    traces: runs.Traces = None,
-    seed: runs.Seed = 0,
-    jobs: runs.Jobs = -1,
-    scheduler: runs.Scheduler = None,
-    outputs: runs.Outputs = Path("outputs"),
-    trials: runs.Trials = None,
-    as_json: runs.Json = False,
-    map_file: runs.Map = None,
+    *,
+    flags: runs.Settings,
     seeds: Annotated[
         int | None, typer.Option(min=1, help="Training seeds, from --seed on; prints paired differences.")
     ] = None,
@@ -72,18 +66,13 @@ def compare(
     lists = runs.sort_words(more, domains=domains, envs=envs, tasks=tasks, recognizers=recognizers)
     if baseline:
         choose("baseline", baseline, lists["recognizers"] or RECOGNIZERS)
-
-    def trials_of(own: int) -> "pd.DataFrame":
-        settings, folder = {"actor": actor, "traces": traces, "seed": own}, outputs if own == seed else None
-        return runs.run_all(
-            lists, range(n), settings, folder, collect_stats, map_file, n_jobs=jobs, scheduler=scheduler
-        )
-
+    by_seed = {
+        seed: runs.run_all(lists, range(n), flags, seed)
+        for seed in range(flags.seed, flags.seed + (seeds or 1))
+    }
     if seeds or baseline or latex:
-        rows = pd.concat(
-            [trials_of(own).assign(seed=own) for own in range(seed, seed + (seeds or 1))], ignore_index=True
-        )
-        runs.save_trials(rows, trials)
-        _show_comparison(rows, baseline, latex, as_json)
+        rows = pd.concat([own.assign(seed=seed) for seed, own in by_seed.items()], ignore_index=True)
+        runs.save_trials(rows, flags.trials)
+        _show_comparison(rows, baseline, latex, flags.as_json)
     else:
-        runs.show(trials_of(seed), ["env", "recognizer", "actor"], trials, as_json)
+        runs.show(by_seed[flags.seed], ["env", "recognizer", "actor"], flags)

@@ -9,11 +9,11 @@ __all__ = []
 import contextlib
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from typer import Option
 
 from odgr.core.names import meaning
 from odgr.core.trace import Trace, aligned
@@ -23,21 +23,24 @@ from odgr.recordings.roles import Request
 from odgr.recordings.saved import Recording
 from odgr_llmplan.errors import InputError
 
-Episode = Annotated[
-    str | None,
-    typer.Option(help="The column(s) that tell episodes apart; add piece to cut at pauses and jumps too."),
-]
-State = Annotated[str | None, typer.Option(help="The state's columns, such as x,y or 'wrist_*'.")]
-Action = Annotated[str | None, typer.Option(help="The action's columns; '' for none.")]
-Goal = Annotated[str | None, typer.Option(help="The column(s) of the true goal; '' for none.")]
-Time = Annotated[str | None, typer.Option(help="The column that orders the rows; '' keeps their order.")]
-Layout = Annotated[
-    str | None, typer.Option(help="What the rows are, where a file leaves it open: steps or episodes.")
-]
-Decimal = Annotated[str | None, typer.Option(help="The decimal mark, where a file leaves it open.")]
-Encoding = Annotated[
-    str | None, typer.Option(help="Such as cp1251, for text that is not Unicode or Windows-1252.")
-]
+# %% ../../nbs/odgr/cli/reading.ipynb #898b8484
+Text = str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The flags that say how a file is read."""
+
+    episode: Annotated[
+        Text, Option(help="The column(s) that tell episodes apart; add piece to cut at pauses and jumps too.")
+    ] = None
+    state: Annotated[Text, Option(help="The state's columns, such as x,y or 'wrist_*'.")] = None
+    action: Annotated[Text, Option(help="The action's columns; '' for none.")] = None
+    goal: Annotated[Text, Option(help="The column(s) of the true goal; '' for none.")] = None
+    time: Annotated[Text, Option(help="The column that orders the rows; '' keeps their order.")] = None
+    layout: Annotated[Text, Option(help="What a row holds, if that is unclear: steps or episodes.")] = None
+    decimal: Annotated[Text, Option(help="The decimal mark, where a file leaves it open.")] = None
+    encoding: Annotated[Text, Option(help="Such as cp1251, if not Unicode or Windows-1252.")] = None
 
 
 # %% ../../nbs/odgr/cli/reading.ipynb #03754c1f

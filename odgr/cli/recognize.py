@@ -23,6 +23,7 @@ from odgr.domains.base import Domain
 from odgr.recordings.cells import label
 from odgr.recordings.roles import Request
 from odgr.recordings.saved import Recording
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import InputError, OdgrError, choose
 from odgr_llmplan.outputs import write_atomically
 
@@ -252,6 +253,13 @@ def _plot(recognizer: "odgr.Recognizer", recordings: Sequence[Recording], path: 
 
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #239b9698
+def _check_answer(prefix: float, plot: Path | None, can_film: bool) -> None:
+    if not 0 < prefix <= 1:
+        raise InputError(f"--prefix must be above 0 and at most 1, not {prefix}")
+    if plot:
+        choose("picture format", plot.suffix.lower(), runs.PICTURES + FILMS if can_film else runs.PICTURES)
+
+
 def _print_answers(
     model: "odgr.Recognizer",
     recordings: Sequence[Recording],
@@ -316,6 +324,7 @@ Plot = Annotated[
 
 
 # %% ../../nbs/odgr/cli/recognize.ipynb #92010920
+@with_groups
 def recognize(
     file: File = None,
     # the recognizer
@@ -331,15 +340,8 @@ def recognize(
     map_file: runs.Map = None,
     moves: runs.Moves = None,
     directed: runs.Directed = False,
-    # how the files are read
-    episode: reading.Episode = None,
-    state: reading.State = None,
-    action: reading.Action = None,
-    goal: reading.Goal = None,
-    time: reading.Time = None,
-    layout: reading.Layout = None,
-    decimal: reading.Decimal = None,
-    encoding: reading.Encoding = None,
+    *,
+    columns: reading.Reading,
     # the answer
     prefix: Prefix = 1.0,
     top: Top = 5,
@@ -374,13 +376,8 @@ def recognize(
         )
     if not file and (not save or plot or explain):
         raise InputError("name the FILE of episodes to recognize")
-    if not 0 < prefix <= 1:
-        raise InputError(f"--prefix must be above 0 and at most 1, not {prefix}")
-    if plot:
-        choose(
-            "picture format", plot.suffix.lower(), runs.PICTURES if demonstrations else runs.PICTURES + FILMS
-        )
-    request = Request(episode, state, action, goal, decimal, encoding=encoding, time=time, layout=layout)
+    _check_answer(prefix, plot, can_film=not demonstrations)
+    request = Request(**vars(columns))
     if demonstrations:
         model = _from_files(demonstrations, goals, request, seed)
     elif load:

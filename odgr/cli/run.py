@@ -13,11 +13,12 @@ from typing import Annotated, Any
 import typer
 
 from odgr.cli import runs
+from odgr_llmplan.commands import with_groups
 from odgr_llmplan.errors import InputError
 
 
 # %% ../../nbs/odgr/cli/run.ipynb #9464afdf
-def _run_problem(path: Path, typed: list[str], seed: int, stats: Path | None, **where: Any) -> Any:
+def _run_problem(path: Path, typed: list[str], flags: runs.Settings) -> Any:
     from odgr.benchmark.collect_stats import collect_stats
     from odgr.benchmark.problem_file import read_problem
     from odgr.benchmark.problems import solve_problem
@@ -28,15 +29,16 @@ def _run_problem(path: Path, typed: list[str], seed: int, stats: Path | None, **
         raise InputError(f"two of {', '.join(typed)} are the same recognizer: run them one after the other")
     options = problem.options | {name: problem.options.get(name, {}) | own for name, own in chosen.items()}
     problem = dataclasses.replace(problem, options=options)
-    rows = solve_problem(problem, list(chosen) or None, seed, **where)
-    if stats:
+    rows = solve_problem(problem, list(chosen) or None, flags.seed, flags.jobs, flags.scheduler)
+    if flags.collect_stats:
         for name in rows["recognizer"].unique():
-            folder = stats / name / "problems" / path.stem
-            runs.report_wrong(collect_stats(problem, name, seed, folder), folder)
+            folder = flags.outputs / name / "problems" / path.stem
+            runs.report_wrong(collect_stats(problem, name, flags.seed, folder), folder)
     return rows
 
 
 # %% ../../nbs/odgr/cli/run.ipynb #9615fff1
+@with_groups
 def run(
     domain: Annotated[str | None, typer.Option(help="A domain, or several with commas.")] = None,
     recognizer: Annotated[str | None, typer.Option(help="A recognizer, or several with commas.")] = None,
@@ -47,41 +49,22 @@ def run(
         int | None,
         typer.Option("--experiment_num", min=0, help="The traces' seed. 0, the default: the frozen ones."),
     ] = None,
-    collect_stats: runs.Stats = False,
-    actor: runs.Actor = None,
-    traces: runs.Traces = None,
-    seed: runs.Seed = 0,
-    jobs: runs.Jobs = -1,
-    scheduler: runs.Scheduler = None,
-    outputs: runs.Outputs = Path("outputs"),
-    trials: runs.Trials = None,
-    as_json: runs.Json = False,
-    map_file: runs.Map = None,
+    *,
+    flags: runs.Settings,
 ) -> None:
     """Score a recognizer on the benchmark, or on a problem file.
 
     Example: odgr run --domain four-rooms --recognizer gc-draco --task L1
     """
-    where: dict[str, Any] = {"n_jobs": jobs, "scheduler": scheduler}
     if problem:
-        flags = {
-            "domain": domain,
-            "map": map_file,
-            "env_name": env_name,
-            "task": task,
-            "experiment_num": experiment_num,
-        }
-        if given := [
-            key for key, value in (flags | {"actor": actor, "traces": traces}).items() if value is not None
-        ]:
+        what = {"domain": domain, "map": flags.map_file, "env_name": env_name, "task": task}
+        how = {"experiment_num": experiment_num, "actor": flags.actor, "traces": flags.traces}
+        if given := [key for key, value in (what | how).items() if value is not None]:
             raise InputError(f"--{given[0]} does not go with --problem: the file says what to run")
-        rows = _run_problem(
-            problem, runs.words(recognizer), seed, outputs if collect_stats else None, **where
-        )
-        return runs.show(rows, ["env", "recognizer", "task", "batch", "actor"], trials, as_json)
+        rows = _run_problem(problem, runs.words(recognizer), flags)
+        return runs.show(rows, ["env", "recognizer", "task", "batch", "actor"], flags)
     lists = runs.sort_words(None, domains=domain, envs=env_name, tasks=task, recognizers=recognizer)
     if not (lists["recognizers"] and (lists["domains"] or lists["envs"])):
         raise InputError("say what to run: --domain and --recognizer, or --problem FILE")
-    settings = {"actor": actor, "traces": traces, "seed": seed}
-    rows = runs.run_all(lists, [experiment_num or 0], settings, outputs, collect_stats, map_file, **where)
-    return runs.show(rows, ["env", "recognizer", "actor", "trace_type", "observability"], trials, as_json)
+    rows = runs.run_all(lists, [experiment_num or 0], flags, flags.seed)
+    return runs.show(rows, ["env", "recognizer", "actor", "trace_type", "observability"], flags)

@@ -26,14 +26,11 @@ if TYPE_CHECKING:
     import pandas as pd
 
 PICTURES = (".png", ".svg", ".pdf")
-Actor = Annotated[str | None, typer.Option(help="Such as independent (the default), planner or hesitant.")]
-Traces = Annotated[int | None, typer.Option(min=1, help="Traces a goal. Default: 30.")]
 Seed = Annotated[int, typer.Option(min=0, help="The recognizer's seed.")]
 Jobs = Annotated[int, typer.Option(help="Processes; -1 is one a core.")]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")
 ]
-Outputs = Annotated[Path, typer.Option("--out", help="The folder of result files.")]
 Map = Annotated[
     Path | None, typer.Option("--map", help="A map for map, grid or maze, or a file of edges for graph.")
 ]
@@ -41,12 +38,30 @@ Moves = Annotated[int | None, typer.Option(help="On the domain map: 8 (the defau
 Directed = Annotated[bool, typer.Option("--directed", help="On the domain graph: each edge is one-way.")]
 Trials = Annotated[Path | None, typer.Option(help="Save a row for each trial in this CSV file.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Stats = Annotated[bool, typer.Option("--collect_stats", help="Save scores, pictures and the wrong trials.")]
 Domains = Annotated[list[str] | None, typer.Option("--domains", "--domain", help="Domains. Default: all.")]
 Envs = Annotated[list[str] | None, typer.Option("--envs", help="Environment ids of gr-envs.")]
 Tasks = Annotated[list[str] | None, typer.Option("--tasks", help="L1 to L5. Default: all.")]
 Recognizers = Annotated[list[str] | None, typer.Option("--recognizers", help="Recognizers. Default: all.")]
 More = Annotated[list[str] | None, typer.Argument(hidden=True, metavar="")]
+
+
+# %% ../../nbs/odgr/cli/runs.ipynb #1143032f
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """How runs are made, and where their results go."""
+
+    collect_stats: Annotated[
+        bool, typer.Option("--collect_stats", help="Save scores, pictures and the wrong trials.")
+    ] = False
+    actor: Annotated[str | None, typer.Option(help="Such as independent (the default) or planner.")] = None
+    traces: Annotated[int | None, typer.Option(min=1, help="Traces a goal. Default: 30.")] = None
+    seed: Seed = 0
+    jobs: Jobs = -1
+    scheduler: Scheduler = None
+    outputs: Annotated[Path, typer.Option("--out", help="The folder of result files.")] = Path("outputs")
+    trials: Trials = None
+    as_json: Json = False
+    map_file: Map = None
 
 
 # %% ../../nbs/odgr/cli/runs.ipynb #1995affc
@@ -147,18 +162,18 @@ def report_wrong(wrong: "pd.DataFrame", folder: Path) -> None:
 
 # %% ../../nbs/odgr/cli/runs.ipynb #6cb6c478
 def _save(
-    rows: "pd.DataFrame", target: Target, typed: str, settings: dict[str, Any], outputs: Path, stats: bool
+    rows: "pd.DataFrame", target: Target, typed: str, settings: dict[str, Any], flags: Settings
 ) -> None:
     from odgr.compat.names import resolve_recognizer
     from odgr.compat.results import write_results
 
     (name, options), number = resolve_recognizer(typed), settings["trace_seed"]
     for task, part in rows.groupby("task", sort=False):
-        folder = outputs / typed / target.family / target.env_name / str(task) / "experiment_results"
+        folder = flags.outputs / typed / target.family / target.env_name / str(task) / "experiment_results"
         note(
             f"wrote {write_results(folder, number, part, {'recognizer': name, 'options': options} | settings)}"
         )
-        if stats:
+        if flags.collect_stats:
             from odgr.benchmark.collect_stats import collect_stats
             from odgr.benchmark.problem_file import GoalSet, Problem, Queries
 
@@ -170,21 +185,15 @@ def _save(
 
 # %% ../../nbs/odgr/cli/runs.ipynb #dc186277
 def run_all(
-    lists: dict[str, list[str]],
-    numbers: Iterable[int],
-    settings: dict[str, Any],
-    outputs: Path | None,
-    stats: bool,
-    map_file: Path | None,
-    **where: Any,
+    lists: dict[str, list[str]], numbers: Iterable[int], flags: Settings, seed: int
 ) -> "pd.DataFrame":
-    """Every trial of every listed run. Each run's files are written to `outputs` as soon as it ends."""
+    """Every trial of every listed run, with this `seed`. Those of the first seed are written as each run ends."""
     import pandas as pd
 
     from odgr.compat.names import resolve_recognizer
     from odgr.recognizers.catalog import RECOGNIZERS, recognizer_class
 
-    chosen, tasks = targets(lists["domains"], lists["envs"], map_file), task_names(lists["tasks"])
+    chosen, tasks = targets(lists["domains"], lists["envs"], flags.map_file), task_names(lists["tasks"])
     names = {typed: resolve_recognizer(typed) for typed in lists["recognizers"] or RECOGNIZERS}
     runs, refusals = [], []
     for target in chosen:
@@ -199,16 +208,17 @@ def run_all(
         raise UnsupportedError(refusals[0])
     for refusal in refusals if lists["recognizers"] else ():
         note(f"skipped: {refusal}")
-    actor, count, found = settings["actor"] or "independent", settings["traces"] or 30, []
+    actor, count, found = flags.actor or "independent", flags.traces or 30, []
+    where: dict[str, Any] = {"n_jobs": flags.jobs, "scheduler": flags.scheduler}
     for number in numbers:
-        own = {"traces": count, "seed": settings["seed"], "trace_seed": number}
+        own: dict[str, Any] = {"traces": count, "seed": seed, "trace_seed": number}
         for target, typed in runs:
             name, options = names[typed]
             rows = odgr.run_benchmark(
                 target.domain, name, [actor], tasks or None, options=options, **own, **where
             )
-            if outputs:
-                _save(rows, target, typed, {"actor": actor, **own}, outputs, stats)
+            if seed == flags.seed:
+                _save(rows, target, typed, {"actor": actor, **own}, flags)
             # Another experiment's traces are other traces, which the bootstrap has to know.
             found.append(
                 rows.assign(env=target.env_name, recognizer=typed, trace=rows["trace"] + number * count)
@@ -226,6 +236,6 @@ def print_table(table: "pd.DataFrame", as_json: bool) -> None:
     print(table.to_json(orient="records") if as_json else table.round(3).to_string(index=False))
 
 
-def show(rows: "pd.DataFrame", by: Sequence[str], trials: Path | None, as_json: bool) -> None:
-    save_trials(rows, trials)
-    print_table(odgr.accuracy_table(rows, by), as_json)
+def show(rows: "pd.DataFrame", by: Sequence[str], flags: Settings) -> None:
+    save_trials(rows, flags.trials)
+    print_table(odgr.accuracy_table(rows, by), flags.as_json)

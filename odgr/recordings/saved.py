@@ -54,6 +54,17 @@ class Recording:
     _roles: Roles | None = field(default=None, repr=False, compare=False)
 
 
+# %% ../../nbs/odgr/recordings/saved.ipynb #42dfb71d
+def as_recordings(items: Iterable[Any]) -> Iterator[Recording]:
+    for i, given in enumerate(items):
+        each = Recording(i, given) if isinstance(given, Trace) else given
+        if isinstance(each, tuple | list) and len(each) == 2:
+            each = Recording(i, *each)
+        if not (isinstance(each, Recording) and isinstance(each.trace, Trace)):
+            raise InputError(f"item {i} is not a Recording, a Trace or a pair (Trace, goal)")
+        yield each
+
+
 # %% ../../nbs/odgr/recordings/saved.ipynb #3604ab22
 def _to_json(name: object) -> object:
     if isinstance(name, tuple):
@@ -127,11 +138,7 @@ def write_traces(
     if Path(path).suffix.lower() != ".jsonl":
         raise InputError(f"{path}: traces are saved as JSON Lines, so the name must end in .jsonl")
     lines: list[dict[str, object]] = []
-    for i, given in enumerate(recordings):
-        each = Recording(i, given) if isinstance(given, Trace) else given
-        each = Recording(i, *each) if isinstance(each, tuple) and len(each) == 2 else each
-        if not (isinstance(each, Recording) and isinstance(each.trace, Trace)):
-            raise InputError(f"item {i} is not a Recording, a Trace or a pair (Trace, goal)")
+    for each in as_recordings(recordings):
         parts = {"states": each.trace.states, "actions": each.trace.actions}
         parts["final_state"] = each.trace.final_state
         names = {"episode": _to_json(each.episode), "goal": _to_json(each.goal)}

@@ -110,7 +110,7 @@ def test_intervals_resample_groups():
         ({"folds": 1}, "at least 2"),
         ({"prefixes": [30]}, "at most 1"),
         ({"recognizers": 3}, "a recognizer is a name"),
-        ({"recognizers": [lambda shown: None, lambda shown: None]}, "two recognizers are called"),
+        ({"recognizers": [lambda shown: None, lambda shown: None]}, "two recognizers have the same name"),
         ({"recognizers": lambda shown: None}, "object with the method `infer`"),
     ],
 )

@@ -28,7 +28,7 @@ def test_a_map_reads_the_same_however_it_was_saved(tmp_path, encoding):
         ({}, "'map'"),
         ({"map": "absent.txt"}, "cannot read the map"),
         ({"map": []}, "needs one start"),
-        ({"map": [[1, 0]]}, "a map is text"),
+        ({"map": [[1, 0]]}, "a map is a file"),
         ({"map": ["####", "#S.#", "###"]}, "row 2"),
         ({"map": ["####", "#S?#", "####"]}, r"holds '\?'"),
         ({"map": ["####", "#S..", "####"]}, "enclosed"),

@@ -123,7 +123,7 @@ def test_any_value_is_read_or_refused(tmp_path_factory, line, value):
 
 def test_a_huge_file_is_refused(tmp_path):
     (path := tmp_path / "huge.toml").write_bytes(b"#" * (MAX_BYTES + 1))
-    with pytest.raises(odgr.InputError, match="larger than the limit"):
+    with pytest.raises(odgr.InputError, match="past the limit"):
         read_problem(path)
 
 

@@ -17,12 +17,11 @@ from typing import NamedTuple
 
 from odgr.core.trace import Trace
 from odgr.domains.pddl.domain import PddlDomain
-from odgr.domains.pddl.syntax import Source, read_source
+from odgr.domains.pddl.syntax import MAX_BYTES, Source, read_source
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.text import decode
 
 FILES = ("domain.pddl", "template.pddl", "problem.pddl", "hyps.dat", "obs.dat", "real_hyp.dat")
-MAX_BYTES = 2**26  # of an archive, unpacked
 grounded = lru_cache(maxsize=64)(PddlDomain)
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from odgr_llmplan.errors import InputError, require
-from odgr_llmplan.outputs import note_input
-from odgr_llmplan.text import decode
+from odgr_llmplan.text import read_text
 
+MAX_BYTES = 2**26  # of a file, or of an archive once it is unpacked
 REQUIREMENTS = (":strips", ":typing", ":equality", ":negative-preconditions", ":action-costs")
 FACT = re.compile(r"\(\s*not\s*\([^()]+\)\s*\)|\([^()]+\)")
 COST = re.compile(r"\(increase \(total-cost\) ([\d.]+|\([a-z][^()]*\))\)")
@@ -49,8 +49,7 @@ class Source:
 def read_source(path: str | Path) -> Source:
     if not Path(path).is_file():
         raise InputError(f"there is no file {path}")
-    note_input(path)
-    return Source(str(path), decode(Path(path).read_bytes(), path))
+    return Source(str(path), read_text(path, "the file", MAX_BYTES))
 
 
 # %% ../../../nbs/odgr/domains/pddl/syntax.ipynb #d8f0a1bf
