@@ -35,7 +35,7 @@ ACTORS = ("independent", "planner", "matched", "second", "hesitant", "waypoint",
 OBSERVABILITY = (0.3, 0.5, 0.7, 1.0)
 TRACE_TYPES = ("consecutive", "non_consecutive")
 TRACES_PER_GOAL = 30
-FEWER_TRACES = {"second": 10, "hesitant": 10, "waypoint": 10, "keyboard": 10}  # frozen ones, for each goal
+FEWER_TRACES = {"second": 10, "hesitant": 10, "waypoint": 7, "keyboard": 7}  # frozen ones, for each goal
 RECORDING_NOISE = 0.02  # at noise 1, in standard deviations of each dimension of the state
 MOST_NOISE = 10
 MOST_FAILURES = 100  # for each episode that arrives, before an actor is given up
@@ -317,7 +317,7 @@ def benchmark_traces(
         seed: 0 selects the frozen traces. Tune on another.
 
     Returns:
-        30 traces that all arrive. The frozen ones of the last four actors are 10.
+        30 traces that all arrive. Of frozen ones, "second" and "hesitant" have 10, and the last two actors 7.
 
     Raises:
         InputError: for an invalid goal, actor or level of noise.

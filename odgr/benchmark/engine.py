@@ -181,7 +181,7 @@ def run_benchmark(
         tasks: names of the domain's goal sets, None for all; or a dictionary of new ones, each a list of
             goals or a mapping from names to goals.
         options: keyword arguments for every recognizer.
-        traces: how many for each goal. The frozen sets hold 30 or 10, as `benchmark_traces` says.
+        traces: how many for each goal. The frozen sets hold 30 or fewer, as `benchmark_traces` says.
         noise: on actions and recorded states, from 0 to 10; the benchmark's is 1.
         observe: what a recognizer is shown: "both", "states" or "actions".
         seed: of the recognizers, and so of their agents.

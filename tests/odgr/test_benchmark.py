@@ -29,7 +29,7 @@ def test_frozen_traces_ship_and_run_all_the_way_to_their_goal(name, actor, tmp_p
     monkeypatch.setenv("ODGR_CACHE", str(tmp_path))
     domain = odgr.make_domain(name)
     for goal, traces in get_traces(domain, actor).by_goal.items():
-        assert len(traces) == (30 if actor in ("independent", "planner", "matched") else 10)
+        assert len(traces) == {"second": 10, "hesitant": 10, "waypoint": 7, "keyboard": 7}.get(actor, 30)
         last = np.array([trace.states[-1] for trace in traces])
         after, _ = domain.step(
             last, np.array([trace.actions[-1] for trace in traces]).astype(domain.action_space.dtype)
