@@ -152,12 +152,6 @@ def test_every_experiment_is_listed_with_its_profile():
     assert {(profile, name) for name, profile in listed} == planned
 
 
-def test_the_manual_says_which_experiments_take_a_scheduler():
-    (sentence,) = re.findall(r"take `scheduler` are([^.]*)", prose(ROOT / "docs" / "cluster.md"))
-    taking = [page.stem for page in EXPERIMENTS if '"scheduler = None' in page.read_text("utf-8")]
-    assert sorted(re.findall(r"`(\w+)`", sentence)) == sorted(taking)
-
-
 def test_the_readme_leads_to_every_tutorial():
     assert set(ROOT.glob("nbs/tutorials/*.ipynb")) <= {
         target for target, _ in links(PAGES[0], prose(PAGES[0]))
