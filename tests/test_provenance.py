@@ -29,7 +29,7 @@ STEP = (
     "self.state_index(states), actions]",
     "self.state_index(states), actions // 2 * 2]",
 )
-NETWORK = ("odgr/recognizers/bayes/training.py", "STEP_LAYERS = (64, 48)", "STEP_LAYERS = (32, 48)")
+NETWORK = ("odgr/recognizers/bayes/training.py", "STEP_LAYERS = (48, 24)", "STEP_LAYERS = (32, 24)")
 EXTRACTOR = (
     "llmplan/extraction/extract.py",
     "reading.line for reading in moves",

@@ -48,10 +48,15 @@ def test_it_follows_a_change_of_goal():
     assert history[turn - 1, 1] < 0.2 and history[-len(trace) // 4 :, 1].min() > 0.8
 
 
-def test_a_trace_far_longer_than_any_in_training_keeps_its_answer():
-    trace = odgr.benchmark_traces(MAZE, (7, 3))[0]
-    slow = trace[np.arange(len(trace)).repeat(200)]
-    assert odgr.make_recognizer("bayes", MAZE).adapt(MAZE.tasks["L5"]).infer(slow).best == (7, 3)
+@pytest.mark.parametrize("seed", range(5))
+def test_dwelling_on_states_changes_no_answer(seed):
+    rng, goals = np.random.default_rng(seed), MAZE.tasks["L5"]
+    trace = odgr.benchmark_traces(MAZE, goals[seed])[0][: rng.integers(5, 60)]
+    # The last step stays single: a pause after a milestone is seen, as standing still.
+    repeats = np.append(rng.integers(1, 200, len(trace) - 1), 1)
+    recognizer = odgr.make_recognizer("bayes", MAZE).adapt(goals)
+    brisk, slow = (recognizer.infer(each) for each in (trace, trace[np.arange(len(trace)).repeat(repeats)]))
+    assert np.allclose(brisk.probabilities, slow.probabilities, rtol=0, atol=1e-9)
 
 
 def test_a_slow_driver_is_read_from_states_alone():
@@ -77,7 +82,7 @@ def test_training_uses_no_actor_of_the_panel(monkeypatch, tmp_path):
     for script in ("plan", "plan_slowly"):
         monkeypatch.setattr(type(ARM), script, lambda *_: pytest.fail("a script of the panel was used"))
     with ledger() as loaded:
-        odgr.make_recognizer("bayes", ARM, batches=30).learn()  # enough for a batch of slow actors
+        odgr.make_recognizer("bayes", ARM, batches=60).learn()  # enough for a batch of slow actors
     seeds = [info["recipe"]["training"]["seed"] for info in loaded.values() if "training" in info["recipe"]]
     assert seeds and not {traces.POLICIES[name].seed for name in ("independent", "second")} & set(seeds)
 

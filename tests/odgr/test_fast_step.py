@@ -6,53 +6,80 @@ from scipy.special import softmax
 
 import odgr
 from odgr.agents.policy import forward
-from odgr.domains.base import checked, is_discrete, to_unit
+from odgr.domains.base import checked, from_unit, is_discrete, to_unit
 
 DOMAINS = ["lava-crossing", "four-rooms", "parking", "panda-reach"]
+WITH_POLICY = {"parts": ["policy", "cost", "crowd"], "batches": 250}  # it ships for the ablation
 
 
-def plain_features(policy, states, actions, vector):
-    domain, aims = policy.domain, np.tile(vector, (len(states), 1))
-    previous, start = np.vstack([states[:1], states[:-1]]), np.tile(domain.start, (len(states), 1))
-    acted, after = actions is not None, states if actions is None else domain.step(states, actions)[0]
-    mean = policy.distribution(states, aims)[0]
+def plain_milestones(domain, states, spacing):
+    """The steps that are milestones, and the state of the last one before each step."""
+    marks, previous = [0], [states[0]]
+    for step in range(1, len(states)):
+        previous.append(states[marks[-1]])
+        if domain.distance(states[step], domain.achieved(previous[-1])) >= spacing:
+            marks.append(step)
+    return marks, np.array(previous)
+
+
+def plain_leg(length, rise, now, repeat):
+    excess = length + rise
+    roots = [
+        2 * np.sign(excess) * np.sqrt(abs(excess) / (abs(excess) + scale))
+        for scale in (length + 0.1, 8 * repeat)
+    ]
+    return *roots, length / (length + now + repeat)
+
+
+def plain_features(recognizer, states, previous, actions, vector):
+    domain, aims = recognizer.domain, np.tile(vector, (len(states), 1))
+    start, first = (np.tile(state, (len(states), 1)) for state in (domain.start, states[0]))
+    mean, acted, repeat = (
+        recognizer._policy.distribution(states, aims)[0],
+        actions is not None,
+        domain.action_repeat,
+    )
+    after = domain.step(states, actions if acted else from_unit(domain, 0 * mean))[0]
     unit = to_unit(domain, actions) if acted else 0 * mean
     miss = np.abs(unit - mean) * acted
-    now, before, then, whole = (
-        domain.cost(at, aims) / domain.stride for at in (states, previous, after, start)
+    now, before, then, whole, at_first = (
+        domain.cost(at, aims) / domain.stride for at in (states, previous, after, start, first)
     )
-    covered = domain.cost(start, domain.achieved(states)) / domain.stride
-    gap = domain.distance(states, domain.achieved(previous)) / domain.stride
+    covered, seen = (domain.cost(at, domain.achieved(states)) / domain.stride for at in (start, first))
+    gap, moved = (domain.distance(states, domain.achieved(at)) / domain.stride for at in (previous, after))
+    legs = (gap, now - before), (moved, then - now), (covered, now - whole), (seen, now - at_first)
     return np.column_stack(
         [
             *(domain.features(states, aims), np.arcsinh(8 * (states - previous) / domain.state_scale), unit),
             *(np.log1p(gap), np.arange(len(states)) > 0, np.full(len(states), acted)),
-            *(mean, miss.mean(axis=1) if is_discrete(domain) else miss),
+            *(mean, miss.mean(axis=1) if is_discrete(domain) else miss) * ("policy" in recognizer._parts),
             *(np.log1p(now), np.arcsinh(before - now), np.tanh((before - now) / (gap + 0.5))),
-            *(np.tanh(1 - now / (whole + 1)), np.arcsinh((covered + now - whole) / domain.action_repeat)),
-            *(np.tanh(now - then), domain.success(domain.achieved(after), aims) * acted),
+            *(np.tanh(1 - now / (whole + 1)), np.arcsinh((covered + now - whole) / repeat)),
+            *(np.tanh(now - then) * acted, domain.success(domain.achieved(after), aims) * acted),
+            *(column for leg in legs for column in plain_leg(*leg, now, repeat)),
         ]
     )
 
 
 def plain_score(recognizer, states, actions, vector):
-    weights, count = recognizer._weights, min(len(states), 400)
-    features = (plain_features(recognizer._policy, states, actions, vector) - weights["centre"]) / weights[
-        "spread"
-    ]
-    encoded = np.maximum(forward(weights, "step", np.clip(features, -8, 8), "relu"), 0)
-    fading = (1 - 0.25 / recognizer.domain.action_repeat) ** np.arange(len(states))[::-1]
-    means = np.sqrt(count) / 4 * encoded.mean(axis=0), np.average(encoded, axis=0, weights=fading)
-    return forward(weights, "trace", np.hstack([*means, encoded[-1], np.log(count) / 3]), "relu")[0]
+    weights = recognizer._weights
+    spacing, decay = weights["milestones"]
+    marks, previous = plain_milestones(recognizer.domain, states, spacing)
+    features = plain_features(recognizer, states, previous, actions, vector)
+    inputs = np.clip((features - weights["centre"]) / weights["spread"], -8, 8)
+    encoded, count = np.maximum(forward(weights, "step", inputs, "relu"), 0), min(len(marks), 400)
+    mean = np.sqrt(count) / 4 * encoded[marks].mean(axis=0)
+    recent = np.average(encoded[marks], axis=0, weights=decay ** np.arange(len(marks))[::-1])
+    return forward(weights, "trace", np.hstack([mean, recent, encoded[-1], np.log(count) / 3]), "relu")[0]
 
 
 @pytest.mark.parametrize("with_actions", [True, False])
-@pytest.mark.parametrize("env", DOMAINS)
-def test_bayes_gives_what_its_equations_give(env, with_actions):
+@pytest.mark.parametrize(("env", "options"), [*((env, {}) for env in DOMAINS), ("four-rooms", WITH_POLICY)])
+def test_bayes_gives_what_its_equations_give(env, options, with_actions):
     domain = odgr.make_domain(env)
     goals = domain.tasks["L5"]
     recognizer, whole = (
-        odgr.make_recognizer("bayes", domain).adapt(goals),
+        odgr.make_recognizer("bayes", domain, **options).adapt(goals),
         odgr.benchmark_traces(domain, goals[1])[0],
     )
     for steps in (

@@ -7,10 +7,10 @@ __all__ = []
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #b9f6ff83
 import itertools
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -20,28 +20,31 @@ from odgr.agents.world import BatchedWorld, RealWorld, World
 from odgr.core.errors import TrainingError
 from odgr.core.trace import Array
 from odgr.domains.base import Goal, SimulatedDomain, from_unit, is_discrete, unit_width
+from odgr.recognizers.bayes.route import SWITCHING, Aims
 from odgr.recognizers.bayes.tempo import SpeedLimits, keep_limit, log_uniform, mean_revert, moving_actions
 from odgr.runtime.store import Artifact
+from odgr_llmplan.parallel import progress_bar
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #8f7c3e44
-# What an actor follows
-WEIGHT_NOISE = (0.0, 0.05, 0.1, 0.2)  # on a policy's weights, in their standard deviations
-PLANNING = (0.0,) * 6 + (0.5,) + (1.0,) * 3  # the weight of looking ahead, against the policy
-DEPTHS = (1, 2, 4, 8)  # decisions that an actor looks ahead
+# Steering
+WEIGHT_NOISE = (0.0, 0.03, 0.06, 0.12)  # on a policy's weights, in their standard deviations
+PLANNING = (0.4, 0.75)  # the share who look ahead, of the brisk and of the slow
+DEPTHS = (1, 2, 4)  # decisions that an actor looks ahead
 PACE_RANGE = (0.5, 4.0)  # strides a step that it aims for; drawn log-uniformly
 POLICY_SHARPNESS = 2.0  # the factor on a discrete policy's logits
 COST_SHARPNESS = 6.0  # logits for each stride of cost, at a pace of 1
 
+# Route
+ROAMING = (0.1, 0.35)  # the share who go by via points, of the brisk and of the slow
+ANYWHERE = 0.15  # the share who start in a random state
+
 # Habits
-HABIT_LIMITS = (0.0, 0.0, 1.0, 1.5)  # the strength of an actor's habits is uniform up to one of these
+HABIT_LIMITS = (0.0, 0.0, 0.0, 1.5)  # the strength of an actor's habits is uniform up to one of these
 SKEW = 0.15  # the deviation of each entry of the matrix that mixes a continuous action, at strength 1
 DRIFT = 0.25  # the deviation of the drift, in unit actions, at strength 1
 DRIFT_RATE = 0.15  # the share of the drift that is forgotten with each decision
 
 # Tempo
-SLOW_BATCHES = (False, True)  # in turn
-SLOW_PLANNING = (0.0, 1.0, 1.0, 1.0)  # in place of PLANNING
-SLOW_DRIFT = 0.5  # the most that a slow actor drifts besides; most drift far less
 SLOW_PATIENCE = 3  # horizons that a slow actor may take
 LEAST_PACE = 0.02  # of one who halts
 MOVE_CHANCE = 2  # times its limit: the chance that a slow actor with discrete actions may move
@@ -49,11 +52,6 @@ MOVE_CHANCE = 2  # times its limit: the chance that a slow actor with discrete a
 # Noise
 NOISE_LEVELS = (0, 0.5, 1, 1, 1, 1, 2, 3)  # on the actions; 1 is the benchmark's
 NOISE_FACTOR_RANGE = (0.7, 1.3)  # on that level, so that no exact level can be learned
-
-# The episode
-ANYWHERE = 0.25  # the share who start in a random state
-SWITCHING = 0.1  # the share who set out for any other goal
-SWITCH_RANGE = (0.0, 0.7)  # the share of the way to that first goal that remains when they switch
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #5ebbef64
 FAILURE_COST = 1e6  # in strides
@@ -78,18 +76,25 @@ def _plan_costs(
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #c817cc18
-TRIES = 16  # actions in each round
-ELITES = 3  # the best of them, which are averaged
-SEARCH_SPREADS = (1.0, 0.45)  # of the tries, in unit actions, in each round
+TRIES = 8  # actions in each round
+ELITES = 2  # the best of them, which are averaged
+SEARCH_SPREADS = (0.8, 0.35)  # of the tries, in unit actions, in each round
+INERTIA = 0.5  # the share of the last plan around which the search begins
 
 
 def look_ahead(
-    domain: SimulatedDomain, states: Array, targets: Array, pace: Array, depth: int, rng: np.random.Generator
+    domain: SimulatedDomain,
+    states: Array,
+    targets: Array,
+    pace: Array,
+    depth: int,
+    last: Array,
+    rng: np.random.Generator,
 ) -> Array:
-    """A unit action of low J for each row of `states`."""
-    count, width = len(states), unit_width(domain)
+    """A unit action of low J for each row of `states`, whose plan before was `last`."""
+    count, width = last.shape
     states, targets, pace = (each.repeat(TRIES, axis=0) for each in (states, targets, pace))
-    best = np.zeros((count, width))
+    best = INERTIA * last
     for spread in SEARCH_SPREADS:
         unit = np.clip(best[:, None] + spread * rng.standard_normal((count, TRIES, width)), -1, 1)
         costs = _plan_costs(domain, states, from_unit(domain, unit.reshape(-1, width)), targets, pace, depth)
@@ -109,7 +114,7 @@ def perturbed(policy: NetworkPolicy, rng: np.random.Generator) -> NetworkPolicy:
     return NetworkPolicy(policy.domain, Artifact(arrays, dict(policy.info)))
 
 
-class _Actors(ABC):
+class _Actors:
     """`count` actors, each with habits of its own. Without `varied`, all simply follow a policy."""
 
     def __init__(
@@ -120,20 +125,21 @@ class _Actors(ABC):
         self.rng = rng
         width = unit_width(self.domain)
         may_plan = varied and isinstance(self.domain, SimulatedDomain)
-        self.planning = may_plan * rng.choice(SLOW_PLANNING if slow else PLANNING, count)
+        self.plans = rng.random(count) < may_plan * PLANNING[slow]
         self.depth = self.domain.action_repeat * int(rng.choice(DEPTHS))
         self.pace = log_uniform(PACE_RANGE, count, rng)
         self.habit_strength = varied * rng.choice(HABIT_LIMITS, count) * rng.random(count)
         mixing = rng.standard_normal((count, width, width))
         self.skew = np.eye(width) + SKEW * self.habit_strength[:, None, None] * mixing
         self.bias = rng.standard_normal((count, width))  # a preference among actions, or the present drift
-        self.drift_size = DRIFT * self.habit_strength + slow * SLOW_DRIFT * rng.random(count) ** 2
-        self.planned = np.zeros((count, width))  # held from one decision to the next
+        self.planned = np.zeros((count, width))
         self.limits = SpeedLimits(count, self.domain.action_repeat, rng) if slow else None
 
-    @abstractmethod
-    def act(self, live: Array, states: Array, targets: Array, step: int) -> Array:
-        """The actions of the actors numbered `live` toward their goal vectors, at this `step` of their episodes."""
+    def limit(self, live: Array, states: Array, aims: Array) -> Array | None:
+        """The speed limits of the actors numbered `live` for their next decision, if they are slow."""
+        if self.limits is None:
+            return None
+        return self.limits.step(live, self.domain.cost(states, aims) / self.domain.stride, self.rng)
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #3dc63b4d
@@ -141,63 +147,44 @@ LEAST_PROBABILITY = 1e-6  # keeps a policy's logits finite
 BARRED = 1e3  # logits off an action that would break the limit
 
 
-class _DiscreteActors(_Actors):
-    def act(self, live: Array, states: Array, targets: Array, step: int) -> Array:
-        domain = self.domain
-        probabilities, _ = self.policy.distribution(states, targets)
-        logits = POLICY_SHARPNESS * np.log(probabilities + LEAST_PROBABILITY)
-        if isinstance(domain, SimulatedDomain):
-            ends = [domain.step(states, np.full(len(live), action))[0] for action in range(logits.shape[1])]
-            costs = np.column_stack([domain.cost(end, targets) for end in ends]) / domain.stride
-            planner_logits = -COST_SHARPNESS * self.pace[live, None] * costs
-            logits += self.planning[live, None] * (planner_logits - logits)
-            if self.limits:
-                halted = self.rng.random(len(live)) > MOVE_CHANCE * self.limits.step(self.rng)[live]
-                logits -= BARRED * halted[:, None] * moving_actions(domain, states)
-        logits += self.habit_strength[live, None] * self.bias[live]
-        return np.asarray((logits + self.rng.gumbel(size=logits.shape)).argmax(axis=1))
+def _choose(actors: _Actors, live: Array, states: Array, aims: Array) -> Array:
+    """The actions that those numbered `live` hold for one decision, toward the goal vectors `aims`."""
+    domain = actors.domain
+    probabilities, _ = actors.policy.distribution(states, aims)
+    logits = POLICY_SHARPNESS * np.log(probabilities + LEAST_PROBABILITY)
+    if isinstance(domain, SimulatedDomain):
+        ends = [domain.step(states, np.full(len(live), action))[0] for action in range(logits.shape[1])]
+        costs = np.column_stack([domain.cost(end, aims) for end in ends]) / domain.stride
+        planner_logits = -COST_SHARPNESS * actors.pace[live, None] * costs
+        logits = np.where(actors.plans[live, None], planner_logits, logits)
+        if (limits := actors.limit(live, states, aims)) is not None:
+            halted = actors.rng.random(len(live)) > MOVE_CHANCE * limits
+            logits -= BARRED * halted[:, None] * moving_actions(domain, states)
+    logits += actors.habit_strength[live, None] * actors.bias[live]
+    return np.asarray((logits + actors.rng.gumbel(size=logits.shape)).argmax(axis=1))
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #afe81898
-class _ContinuousActors(_Actors):
-    def act(self, live: Array, states: Array, targets: Array, step: int) -> Array:
-        domain, planning = self.domain, self.planning[live]
-        mean, _ = self.policy.distribution(states, targets)
-        plans = planning > 0
-        limits = self.limits.step(self.rng)[live] if self.limits else None
-        pace = self.pace[live] if limits is None else np.maximum(limits, LEAST_PACE)
-        if isinstance(domain, SimulatedDomain) and step % domain.action_repeat == 0 and plans.any():
-            self.planned[live[plans]] = look_ahead(
-                domain, states[plans], targets[plans], pace[plans], self.depth, self.rng
-            )
-        blend = mean + planning[:, None] * (self.planned[live] - mean)
-        unit = np.einsum("nij,nj->ni", self.skew[live], blend)
-        if limits is not None and isinstance(domain, SimulatedDomain):
-            unit[~plans] = keep_limit(domain, states[~plans], unit[~plans], limits[~plans])
-        self.bias[live] = mean_revert(self.bias[live], DRIFT_RATE / domain.action_repeat, self.rng)
-        return from_unit(domain, unit + self.drift_size[live, None] * self.bias[live])
-
-
-# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #f9838358
-class _GoalSwitches:
-    """Which actors of a `world` are still after a first goal that is not their last."""
-
-    def __init__(self, world: World, varied: bool) -> None:
-        domain, rng, size = world.domain, world.rng, len(world.states)
-        self._world = world
-        self.pending = (rng.random(size) < SWITCHING) & varied
-        self._first = domain.goal_vectors([world.goals[i] for i in rng.integers(len(world.goals), size=size)])
-        self._switch_cost = domain.cost(world.states, self._first) * rng.uniform(*SWITCH_RANGE, size)
-        self.settled = np.zeros(size, int)
-
-    def step(self, live: Array, states: Array) -> Array:
-        """The goal vectors that the actors numbered `live` pursue in the next step."""
-        domain, first = self._world.domain, self._first[live]
-        if self.pending[live].any():
-            self.pending[live] &= domain.cost(states, first) > self._switch_cost[live]
-            self.pending[live] &= ~domain.success(domain.achieved(states), first)
-        self.settled += self.pending
-        return np.where(self.pending[live, None], first, self._world.targets[live])
+def _steer(actors: _Actors, live: Array, states: Array, aims: Array) -> Array:
+    """The actions that those numbered `live` hold for one decision, toward the goal vectors `aims`."""
+    domain, plans, limits = actors.domain, actors.plans[live], actors.limit(live, states, aims)
+    unit = actors.policy.distribution(states, aims)[0]
+    if isinstance(domain, SimulatedDomain) and plans.any():
+        pace = actors.pace[live] if limits is None else np.maximum(limits, LEAST_PACE)
+        unit[plans] = actors.planned[live[plans]] = look_ahead(
+            domain,
+            states[plans],
+            aims[plans],
+            pace[plans],
+            actors.depth,
+            actors.planned[live[plans]],
+            actors.rng,
+        )
+    unit = np.einsum("nij,nj->ni", actors.skew[live], unit)
+    if isinstance(domain, SimulatedDomain) and limits is not None and not plans.all():
+        unit[~plans] = keep_limit(domain, states[~plans], unit[~plans], limits[~plans])
+    actors.bias = mean_revert(actors.bias, DRIFT_RATE, actors.rng)
+    return from_unit(domain, unit + DRIFT * actors.habit_strength[live, None] * actors.bias[live])
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #a80ffff1
@@ -211,40 +198,57 @@ class Population:
     goals: Array  # an index into the goal pool, for each episode
     settled: Array  # the step from which the actor is after that goal
 
-    @property
+    @cached_property
     def firsts(self) -> Array:
         return np.asarray(np.cumsum(self.lengths) - self.lengths)
+
+
+# %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #c3fc32bc
+NEARLY = 0.25  # the share of the way that may remain
+STRAGGLERS = 0.02  # the share of a batch that is not waited for
+
+
+def _pursuit(costs: Array, reached: bool) -> int:
+    """How many steps of an episode are kept, from the `costs` to its goal."""
+    if reached:
+        return len(costs)
+    return int(costs.argmin()) + 1 if costs.min() < NEARLY * costs[0] else 0
 
 
 def _run_batch(world: World, policy: NetworkPolicy, varied: bool, slow: bool) -> tuple[Array, ...]:
     """The fields of a `Population`, from one episode in each place of the `world`."""
     domain, rng, size = world.domain, world.rng, len(world.states)
-    actors = (_DiscreteActors if is_discrete(domain) else _ContinuousActors)(policy, size, varied, slow, rng)
+    actors, decide = _Actors(policy, size, varied, slow, rng), _choose if is_discrete(domain) else _steer
     live, goals = np.arange(size), rng.integers(len(world.goals), size=size)
     world.reset(live, goals, anywhere=ANYWHERE)
-    switches = _GoalSwitches(world, varied)
+    aims = Aims(world, varied * ROAMING[slow], varied * SWITCHING)
     noise = rng.choice(NOISE_LEVELS, size) * rng.uniform(*NOISE_FACTOR_RANGE, size)
-    steps, reached = [], np.zeros(size, bool)
+    steps, reached, settled = [], np.zeros(size, bool), np.zeros(size, int)
     for step in range(domain.horizon * (SLOW_PATIENCE if slow else 1)):
         states = world.states[live]
-        intended = actors.act(live, states, switches.step(live, states), step)
+        if step % domain.action_repeat == 0:
+            intended = decide(actors, live, states, aims.step(live))
+        settled += aims.undecided
         actions = disturb(domain, intended, noise[live], rng)
         steps.append((live, states, actions))
         reached[live], failed = world.step(live, actions)
-        live = live[~reached[live] & ~failed]
-        if not len(live):
+        running = ~reached[live] & ~failed
+        live, intended = live[running], intended[running]
+        if len(live) <= STRAGGLERS * size:
             break
     episodes, states, actions = map(np.concatenate, zip(*steps, strict=True))
-    kept = reached & ~switches.pending
-    rows = np.argsort(episodes, kind="stable")
-    rows = rows[kept[episodes[rows]]]
-    return states[rows], actions[rows], np.bincount(episodes)[kept], goals[kept], switches.settled[kept]
+    costs = domain.cost(states, world.targets[episodes])
+    own_rows = np.split(np.argsort(episodes, kind="stable"), np.cumsum(np.bincount(episodes))[:-1])
+    lengths = np.array([_pursuit(costs[own], end) for own, end in zip(own_rows, reached, strict=True)])
+    kept = lengths > settled
+    rows = np.concatenate([own[:length] for own, length in zip(own_rows, lengths * kept, strict=True)])
+    return states[rows], actions[rows], lengths[kept], goals[kept], settled[kept]
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/actors.ipynb #a4c128b1
 SIMULATED_BATCH = 250  # episodes at once in a batched simulator
 REAL_BATCH = 8  # and in copies of the real environment
-MOST_TRIES = 20  # episodes for each that arrives
+MOST_TRIES = 20  # episodes for each that is kept
 
 
 def simulate_population(
@@ -254,18 +258,21 @@ def simulate_population(
     rng: np.random.Generator,
     varied: bool = True,
 ) -> Population:
-    """The episodes that arrive, of about `episodes` toward `goals`."""
-    domain = policies[0].domain
+    """The episodes that are kept, of about `episodes` toward `goals`."""
+    domain, batches = policies[0].domain, []
     simulated = isinstance(domain, SimulatedDomain)
     kind, size = (BatchedWorld, SIMULATED_BATCH) if simulated else (RealWorld, REAL_BATCH)
-    turns = zip(range(0, episodes, size), itertools.cycle(policies), itertools.cycle(SLOW_BATCHES))
-    with closing(kind(domain, min(size, episodes), goals, rng)) as world:
-        batches = [
-            _run_batch(world, policy, varied, slow and varied and simulated) for _, policy, slow in turns
-        ]
+    turns = zip(range(0, episodes, size), itertools.cycle(policies), itertools.cycle((False, True)))
+    with (
+        closing(kind(domain, min(size, episodes), goals, rng)) as world,
+        progress_bar(episodes, f"imagining actors in {domain.name}", "episode") as bar,
+    ):
+        for first, policy, slow in turns:
+            batches.append(_run_batch(world, policy, varied, slow and varied and simulated))
+            bar.update(min(size, episodes - first))
     population = Population(*map(np.concatenate, zip(*batches, strict=True)))
     if len(population.lengths) < episodes / MOST_TRIES:
         raise TrainingError(
-            f"only {len(population.lengths)} of {episodes} imagined actors reached their goal in {domain.name}"
+            f"only {len(population.lengths)} of {episodes} imagined actors came near their goal in {domain.name}"
         )
     return population

@@ -6,22 +6,23 @@
 __all__ = []
 
 # %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #8f9e1390
-import functools
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
-from odgr.agents.policy import NetworkPolicy, Policy, forward
+from odgr.agents.policy import NetworkPolicy, forward
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, SimulatedDomain, is_discrete, to_unit
-from odgr.recognizers.bayes.perceptron import Layers, layers_of, perceptron
 from odgr_llmplan.kernels import kernel
 
 MOVE_GAIN = 8  # on a move, in units of the state's spread, before it is compressed
 GAP_FLOOR = 0.5  # strides added to a gap that is divided by, since it may be 0
-NOW, BEFORE, AFTER, START = range(4)  # the origins from which a cost is taken
+NOW, BEFORE, AFTER, START, FIRST = range(5)  # the origins from which a cost is taken
+LEG_FLOOR = 0.1  # strides added to a leg that is divided by
+WIDE_DETOUR = 8  # decisions' worth of strides, at which a detour's feature levels off
+LEG_COLUMNS = 12  # three for each origin but the present state
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #a5f42cae
@@ -30,157 +31,103 @@ class Steps:
     """Observed steps, a row each. The first step of a trace is its own `previous`."""
 
     states: Array
-    previous: Array  # the state observed before
-    follows: Array  # whether there was one
-    actions: Array  # any valid action where none was observed
+    previous: Array  # the last milestone before it
+    first: Array  # the first state of its trace
+    follows: Array  # whether any state was observed before it
+    actions: Array  # the neutral action where none was observed
     acted: Array  # whether one was
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #7b312984
-@kernel()
-def _cost_queries(origins: Array, vectors: Array, achieved: Array) -> tuple[Array, Array]:
-    """A block for each kind of origin; then a row a step, from the last kind to what the step `achieved`."""
-    kinds, count, goals = len(origins), len(vectors), vectors.shape[1]
-    states = np.empty(((kinds * goals + 1) * count, origins.shape[2]))
-    aims = np.empty((len(states), vectors.shape[2]))
-    for row in range(len(states)):
-        kind, pair = divmod(row, count * goals)
-        origin = origins[kind, pair // goals] if kind < kinds else origins[-1, pair]
-        aim = vectors[pair // goals, pair % goals] if kind < kinds else achieved[pair]
-        for i in range(len(origin)):
-            states[row, i] = origin[i]
-        for i in range(len(aim)):
-            aims[row, i] = aim[i]
-    return states, aims
-
-
-def _origins(domain: Domain, steps: Steps, stepped: bool) -> Array:
-    """The state, the one before it, the one that its action leads to, and the domain's start."""
-    origins = np.empty((4, *steps.states.shape))
-    origins[:] = steps.states
-    origins[BEFORE] = steps.previous
-    if stepped:
-        origins[AFTER] = cast(SimulatedDomain, domain).step(steps.states, steps.actions)[0]
+def _origins(domain: Domain, steps: Steps) -> Array:
+    """The five origins, by step. The state itself stands in for one that the domain cannot give."""
+    origins = np.array([steps.states, steps.previous, steps.states, steps.states, steps.first], float)
+    if isinstance(domain, SimulatedDomain):
+        origins[AFTER] = domain.step(steps.states, steps.actions)[0]
     if domain.start is not None:
         origins[START] = domain.start
     return origins
 
 
+def _costs(domain: Domain, origins: Array, aims: Array, here: Array) -> tuple[Array, Array]:
+    """In strides: from each origin to the `aims` of its step, and from START and FIRST to `here`, what the step achieves."""
+    goals, size = len(aims) // len(here), origins.shape[2]
+    states = np.concatenate([origins.repeat(goals, axis=1).reshape(-1, size), *origins[START:]])
+    costs = domain.cost(states, np.concatenate([aims] * len(origins) + [here, here])) / domain.stride
+    return costs[: -2 * len(here)].reshape(len(origins), -1), costs[-2 * len(here) :].reshape(2, -1)
+
+
 # %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #cf61ff5a
 @kernel()
-def _cost_columns(out: Array, costs: Array, gap: Array, acted: Array, arrives: Array, repeat: float) -> None:
-    """From the `costs` of `_cost_queries`. Without a simulator `arrives` is empty; without a start, `out` is narrower."""
-    pairs, goals = len(out), len(out) // len(gap)
-    has_start = out.shape[1] - 2 * (len(arrives) > 0) > 3
-    for row in range(pairs):
-        step, now = row // goals, costs[row]
-        gained = costs[BEFORE * pairs + row] - now
-        from_start = costs[START * pairs + row]
+def _cost_columns(costs: Array, legs: Array, acted: Array, arrives: Array, repeat: float) -> Array:
+    """From the `costs` by origin and pair of step and goal, and the lengths of the `legs` by origin and step."""
+    out, goals = np.empty((len(arrives), 7), np.float32), len(arrives) // len(acted)
+    for row in range(len(out)):
+        step, now, from_start = row // goals, costs[NOW, row], costs[START, row]
+        gained = costs[BEFORE, row] - now
         out[row, 0] = np.log1p(now)
         out[row, 1] = np.arcsinh(gained)
-        out[row, 2] = np.tanh(gained / (gap[step] + GAP_FLOOR))
-        if has_start:
-            detour = costs[(START + 1) * pairs + step] + now - from_start
-            out[row, 3] = np.tanh(1 - now / (from_start + 1))
-            out[row, 4] = np.arcsinh(detour / repeat)
-        if len(arrives):
-            out[row, -2] = np.tanh(now - costs[AFTER * pairs + row]) * acted[step]
-            out[row, -1] = arrives[row] * acted[step]
+        out[row, 2] = np.tanh(gained / (legs[BEFORE, step] + GAP_FLOOR))
+        out[row, 3] = np.tanh(1 - now / (from_start + 1))
+        out[row, 4] = np.arcsinh((legs[START, step] + now - from_start) / repeat)
+        out[row, 5] = np.tanh(now - costs[AFTER, row]) * acted[step]
+        out[row, 6] = arrives[row] * acted[step]
+    return out
 
 
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #46acb8fc
-@kernel()
-def _policy_columns(out: Array, mean: Array, unit: Array, acted: Array) -> None:
-    """The policy's `mean` action, and how far the `unit` action is from it: by dimension, or in one column their mean."""
-    width, goals = mean.shape[1], len(mean) // len(unit)
-    pooled = out.shape[1] < 2 * width
-    for row in range(len(mean)):
-        total = 0.0
-        for i in range(width):
-            miss = abs(unit[row // goals, i] - mean[row, i]) * acted[row // goals]
-            out[row, i] = mean[row, i]
-            total += miss / width
-            out[row, width if pooled else width + i] = total if pooled else miss
+# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #ff2b13bb
+@kernel(inline="always")
+def _root(excess: float, scale: float) -> float:
+    """Like the signed root of `excess / scale`, but within 2 of zero. An estimated cost may make an excess negative."""
+    return math.copysign(2 * math.sqrt(abs(excess) / (abs(excess) + scale)), excess)
 
 
 @kernel()
-def _step_columns(
-    out: Array, origins: Array, scale: Array, unit: Array, gap: Array, flags: tuple[Array, Array]
-) -> None:
-    """What is the same for every goal: the move, the action, the gap, and the `flags` follows and acted."""
-    (follows, acted), size, goals = flags, len(scale), len(out) // len(gap)
-    for step in range(len(gap)):
-        first = out[step * goals]
-        for i in range(size):
-            first[i] = np.arcsinh(MOVE_GAIN * (origins[NOW, step, i] - origins[BEFORE, step, i]) / scale[i])
-        for i in range(unit.shape[1]):
-            first[size + i] = unit[step, i] * acted[step]
-        first[-3], first[-2], first[-1] = np.log1p(gap[step]), follows[step], acted[step]
-        for row in range(step * goals + 1, (step + 1) * goals):
-            for i in range(len(first)):
-                out[row, i] = first[i]
+def _leg_columns(costs: Array, legs: Array, repeat: float) -> Array:
+    out, goals = np.empty((costs.shape[1], LEG_COLUMNS), np.float32), costs.shape[1] // legs.shape[1]
+    for row in range(len(out)):
+        for leg, origin in enumerate((BEFORE, AFTER, START, FIRST)):
+            length, rise = legs[origin, row // goals], costs[NOW, row] - costs[origin, row]
+            if origin == AFTER:  # this leg starts at the present state, where the others end
+                rise = -rise
+            out[row, 3 * leg] = _root(length + rise, length + LEG_FLOOR)
+            out[row, 3 * leg + 1] = _root(length + rise, WIDE_DETOUR * repeat)
+            out[row, 3 * leg + 2] = length / (length + abs(costs[NOW, row]) + repeat)
+    return out
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #252e05a9
-@functools.lru_cache(8)
-def _actor_layers(policy: NetworkPolicy) -> Layers:
-    return layers_of(policy.arrays, "actor")
+@kernel()
+def _step_columns(
+    moves: Array, places: Array, unit: Array, flags: Array, stride: float
+) -> tuple[Array, Array]:
+    """What is the same for every goal; and the strides from the first three origins. `flags` are follows and acted."""
+    gaps = np.sqrt(((places - places[NOW]) ** 2).sum(axis=2)) / stride
+    columns = np.arcsinh(moves), unit * flags[:, 1:], np.log1p(gaps[BEFORE]), flags
+    return np.column_stack(columns), gaps
 
 
-def _actor_output(policy: NetworkPolicy, features: Array, training: bool) -> Array:
-    """Training magnifies any change of rounding, so it keeps to the policy's own single precision."""
-    activation = policy.info["activation"]
-    if training:
-        return forward(policy.arrays, "actor", features.astype(np.float32), activation).astype(float)
-    return perceptron(_actor_layers(policy), features, activation == "tanh")
-
-
-def step_features(
-    policy: NetworkPolicy, steps: Steps, vectors: Array, parts: Collection[str], training: bool = False
-) -> Array:
+def step_features(policy: NetworkPolicy, steps: Steps, vectors: Array, parts: Collection[str]) -> Array:
     """Features of shape (steps, goals, features), for goal `vectors` of shape (steps, goals, k)."""
-    domain = policy.domain
-    simulated = isinstance(domain, SimulatedDomain)
-    count, goals, _ = vectors.shape
-    pairs = count * goals
-    origins = _origins(domain, steps, simulated and "cost" in parts)
-    achieved = np.ascontiguousarray(domain.achieved(origins[: BEFORE + 1]))
-    states, aims = _cost_queries(origins, np.ascontiguousarray(vectors), achieved[NOW])
-    own = np.ascontiguousarray(domain.features(states[:pairs], aims[:pairs]), float)
-    unit = np.ascontiguousarray(to_unit(domain, steps.actions), float)
-    gap = domain.distance(origins[NOW], achieved[BEFORE]) / domain.stride
-
-    width = unit.shape[1]
-    first_of_policy = own.shape[1] + origins.shape[2] + width + 3
-    first_of_cost = first_of_policy + ("policy" in parts) * (width + (1 if is_discrete(domain) else width))
-    size = first_of_cost + ("cost" in parts) * (3 + 2 * (domain.start is not None) + 2 * simulated)
-    out = np.zeros((pairs, size), np.float32)
-    out[:, : own.shape[1]] = own
-    flags = steps.follows, steps.acted
-    _step_columns(out[:, own.shape[1] : first_of_policy], origins, domain.state_scale, unit, gap, flags)
+    domain, (count, goals, _) = policy.domain, vectors.shape
+    origins, aims = _origins(domain, steps), vectors.reshape(count * goals, -1)
+    achieved = domain.achieved(origins[:START])
+    moves = MOVE_GAIN * (origins[NOW] - origins[BEFORE]) / domain.state_scale
+    unit, flags = to_unit(domain, steps.actions), np.array([steps.follows, steps.acted], float).T.copy()
+    shared, gaps = _step_columns(moves, np.array(domain.place(achieved), float), unit, flags, domain.stride)
+    own = np.asarray(domain.features(origins[NOW].repeat(goals, axis=0), aims), float)
+    blocks = [own, shared.repeat(goals, axis=0)]
     if "policy" in parts:
-        mean = np.ascontiguousarray(policy.mean_action(_actor_output(policy, own, training)))
-        _policy_columns(out[:, first_of_policy:first_of_cost], mean, unit, steps.acted)
+        mean = policy.mean_action(forward(policy.arrays, "actor", own, policy.info["activation"]))
+        miss = np.abs(unit.repeat(goals, axis=0) - mean) * steps.acted.repeat(goals)[:, None]
+        blocks += [mean, miss.mean(axis=1, keepdims=True) if is_discrete(domain) else miss]
     if "cost" in parts:
-        after = states[AFTER * pairs : (AFTER + 1) * pairs]
-        costs = domain.cost(states, aims) / domain.stride
-        arrives = domain.success(domain.achieved(after), aims[:pairs]) if simulated else np.empty(0, bool)
-        _cost_columns(out[:, first_of_cost:], costs, gap, steps.acted, arrives, domain.action_repeat)
-    return out.reshape(count, goals, size)
-
-
-# %% ../../../nbs/odgr/recognizers/bayes/evidence.ipynb #e4a67308
-FORGETTING = 0.25  # the share of a step's weight in the recent mean that is lost with each decision
-LONGEST = 400  # steps that count toward a trace's length
-ROOT_SCALE, LOG_SCALE = 4, 3  # bring the root and the logarithm of a usual length to about 1
-
-
-def recency_decay(policy: Policy) -> float:
-    """The factor by which a step's weight in the recent mean falls with each later step."""
-    return 1 - FORGETTING / policy.domain.action_repeat
-
-
-def length_terms(counts: Array) -> tuple[Array, Array]:
-    """The factor on a trace's mean, which grows as evidence does, and its length as an input."""
-    counts = np.minimum(counts, LONGEST)
-    return np.sqrt(counts) / ROOT_SCALE, np.log(counts) / LOG_SCALE
+        costs, covered = _costs(domain, origins, aims, achieved[NOW])
+        legs, repeat = np.concatenate([gaps, covered]), domain.action_repeat
+        simulated, arrives = isinstance(domain, SimulatedDomain), np.zeros(len(aims), bool)
+        if simulated:
+            arrives = domain.success(achieved[AFTER].repeat(goals, axis=0), aims)
+        known = [True] * 3 + [domain.start is not None] * 2 + [simulated] * 2
+        blocks.append(_cost_columns(costs, legs, steps.acted, arrives, repeat).compress(known, axis=1))
+        blocks.append(_leg_columns(costs, legs, repeat))
+    return np.concatenate(blocks, axis=1, dtype=np.float32).reshape(count, goals, -1)

@@ -11,22 +11,34 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from odgr.agents.library import get_agent
 from odgr.agents.policy import NetworkPolicy
 from odgr.agents.settings import Training
 from odgr.core.trace import Array
 from odgr.domains.base import Domain, SimulatedDomain, is_discrete
 from odgr.recognizers.bayes.actors import simulate_population
+from odgr.recognizers.bayes.evidence import LEG_COLUMNS
 from odgr.runtime.store import Artifact, stored
 from odgr_llmplan.errors import require
 from odgr_llmplan.hashes import digest, seeded
 
 PARTS = ("policy", "cost", "crowd")  # "crowd" is the population's variety; stored recipes have this key
 GOAL_POOL = 2000  # the most goals that the imagined actors pursue
-SIMULATED_EPISODES = 10  # for each batch of training; in the real environment, one
+SHARPNESS = 1.25  # the factor on the scores of a network that has learned from via points and slow actors
+SIMULATED_EPISODES = 5  # for each batch of training; in the real environment, one
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/network.ipynb #f78e2f35
+def usual_parts(domain: Domain) -> tuple[str, ...]:
+    """The default `parts` of `bayes`."""
+    if isinstance(domain, SimulatedDomain):
+        return ("cost", "crowd")
+    return PARTS
+
+
+# %% ../../../nbs/odgr/recognizers/bayes/network.ipynb #9c66adb2
 def other_learners(domain: Domain, ours: Training) -> list[NetworkPolicy]:
     """Goal-conditioned agents whose seeds, and reward or shape, differ from `ours`."""
     if is_discrete(domain) or not isinstance(domain, SimulatedDomain):
@@ -43,31 +55,38 @@ def other_learners(domain: Domain, ours: Training) -> list[NetworkPolicy]:
 def get_network(
     policy: NetworkPolicy, training: Training, parts: Sequence[str], batches: int, seed: int
 ) -> dict[str, Array]:
-    """The weights that go with `policy`, which was trained with `training`, after `batches` on the given `parts`."""
+    """The weights that go with `policy`, which was trained with `training`, after so many `batches` on the given `parts`."""
     domain, varied = policy.domain, "crowd" in parts
     simulated = isinstance(domain, SimulatedDomain)
     policies = [policy, *(other_learners(domain, training) if varied else [])]
 
     def train() -> Artifact:
         require("stable_baselines3", "train", f"Training bayes for {domain.name}")
-        from odgr.recognizers.bayes.training import ANY_TEMPO, ONE_TEMPO, fit_ratio
+        from odgr.recognizers.bayes.training import fit_ratio
 
         rng, began = seeded("bayes", seed), time.process_time()
         few = domain.all_goals and len(domain.all_goals) <= GOAL_POOL
         goals = domain.all_goals if domain.all_goals and few else domain.draw_goals(rng, GOAL_POOL)
         episodes = batches * SIMULATED_EPISODES if simulated else batches
         population = simulate_population(policies, goals, episodes, rng, varied)
-        views = ANY_TEMPO if simulated else ONE_TEMPO
-        weights = fit_ratio(population, policy, domain.goal_vectors(goals), parts, batches, rng, views)
-        label = f"{domain.name} bayes" + "".join(f" without {part}" for part in PARTS if part not in parts)
+        weights = fit_ratio(population, policy, domain.goal_vectors(goals), parts, batches, rng)
+        if simulated and varied:
+            weights |= {name: SHARPNESS * weights[name] for name in ("trace.2.weight", "trace.2.bias")}
+        label = f"{domain.name} bayes ({', '.join(parts)})"
         seconds = round(time.process_time() - began, 1)
         return Artifact(weights, {"label": label, "steps": batches, "seconds": seconds})
 
-    recipe = {
-        "bayes": 2 if simulated else 1,  # only a batched simulator has slow actors
-        "policy": digest(policy.info["recipe"]),
-        "batches": batches,
-        "parts": list(parts),
-        "seed": seed,
-    }
+    recipe = {"policy": digest(policy.info["recipe"]), "batches": batches, "parts": list(parts), "seed": seed}
     return stored("networks", f"{domain.name} bayes", recipe, train, [domain]).arrays
+
+
+# %% ../../../nbs/odgr/recognizers/bayes/network.ipynb #a0334d23
+def upgraded(weights: dict[str, Array], parts: Sequence[str], domain: Domain) -> dict[str, Array]:
+    """Weights that answer as those of a saved recognizer of format 1 did."""
+    added = (0, LEG_COLUMNS * ("cost" in parts))
+    return weights | {
+        "centre": np.pad(weights["centre"], added),
+        "spread": np.pad(weights["spread"], added, constant_values=1),
+        "step.0.weight": np.pad(weights["step.0.weight"], ((0, 0), added)),
+        "milestones": np.array([0, 1 - 0.25 / domain.action_repeat]),  # its spacing and its decay
+    }

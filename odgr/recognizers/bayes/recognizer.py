@@ -6,8 +6,9 @@
 __all__ = []
 
 # %% ../../../nbs/odgr/recognizers/bayes/recognizer.ipynb #076377e7
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
+from typing import Any, Self
 
 from odgr.agents.library import get_agent
 from odgr.agents.settings import Training, seeded_training
@@ -17,7 +18,7 @@ from odgr.domains.base import Domain, Goal
 from odgr.inference.on_domain import DomainRecognizer
 from odgr.inference.priors import unlisted_prior
 from odgr.inference.tally import Tally
-from odgr.recognizers.bayes.network import PARTS, get_network
+from odgr.recognizers.bayes.network import PARTS, get_network, upgraded, usual_parts
 from odgr.recognizers.bayes.summary import Scorer, Summary
 from odgr.runtime.store import bundle
 from odgr_llmplan.errors import choose
@@ -32,7 +33,8 @@ class Bayes(DomainRecognizer):
         seed: Seeds the policy, the simulated actors and the network. Those of seed 0 ship for the benchmark.
         unlisted: The prior probability that the actor's goal is not listed.
         batches: The network's training budget, at least 10.
-        parts: Leave out "policy" or "cost" to drop that evidence, or "crowd" to simulate one policy only.
+        parts: The evidence, "policy" and "cost", and "crowd", without which one policy alone is simulated.
+            None takes all, but no "policy" in the built-in domains, whose cost says as much.
         training: How the goal-conditioned policy is trained.
 
     Raises:
@@ -50,7 +52,11 @@ class Bayes(DomainRecognizer):
     _weights: dict[str, Array]
     _goal_conditioned = True
     _separable = True
-    _kept = ("_policy", "_weights")  # so that a saved file outlives a change to how they are trained
+    _kept = (
+        "_policy",
+        "_weights",
+        "_parts",
+    )  # so that a saved file outlives a change to how they are trained
 
     def __init__(
         self,
@@ -59,12 +65,13 @@ class Bayes(DomainRecognizer):
         seed: int = 0,
         unlisted: float = 0.1,
         batches: int = 1200,
-        parts: Collection[str] = PARTS,
+        parts: Collection[str] | None = None,
         training: Training | None = None,
     ) -> None:
         super().__init__(domain, seed=seed)
         self._unlisted = unlisted_prior(unlisted)
         self._batches = whole_number("batches", batches, 10)
+        parts = usual_parts(domain) if parts is None else parts
         self._parts = sorted({choose("part", part, PARTS) for part in parts})
         self._training = seeded_training(training, self.seed)
 
@@ -75,6 +82,13 @@ class Bayes(DomainRecognizer):
                 self._weights = get_network(
                     self._policy, self._training, self._parts, self._batches, self.seed
                 )
+
+    def _restore(self, state: Mapping[str, Any]) -> Self:
+        kept = state["kept"]
+        if "_weights" in kept and "_parts" not in kept:  # format 1, in which all parts were the default
+            parts = sorted(self._settings().get("parts", PARTS))
+            kept = kept | {"_parts": parts, "_weights": upgraded(kept["_weights"], parts, self.domain)}
+        return super()._restore({**state, "kept": kept})
 
     def _adapt(self, goals: list[Goal]) -> Callable[[], Tally]:
         scorer = Scorer(self._policy, self._weights, self._parts, self.domain.goal_vectors(goals))

@@ -16,25 +16,37 @@ from odgr.agents.policy import NetworkPolicy
 from odgr.core.trace import Array
 from odgr.domains.base import from_unit, unit_width
 from odgr.inference.tally import Batch, Rows, Tally, need_states
-from odgr.recognizers.bayes.evidence import LONGEST, Steps, length_terms, recency_decay, step_features
-from odgr.recognizers.bayes.perceptron import layers_of, perceptron
+from odgr.recognizers.bayes.evidence import Steps, step_features
+from odgr.recognizers.bayes.milestones import LONGEST, find_milestones, length_terms, locate
 from odgr_llmplan.kernels import kernel
 
 CLIP = 8.0  # on a standardized feature, so that one wild state cannot decide the answer
 
 
+# %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #a240ac8d
+def _layers(weights: Mapping[str, Array], name: str) -> tuple[Array, ...]:
+    """A matrix for each layer of the network `name`, with a row for each input, and then the bias."""
+    prefixes = sorted(
+        key.removesuffix("bias") for key in weights if key.startswith(name) and key.endswith("bias")
+    )
+    return tuple(
+        np.vstack([weights[f"{at}weight"].T, weights[f"{at}bias"]]).astype(float, "C") for at in prefixes
+    )
+
+
+@kernel()
+def _perceptron(layers: tuple[Array, ...], rows: Array) -> Array:
+    for layer in layers[:-1]:
+        rows = np.maximum(rows @ layer[:-1] + layer[-1], 0.0)
+    outputs: Array = rows @ layers[-1][:-1] + layers[-1][-1]
+    return outputs
+
+
 # %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #739d8114
 @kernel()
-def _standardized(features: Array, centre: Array, gain: Array) -> Array:
-    inputs = np.empty((features.shape[0] * features.shape[1], len(centre)))
-    for row, own in enumerate(features.reshape(inputs.shape)):
-        for i in range(len(centre)):
-            inputs[row, i] = min(max((own[i] - centre[i]) * gain[i], -CLIP), CLIP)
-    return inputs
-
-
-@kernel()
-def _pool(outputs: Array, sums: Array, counts: Array, terms: Array, decay: float) -> tuple[Array, Array]:
+def _pool(
+    outputs: Array, marks: Array, sums: Array, counts: Array, terms: Array, decay: float
+) -> tuple[Array, Array]:
     """The new sums and the second network's inputs. `terms` has `length_terms` for 1, 2, ... steps."""
     sums, width, goals = sums.copy(), outputs.shape[1], len(sums) // len(counts)
     summaries = np.empty((len(sums), 3 * width + 1))
@@ -44,8 +56,10 @@ def _pool(outputs: Array, sums: Array, counts: Array, terms: Array, decay: float
         for row in range(owner, len(outputs), len(sums)):
             for i in range(width):
                 last[i] = max(outputs[row, i], 0.0)
-                total[i] += last[i]
-                recent[i] = decay * recent[i] + last[i]
+            if marks[row // goals]:
+                for i in range(width):
+                    total[i] += last[i]
+                    recent[i] = decay * recent[i] + last[i]
         count = counts[owner // goals]
         factor, summary[-1] = terms[min(count, len(terms)) - 1]
         on_total = factor / count
@@ -64,68 +78,80 @@ class Scorer(Batch):
     ) -> None:
         self._policy, self._parts = policy, parts
         self._vectors = vectors[None]
-        self._step = layers_of(weights, "step")
-        self._trace = layers_of(weights, "trace")
-        self._centre = weights["centre"].astype(float)
-        self._gain = 1 / weights["spread"].astype(float)
+        self._step, self._trace = _layers(weights, "step"), _layers(weights, "trace")
+        self._centre, self._spread = weights["centre"].astype(float), weights["spread"].astype(float)
         self._terms = np.column_stack(length_terms(np.arange(1, LONGEST + 1)))
-        self._decay = recency_decay(policy)
-        self._any_action = from_unit(policy.domain, np.zeros((1, unit_width(policy.domain))))
+        self.domain = policy.domain
+        self.spacing, self._decay = weights["milestones"].tolist()
+        self._neutral = from_unit(policy.domain, np.zeros((1, unit_width(policy.domain))))
 
     def blank(self) -> Rows:
-        return {
-            "count": np.array(0),
-            "previous": np.zeros(len(self._policy.domain.state_names)),
-            "sums": np.zeros((self._vectors.shape[1], 2, self._step[-1].shape[1])),
-        }
+        state = np.zeros(len(self.domain.state_names))
+        sums = np.zeros((self._vectors.shape[1], 2, self._step[-1].shape[1]))
+        return {"count": np.array(0), "first": state, "previous": state.copy(), "sums": sums}
 
-    def update(
-        self,
-        sums: Array,
-        counts: Array,
-        states: Array,
-        previous: Array,
-        follows: Array,
-        actions: Array | None,
-    ) -> tuple[Array, Array]:
-        """The `sums` and the scores after more steps, all of one actor or one of each, which bring them to `counts`."""
-        count, acted = len(states), actions is not None
-        actions = self._any_action.repeat(count, axis=0) if actions is None else actions
-        steps = Steps(states, previous, follows, actions, np.array([acted] * count))
-        features = step_features(self._policy, steps, self._vectors.repeat(count, axis=0), self._parts)
-        outputs = perceptron(self._step, _standardized(features, self._centre, self._gain), False)
-        sums, summaries = _pool(outputs, sums, counts, self._terms, self._decay)
-        return sums, perceptron(self._trace, summaries, False)[:, 0]
+    def actions(self, observed: Array | None, count: int) -> tuple[Array, Array]:
+        """The last two fields of so many `Steps`."""
+        if observed is None:
+            return self._neutral.repeat(count, axis=0), np.zeros(count, bool)
+        return observed, np.ones(count, bool)
+
+    def update(self, sums: Array, counts: Array, steps: Steps, marks: Array) -> tuple[Array, Array]:
+        """The `sums` and the scores after more `steps` (all of one actor, or one of each), which make `counts` milestones."""
+        features = step_features(self._policy, steps, self._vectors.repeat(len(marks), axis=0), self._parts)
+        inputs = (features.reshape(-1, len(self._centre)) - self._centre) / self._spread
+        outputs = _perceptron(self._step, np.minimum(np.maximum(inputs, -CLIP), CLIP))
+        sums, summaries = _pool(outputs, marks, sums, counts, self._terms, self._decay)
+        return sums, _perceptron(self._trace, summaries)[:, 0]
 
     def advance(self, rows: Rows, states: Array | None, actions: Array | None) -> tuple[Rows, Array]:
         states = need_states("bayes", states)
-        counts, shape = rows["count"] + 1, rows["sums"].shape
-        previous = np.where(counts[:, None] > 1, rows["previous"], states)
-        sums, scores = self.update(
-            rows["sums"].reshape(-1, *shape[2:]), counts, states, previous, counts > 1, actions
-        )
-        return {"count": counts, "previous": states, "sums": sums.reshape(shape)}, scores.reshape(shape[:2])
+        follows, shape = rows["count"] > 0, rows["sums"].shape
+        first, previous = (np.where(follows[:, None], rows[name], states) for name in ("first", "previous"))
+        # Each actor is a trace of two rows: its last milestone, and its new state.
+        pairs = np.concatenate([previous, states], axis=1).reshape(2 * len(states), -1)
+        starts = np.arange(len(pairs)) % 2 == 0
+        marks = find_milestones(locate(self.domain, pairs), starts, self.spacing)[1][1::2] | ~follows
+        counts = rows["count"] + marks
+        steps = Steps(states, previous, first, follows, *self.actions(actions, len(states)))
+        sums, scores = self.update(rows["sums"].reshape(-1, *shape[2:]), counts, steps, marks)
+        previous = np.where(marks[:, None], states, previous)
+        rows = {"count": counts, "first": first, "previous": previous, "sums": sums.reshape(shape)}
+        return rows, scores.reshape(shape[:2])
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/summary.ipynb #19f016a8
+@kernel()
+def _scored(places: Array, fresh: bool, spacing: float) -> tuple[Array, Array, Array, Array]:
+    """The new milestones and the present step: their rows, the rows before, and which follow a state and are milestones.
+
+    Row 0 of `places` is the last milestone, unless the trace is `fresh`.
+    """
+    starts = np.arange(len(places)) <= int(fresh)
+    before, marks = find_milestones(places, starts, spacing)
+    rows = np.append(np.flatnonzero(marks[1:-1]) + 1, len(places) - 1)
+    return rows, before[rows], ~starts[rows], marks[rows]
+
+
 class Summary(Tally):
     """One trace. `unlisted` is the prior probability of a goal that is not listed."""
 
     def __init__(self, scorer: Scorer, unlisted: float) -> None:
         self._scorer, self._unlisted = scorer, unlisted
         self._sums, self._count = scorer.blank()["sums"], 0
-        self._previous: Array | None = None
 
     def add(self, states: Array | None, actions: Array | None) -> None:
-        states = need_states("bayes", states)
-        previous = states[:1] if self._previous is None else self._previous
-        previous = np.concatenate([previous, states[:-1]]) if len(states) > 1 else previous
-        count = self._count + len(states)
-        follows = np.array([self._count > 0] + [True] * (len(states) - 1))
-        self._sums, self._scores = self._scorer.update(
-            self._sums, np.array([count]), states, previous, follows, actions
-        )
-        self._previous, self._count = states[-1:], count
+        states, scorer = need_states("bayes", states), self._scorer
+        if not self._count:
+            self._first = self._previous = states[:1].copy()
+        track = np.concatenate([self._previous, states])
+        rows, before, follows, marks = _scored(locate(scorer.domain, track), not self._count, scorer.spacing)
+        states, previous = track.take(rows, axis=0), track.take(before, axis=0)
+        seen = scorer.actions(None if actions is None else actions.take(rows - 1, axis=0), len(rows))
+        steps = Steps(states, previous, self._first.repeat(len(rows), axis=0), follows, *seen)
+        self._previous = states[-1:] if marks[-1] else previous[-1:]
+        self._count += len(rows) - 1 + int(marks[-1])
+        self._sums, self._scores = scorer.update(self._sums, np.array([self._count]), steps, marks)
 
     def scores(self) -> Array:
         return self._scores

@@ -13,7 +13,8 @@ from odgr.domains.base import SimulatedDomain, from_unit, unit_width
 
 USUAL_LIMIT = (0.15, 1.0)  # strides a step; drawn log-uniformly
 UNSTEADINESS = (0.0, 1.3)  # the deviation of the limit, as a share of the usual one
-MEMORY = (3.0, 20.0)  # decisions over which the limit changes
+MEMORY = (2.0, 20.0)  # decisions over which the limit changes; drawn log-uniformly
+BRAKING = (2.0, 16.0)  # decisions before its aim at which an actor slows, if it does; drawn log-uniformly
 PROBE = 0.1  # the change of a unit action by which its effect on speed is measured
 
 
@@ -35,22 +36,28 @@ class SpeedLimits:
     def __init__(self, count: int, action_repeat: int, rng: np.random.Generator) -> None:
         self._usual = log_uniform(USUAL_LIMIT, count, rng)
         self._unsteadiness = rng.uniform(*UNSTEADINESS, count)
-        self._rate = 1 / (action_repeat * rng.uniform(*MEMORY, count))
+        self._rate = 1 / log_uniform(MEMORY, count, rng)
+        self._braking = np.where(
+            rng.random(count) < 0.5, action_repeat * log_uniform(BRAKING, count, rng), 1e-9
+        )
         self._level = rng.standard_normal(count)
 
-    def step(self, rng: np.random.Generator) -> Array:
-        """Each actor's limit for the next step, in strides."""
+    def step(self, live: Array, remaining: Array, rng: np.random.Generator) -> Array:
+        """The limits of the actors numbered `live` for their next decision, with so many strides `remaining` to their aims."""
         self._level = mean_revert(self._level, self._rate, rng)
-        return np.asarray(self._usual * np.maximum(1 + self._unsteadiness * self._level, 0))
+        limits = self._usual * np.maximum(1 + self._unsteadiness * self._level, 0)
+        return np.asarray(
+            np.minimum(limits[live], np.maximum(remaining / self._braking[live], USUAL_LIMIT[0]))
+        )
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/tempo.ipynb #95d91cc6
 def speed_of(domain: SimulatedDomain, states: Array, unit: Array) -> Array:
     """The strides a step at which each unit action leaves its actor moving."""
     actions = from_unit(domain, unit)
-    first, _ = domain.step(states, actions)
-    second, _ = domain.step(first, actions)
-    return domain.distance(second, domain.achieved(first)) / domain.stride
+    for _ in range(domain.action_repeat):
+        states = domain.step(states, actions)[0]
+    return domain.distance(domain.step(states, actions)[0], domain.achieved(states)) / domain.stride
 
 
 def keep_limit(domain: SimulatedDomain, states: Array, unit: Array, limits: Array) -> Array:

@@ -8,7 +8,7 @@ __all__ = []
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a5876deb
 import itertools
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,10 +16,12 @@ from scipy.spatial import KDTree
 from torch.nn import functional
 
 from odgr.agents.deep import borrowed_torch, named_layers
-from odgr.agents.policy import NetworkPolicy, Policy
+from odgr.agents.policy import NetworkPolicy
 from odgr.core.trace import Array
+from odgr.domains.base import Domain, from_unit, unit_width
 from odgr.recognizers.bayes.actors import Population
-from odgr.recognizers.bayes.evidence import Steps, length_terms, recency_decay, step_features
+from odgr.recognizers.bayes.evidence import Steps, step_features
+from odgr.recognizers.bayes.milestones import DECAY, find_milestones, length_terms, locate, spacing_of
 from odgr.recognizers.bayes.summary import CLIP
 from odgr_llmplan.parallel import progress_bar
 
@@ -27,81 +29,50 @@ BATCH = 96  # views
 NEAR = 4  # rival goals from the true one's neighbourhood, for each view
 FAR = 3  # and from anywhere
 
-
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a2d53cab
-@dataclass(frozen=True)
-class Views:
-    """How episodes are shown. What the three shares leave over are stretches with gaps."""
-
-    whole: float = 0.25
-    prefixes: float = 0.4
-    subsets: float = 0.27
-    overcount: float = 1.0  # the largest factor by which a view's count of steps is overstated
-
-
-ONE_TEMPO = Views()
-ANY_TEMPO = Views(whole=0.15, prefixes=0.6, subsets=0.18, overcount=4.0)
-LEAST_SHARE = 0.1  # of an episode that a view usually shows
-USUAL_VIEWS = 0.8  # the share of views that keep to that; the others may be a single step
+VIEW_SHARES = (0.1, 0.65, 0.18, 0.07)  # of whole episodes, prefixes, subsets and stretches
+WHOLE, PREFIX, SUBSET, STRETCH = range(4)
+SHOWN = (2, 2)  # the Beta distribution of the share of an episode that a view shows
 DENSITY_RANGE = (0.5, 1.5)  # the chance that a step of a stretch is seen; above 1 there are no gaps
 
 
-def _view(length: int, settled: int, views: Views, rng: np.random.Generator) -> Array:
-    """The observed steps. They include one after the actor has settled on its goal."""
-    kind = rng.random()
-    least = LEAST_SHARE * (rng.random() < USUAL_VIEWS)
-    count = max(1, int(length * rng.uniform(least, 1)))
-    if kind < views.whole:
-        return np.arange(length)
-    if kind < views.whole + views.prefixes:
-        return np.arange(settled + max(1, count * (length - settled) // length))
-    if kind < views.whole + views.prefixes + views.subsets:
-        seen = np.sort(rng.permutation(length)[:count])
-    else:
-        first = rng.integers(length - count + 1)
-        seen = first + np.flatnonzero(rng.random(count) < rng.uniform(*DENSITY_RANGE))
-    return seen if len(seen) and seen[-1] >= settled else np.arange(length)
+def _views(lengths: Array, settled: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """A view of each episode: the view and the number of each observed step. The last comes after the actor has settled."""
+    count = len(lengths)
+    kinds, shares = rng.choice(4, count, p=VIEW_SHARES), rng.beta(*SHOWN, count)
+    cut = settled + (shares * (lengths - settled)).astype(int)
+    # A subset's last step is the first that is drawn, going back from the end.
+    stops = np.choose(kinds, [lengths, cut, lengths + 1 - rng.geometric(shares), cut]).clip(min=settled + 1)
+    sizes = np.where(kinds == STRETCH, 1 + rng.integers(stops), stops)
+    densities = np.choose(kinds, [1, 1, shares, rng.uniform(*DENSITY_RANGE, count)])
+    view_of, ends = np.arange(count).repeat(sizes), np.cumsum(sizes)
+    seen = rng.random(len(view_of)) < densities[view_of]
+    seen[ends - 1] = True
+    return view_of[seen], (np.arange(len(view_of)) + (stops - ends)[view_of])[seen]
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #cd6819b7
-SAMPLED_STEPS = 20  # that stand for a longer view
-LAST_STEPS = 4  # of them
+EARLY_SAMPLE, LATE_SAMPLE = 3, 2  # milestones that stand for the earlier ones, and the last ones
 
 
-def _sample_steps(count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-    """The positions that stand for a view of `count` steps, and how many steps each stands for."""
-    positions, weights = np.arange(count), np.ones(count)
-    if count <= SAMPLED_STEPS:
-        return positions, weights
-    early = SAMPLED_STEPS - LAST_STEPS
-    spacing = (count - LAST_STEPS) / early
-    spaced = ((np.arange(early) + rng.random()) * spacing).astype(int)
-    return np.r_[spaced, positions[-LAST_STEPS:]], np.r_[np.full(early, spacing), weights[:LAST_STEPS]]
+def _sample_weights(ages: Array, counts: Array, phases: Array) -> Array:
+    """How many milestones each stands for, or 0. It has `ages` later ones, in a view with `counts` and a random phase."""
+    every = np.where(ages < LATE_SAMPLE, 1, np.maximum((counts - LATE_SAMPLE) / EARLY_SAMPLE, 1))
+    return np.asarray(every * ((ages + phases * every) % every < 1))
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #a7ba1e44
 SENSOR_NOISE = 0.02  # in standard deviations of the population's states
 SENSOR_LEVELS = (0, 1, 1, 1, 2, 4)  # equally likely factors on it
-WITH_ACTIONS = 0.67  # the share of views
+WITH_ACTIONS = 0.6  # the share of views
 
 
-def _observe(
-    population: Population,
-    rows: Array,
-    before: Array,
-    view_of: Array,
-    spread: Array,
-    rng: np.random.Generator,
-) -> Steps:
-    """The population's `rows`, each seen after its row of `before`, through the sensor of its view."""
-    noise = (SENSOR_NOISE * rng.choice(SENSOR_LEVELS, BATCH))[view_of, None] * spread
-    states = population.states[rows] + noise * rng.standard_normal(noise.shape)
-    previous = population.states[before] + noise * rng.standard_normal(noise.shape)
-    follows = rows != before
-    acted = (rng.random(BATCH) < WITH_ACTIONS)[view_of]
-    return Steps(
-        states, np.where(follows[:, None], previous, states), follows, population.actions[rows], acted
-    )
+def _recorded(population: Population, rng: np.random.Generator) -> Population:
+    """The `population` with a sensor's noise on each episode's states."""
+    states, lengths = population.states, population.lengths
+    levels = SENSOR_NOISE * rng.choice(SENSOR_LEVELS, len(lengths)).repeat(lengths)
+    noise = rng.standard_normal(states.shape, np.float32) * states.std(axis=0)
+    return replace(population, states=states + levels[:, None] * noise)
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #dfa8e2a6
@@ -109,34 +80,38 @@ def _observe(
 class _Batch:
     steps: Steps
     view_of: Array  # each step's view
-    pooling: Array  # (3 x views, steps): weights for the scaled mean, the recent mean and the last step
+    pooling: torch.Tensor  # (3 x views, steps): for the scaled mean, the recent mean and the present step
     lengths: Array  # each view's, as the network takes it
-    goals: Array  # each view's true one
 
 
-def _draw_views(
-    population: Population, policy: Policy, spread: Array, views: Views, rng: np.random.Generator
-) -> _Batch:
-    episodes, firsts = rng.integers(len(population.lengths), size=BATCH), population.firsts
-    pieces, counts = [], np.zeros(BATCH)
-    for view, episode in enumerate(episodes):
-        seen = firsts[episode] + _view(population.lengths[episode], population.settled[episode], views, rng)
-        counts[view] = len(seen)
-        positions, weights = _sample_steps(len(seen), rng)
-        before = seen[np.maximum(positions - 1, 0)]
-        ages = len(seen) - 1 - positions
-        pieces.append((np.full(len(positions), view), seen[positions], before, weights, ages))
-    view_of, rows, before, weights, ages = map(np.concatenate, zip(*pieces, strict=True))
-    steps = _observe(population, rows, before, view_of, spread, rng)
+def _draw_batch(domain: Domain, population: Population, episodes: Array, rng: np.random.Generator) -> _Batch:
+    view_of, numbers = _views(population.lengths[episodes], population.settled[episodes], rng)
+    rows = population.firsts[episodes][view_of] + numbers
+    states, starts = population.states.take(rows, axis=0), np.diff(view_of, prepend=-1) > 0
+    before, marks = find_milestones(locate(domain, states), starts, spacing_of(domain))
+    present, counts = np.roll(starts, -1), np.bincount(view_of, marks)
 
-    pooling = np.zeros((3, BATCH, len(rows)), np.float32)
-    pooling[:, view_of, np.arange(len(rows))] = weights, weights * recency_decay(policy) ** ages, ages == 0
-    pooling /= pooling.sum(axis=2, keepdims=True)
-    if views.overcount > 1:
-        counts *= views.overcount ** rng.uniform(-1, 1, BATCH).clip(min=0)  # half keep theirs
+    used = np.flatnonzero(marks | present)
+    ages = np.cumsum(counts)[view_of[used]] - np.cumsum(marks[used])
+    weights = _sample_weights(ages, counts[view_of[used]], rng.random(BATCH)[view_of[used]])
+    used, ages, weights = (each[weights > 0] for each in (used, ages, weights))
+    view_of, weights = view_of[used], weights * marks[used]
+
+    shares = [each / np.bincount(view_of, each)[view_of] for each in (weights, weights * DECAY**ages)]
     factor, lengths = length_terms(counts)
-    pooling[0] *= factor[:, None]
-    return _Batch(steps, view_of, pooling.reshape(3 * BATCH, -1), lengths, population.goals[episodes])
+    values = np.array([shares[0] * factor[view_of], shares[1], present[used]], np.float32)
+    cells = np.broadcast_arrays(view_of + BATCH * np.arange(3)[:, None], np.arange(len(used)))
+    pooling = torch.sparse_coo_tensor(
+        torch.from_numpy(np.reshape(cells, (2, -1))),
+        torch.from_numpy(values.ravel()),
+        check_invariants=False,
+        is_coalesced=True,
+    )
+
+    acted, actions = (rng.random(BATCH) < WITH_ACTIONS)[view_of], population.actions[rows[used]]
+    actions[~acted] = from_unit(domain, np.zeros((1, unit_width(domain))))
+    steps = Steps(states[used], states[before[used]], states[starts][view_of], ~starts[used], actions, acted)
+    return _Batch(steps, view_of, pooling, lengths)
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #4e7b03f2
@@ -171,8 +146,8 @@ def ratio_loss(scores: torch.Tensor) -> torch.Tensor:
 
 
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #812cb8e2
-STEP_LAYERS = (64, 48)  # the last is the size of a step's embedding
-TRACE_LAYERS = (128, 64)
+STEP_LAYERS = (48, 24)  # the last is the size of a step's embedding
+TRACE_LAYERS = (64, 32)
 
 
 def _perceptron(*sizes: int) -> torch.nn.Sequential:
@@ -191,19 +166,35 @@ class _RatioNetwork(torch.nn.Module):
         steps, candidates, _ = features.shape
         inputs = torch.from_numpy(features).clamp_(-CLIP, CLIP).flatten(0, 1)
         embeddings = self.step(inputs).view(steps, -1)
-        pooled = (torch.from_numpy(batch.pooling).to_sparse() @ embeddings).view(3, BATCH, candidates, -1)
+        pooled = (batch.pooling @ embeddings).view(3, BATCH, candidates, -1)
         lengths = torch.tensor(batch.lengths, dtype=torch.float32).view(-1, 1, 1).expand(-1, candidates, 1)
         scores: torch.Tensor = self.trace(torch.cat([*pooled, lengths], dim=2))
         return scores[..., 0]
 
 
+# %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #12db749b
+MOMENTUM = 0.9
+NEWTON_SCHULZ = (3.4445, -4.775, 2.0315)  # Jordan et al.'s polynomial, which takes singular values toward 1
+ROUNDS = 4  # of that polynomial
+
+
+@torch.no_grad()
+def _muon_step(weight: torch.Tensor, velocity: torch.Tensor, rate: float) -> None:
+    assert weight.grad is not None
+    step = weight.grad.lerp(velocity.lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
+    step /= step.norm() + 1e-7
+    a, b, c = NEWTON_SCHULZ
+    for _ in range(ROUNDS):
+        gram = step @ step.T
+        step = torch.addmm(step, torch.addmm(gram, gram, gram, beta=b, alpha=c), step, beta=a)
+    weight.mul_(1 - rate * WEIGHT_DECAY).sub_(step, alpha=rate)
+
+
 # %% ../../../nbs/odgr/recognizers/bayes/training.ipynb #2c316fae
 SCALING_BATCHES = 4  # from which the features' centre and spread are taken
 LEAST_SPREAD = 0.3  # so that a feature that hardly varies in training is not magnified later
-LEARNING_RATE = 6e-3  # at the peak of one cycle
-WARM_UP = 0.15  # the share of the batches before that peak
+MUON_RATE, ADAM_RATE = 0.02, 0.005  # at first; both fall linearly to 0
 WEIGHT_DECAY = 0.02
-MAX_GRADIENT_NORM = 1.0
 
 
 def fit_ratio(
@@ -213,18 +204,19 @@ def fit_ratio(
     parts: Collection[str],
     batches: int,
     rng: np.random.Generator,
-    views: Views = ONE_TEMPO,
 ) -> dict[str, Array]:
     """The evidence network's weights. `pool` holds the vectors of the goals that `population.goals` indexes."""
     domain = policy.domain
     places = domain.place(pool)
     neighbours = KDTree(places).query(places, range(1, len(pool) + 1))[1]
-    spread = population.states.std(axis=0) * (domain.all_states is None)  # finite states get no noise
+    if domain.all_states is None:  # finite states are recorded exactly
+        population = _recorded(population, rng)
 
     def draw() -> tuple[_Batch, Array]:
-        batch = _draw_views(population, policy, spread, views, rng)
-        vectors = pool[_candidates(batch.goals, neighbours, rng)][batch.view_of]
-        return batch, step_features(policy, batch.steps, vectors, parts, training=True)
+        episodes = rng.integers(len(population.lengths), size=BATCH)
+        batch = _draw_batch(domain, population, episodes, rng)
+        vectors = pool[_candidates(population.goals[episodes], neighbours, rng)][batch.view_of]
+        return batch, step_features(policy, batch.steps, vectors, parts)
 
     sample = np.concatenate([draw()[1] for _ in range(SCALING_BATCHES)])
     scaling = {
@@ -236,18 +228,20 @@ def fit_ratio(
         progress_bar(batches, f"bayes in {domain.name}", "batch") as bar,
     ):
         network = _RatioNetwork(sample.shape[-1])
-        parameters = list(network.parameters())
-        optimizer = torch.optim.AdamW(parameters, weight_decay=WEIGHT_DECAY, fused=True)
-        schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, LEARNING_RATE, batches, pct_start=WARM_UP)
-        for _ in range(batches):
+        *hidden, last = (layer for layer in network.modules() if isinstance(layer, torch.nn.Linear))
+        velocities = {layer.weight: torch.zeros_like(layer.weight) for layer in hidden}
+        adam = torch.optim.Adam([*(layer.bias for layer in hidden), *last.parameters()], fused=True)
+        for share in np.linspace(1, 0, batches, endpoint=False).tolist():
             batch, features = draw()
             features -= scaling["centre"]
             features /= scaling["spread"]
-            optimizer.zero_grad()
+            network.zero_grad()
             ratio_loss(network(batch, features)).backward()
-            torch.nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT_NORM)
-            optimizer.step()
-            schedule.step()
+            adam.param_groups[0]["lr"] = share * ADAM_RATE
+            adam.step()
+            for weight, velocity in velocities.items():
+                _muon_step(weight, velocity, share * MUON_RATE)
             bar.update()
     layers = named_layers("step", network.step) | named_layers("trace", network.trace.children())
-    return scaling | {name: tensor.detach().numpy() for name, tensor in layers.items()}
+    weights = {name: tensor.detach().numpy() for name, tensor in layers.items()}
+    return weights | scaling | {"milestones": np.array([spacing_of(domain), DECAY])}
