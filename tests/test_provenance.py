@@ -58,7 +58,7 @@ def trials():
 def trees():
     from llmplan.studies.chess.trees import read_trees
     turn = llmplan.Turn(llmplan.make_game("chess").board(), "e2e4", "writer", trace="I play e4. After 1. d4 d5 2. c4 it is even.")
-    return repr(read_trees([turn])[0][0].tree.to_nested())
+    return repr(read_trees([turn])[0].tree.to_nested())
 
 def kernel():
     from odgr.doubling import scaled

@@ -6,6 +6,7 @@
 __all__ = []
 
 # %% ../../nbs/llmplan/cli/app.ipynb #d1cd6db1
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -40,6 +41,7 @@ def build_app(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    gc.set_threshold(50_000)  # imports and trees make many small objects, and few cycles
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     called = [name for name in COMMANDS if name in arguments[:1]]
     run_app(build_app(called or COMMANDS), "llmplan", arguments)

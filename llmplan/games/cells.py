@@ -7,6 +7,7 @@ __all__ = []
 
 # %% ../../nbs/llmplan/games/cells.ipynb #fb9c8643
 import re
+from functools import lru_cache
 
 from llmplan.games.diagram import Cell
 
@@ -32,14 +33,19 @@ def whole_number(value: object) -> int | None:
     return None
 
 
+@lru_cache(maxsize=4096)  # a file of trees spells the same few cells over and over
+def _spelled(words: str) -> Cell | None:
+    text = re.sub(r"</?next_move>", "", " ".join(words.lower().split())).strip(" \"'")
+    if not (match := _CELL.fullmatch(text)):
+        return None
+    first, second = (int(number) for number in match.groups() if number is not None)
+    return (second, first) if match[5] else (first, second)
+
+
 def as_cell(value: object) -> Cell | None:
     """The cell that `value` spells, on the board or off it; None if it spells none."""
     if isinstance(value, str):
-        text = re.sub(r"</?next_move>", "", " ".join(value.lower().split())).strip(" \"'")
-        if not (match := _CELL.fullmatch(text)):
-            return None
-        first, second = (int(number) for number in match.groups() if number is not None)
-        return (second, first) if match[5] else (first, second)
+        return _spelled(value)
     pair = value.tolist() if hasattr(value, "tolist") else value
     if isinstance(pair, list | tuple) and len(pair) == 2:
         row, column = map(whole_number, pair)

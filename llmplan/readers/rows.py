@@ -12,8 +12,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import clevercsv
-
 from llmplan.readers.records import NAMES, field_names, simple_name
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.json_text import json_values
@@ -32,6 +30,8 @@ def json_rows(text: str) -> Rows:
 # %% ../../nbs/llmplan/readers/rows.ipynb #fe7c23cc
 def separator(text: str) -> str:
     """What separates the cells of these rows; a space if nothing else does."""
+    import clevercsv  # slow to load, and of no use to JSON
+
     dialect = clevercsv.Detector().detect(text[:10_000].replace("\0", ""), delimiters=[",", ";", "\t", "|"])
     return (dialect and dialect.delimiter) or " "
 

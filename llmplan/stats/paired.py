@@ -26,6 +26,12 @@ def sign_flip_p(sums: "pd.Series[float]") -> float:
     return min(float(chances[np.abs(totals) >= abs(sums.sum())].sum()), 1.0)
 
 
+def holm(p: "pd.Series[float]") -> "pd.Series[float]":
+    """Holm's corrected p-values. statsmodels' own collects all garbage at each call, which takes far longer."""
+    rising = p.sort_values()
+    return (rising * np.arange(len(p), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+
+
 def contrast(
     first: "pd.Series[float]", second: "pd.Series[float]", games: "pd.Series[str]"
 ) -> dict[str, float]:

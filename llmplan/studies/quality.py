@@ -19,7 +19,6 @@ from llmplan.models.likelihood import Likelihood
 from llmplan.solver.limits import BUDGET
 from llmplan.solver.solver import VERDICTS, Solver
 from llmplan.trees.turn import Turn
-from odgr_llmplan.bootstrap import percentile_interval, resamples
 from odgr_llmplan.errors import InputError
 from odgr_llmplan.parallel import progress_bar
 
@@ -163,45 +162,3 @@ def backup_blunders(turns: Iterable[Turn], solver: Solver, params: Mapping[str, 
             row[model] = float(worse[scores >= scores.max() - TIE].mean())
         rows.append(row)
     return pd.DataFrame(rows, columns=["model", "played", "myopic", "full-tree"])
-
-
-# %% ../../nbs/llmplan/studies/quality.ipynb #6768d66f
-def matched_rates(
-    rows: pd.DataFrame,
-    reference: pd.DataFrame,
-    strata: Sequence[str],
-    rng: np.random.Generator,
-    draws: int = 2000,
-) -> dict[str, float]:
-    """The blunder rate of `rows`, that of `reference` on the same mix of strata, and the difference."""
-    tables = [
-        table.dropna(subset="blunder")
-        .groupby([*strata, "model"])["blunder"]
-        .agg(["sum", "count"])
-        .unstack(fill_value=0)
-        for table in (rows, reference)
-    ]
-    shared = tables[0].index.intersection(tables[1].index)
-    if shared.empty:
-        raise InputError(f"the two groups have no won or drawn position with the same {' and '.join(strata)}")
-    totals = []
-    for table in tables:
-        sums, counts = (table.loc[shared, name].to_numpy() for name in ("sum", "count"))
-        players = sums.shape[1]
-        weights = np.vstack([np.ones(players), resamples(np.arange(players), draws, rng)])
-        totals += [weights @ sums.T, weights @ counts.T]  # the first row is the sample itself
-    blunders, moves, their_blunders, their_moves = totals
-    blunders, moves = blunders * (their_moves > 0), moves * (their_moves > 0)
-    n = np.where(moves.any(1), moves.sum(1), np.nan)
-    ours, theirs = blunders.sum(1) / n, (moves * their_blunders / np.maximum(their_moves, 1)).sum(1) / n
-    differences = (ours - theirs)[1:]
-    low, high = percentile_interval(differences[~np.isnan(differences)])  # NaN: no stratum is shared
-    return {
-        "n": int(n[0]),
-        "rate": ours[0],
-        "n_reference": int(their_moves[0].sum()),
-        "rate_reference": theirs[0],
-        "difference": ours[0] - theirs[0],
-        "ci_low": low,
-        "ci_high": high,
-    }

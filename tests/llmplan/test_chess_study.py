@@ -39,8 +39,8 @@ def test_trees_are_made_again_for_another_text_and_for_a_torn_file(tmp_path):
     (file,) = tmp_path.iterdir()
     file.write_bytes(file.read_bytes()[:20])
     for text, reply in ((turn.trace, "e7e5"), ("If I play e4, they reply c5.", "c7c5")):
-        trees, texts = read_trees([replace(turn, trace=text)], tmp_path)
-        assert trees[0].tree == Tree.from_lines([["e2e4", reply]]) and not texts["reused"][0]
+        (again,) = read_trees([replace(turn, trace=text)], tmp_path)
+        assert again.tree == Tree.from_lines([["e2e4", reply]])
 
 
 def test_another_game_is_refused():

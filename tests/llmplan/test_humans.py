@@ -14,7 +14,7 @@ from llmplan.players.sampling import best_first_nll, stopping_profile
 from llmplan.players.simulated import simulate_turns
 from llmplan.readers.humans import read_human_moves
 from llmplan.studies.people import fit_people
-from llmplan.studies.quality import blunder_table, matched_rates, move_quality
+from llmplan.studies.quality import blunder_table, move_quality
 from llmplan.trees.tree import Tree
 from llmplan.trees.turn import Turn
 from odgr_llmplan.errors import InputError
@@ -131,9 +131,3 @@ def test_move_quality_keeps_unsettled_turns_out_of_the_rates():
     assert rows["status"].tolist() == ["solved", "illegal", "unknown", "solved", "over"]
     assert blunder_table(rows).iloc[-1][["n", "count"]].tolist() == [1, 0]
     assert move_quality(turns[1:2], chance=False)["best_considered"].isna().all()  # a summary is no tree
-
-
-def test_matching_needs_a_shared_stratum():
-    rows = pd.DataFrame({"model": "a", "pieces": [6], "blunder": [1.0]})
-    with pytest.raises(InputError, match="same pieces"):
-        matched_rates(rows, rows.assign(pieces=7), ["pieces"], np.random.default_rng(0))

@@ -215,7 +215,7 @@ _ARROW = re.compile(rf"[1-8+#O]([!?]{{0,2}} ?{ARROW} ?)(?={_MOVE})")
 
 # %% ../../../nbs/llmplan/games/chess/notation.ipynb #64de7baa
 _TOKEN = re.compile(
-    rf"(?<![\w/])(?=\S{{1,4}}[1-8]|[O0CcRrtPp])"  # most words fail here, and quickly
+    r"(?=[-a-hx1-8KQRBN♔-♘♚-♞O0CrtPp][-a-hx1-8r])(?<![\w/])"  # most words fail by their first two letters
     rf"(?:(?P<symbols>[KQRBN♔-♘♚-♞]?[a-h]?[1-8]?[x-]?{_SQUARE}(?:=?[QRBNqrbn])?[+#]?|[O0]-[O0](?:-[O0])?)"
     r"|[Cc]astl(?:es?|ing)|[Rr]ecaptures?|takes?(?: back)?|captures?|[Pp]romot(?:es?|ing))(?![\w/])",
     re.ASCII,  # Chinese puts no space around a move

@@ -160,7 +160,9 @@ class MNK(MNKRules, Game):
         return _read_fen(self.start if text is None else text, to_move, self)
 
     def check_reachable(self, board: "Board") -> None:
-        if (counted := self.board(board.fen)) != board:
+        by_counts = {0: "W", 1: "B"}.get(board.white.bit_count() - board.black.bit_count())
+        if by_counts != board.to_move:
+            counted = self.board(board.fen)  # refuses counts that fit neither side
             raise InputError(
                 f"FEN {board.fen!r} is impossible with {SIDES[board.to_move]} to move: "
                 f"by the piece counts it is {SIDES[counted.to_move]}'s turn"

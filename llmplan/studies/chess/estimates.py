@@ -6,34 +6,22 @@
 __all__ = []
 
 # %% ../../../nbs/llmplan/studies/chess/estimates.ipynb #a50a5c8b
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
-from llmplan.models.inference import RESAMPLES
-from odgr_llmplan.bootstrap import percentile_interval, resamples
+from llmplan.models.inference import RESAMPLES, interval
+from odgr_llmplan.bootstrap import resamples
 from odgr_llmplan.hashes import seeded
 
 FEWEST_GAMES = 5  # for an interval; one game would give an interval of no width
 
 
 # %% ../../../nbs/llmplan/studies/chess/estimates.ipynb #a3900cd5
-def estimate(name: str, rows: pd.DataFrame, y: str, on: Sequence[str] = ()) -> dict[str, float]:
-    """The mean of `y`, or its slope on the first of `on` given the others, as `name`, with its 95% interval.
-
-    The interval is missing if the rows come from fewer than `FEWEST_GAMES`.
-    """
-    rows = rows.dropna(subset=[y, *on])
-    names = (name, f"{name}_low", f"{name}_high")
-    if rows.empty or (on and rows[on[0]].nunique() < 2):
-        return dict.fromkeys(names, np.nan)
-    design = np.column_stack([rows[list(on)].to_numpy(float), np.ones(len(rows))])
-    both = np.column_stack([design, rows[y].to_numpy(float)])
-    games = pd.factorize(rows["game"], use_na_sentinel=False)[0]
-    products = np.array([design[games == game].T @ both[games == game] for game in range(games.max() + 1)])
-    draws = np.vstack([np.ones(len(products)), resamples(games, RESAMPLES, seeded("games"))])
-    sums = np.tensordot(draws, products, 1)
-    point, *resampled = (np.linalg.pinv(sums[..., :-1]) @ sums[..., -1:])[:, 0, 0]
-    low, high = percentile_interval(resampled) if len(products) >= FEWEST_GAMES else (np.nan, np.nan)
-    return dict(zip(names, map(float, (point, low, high)), strict=True))
+def estimate(name: str, rows: pd.DataFrame, column: str) -> dict[str, float]:
+    """The mean of a `column`, as `name`, with its 95% interval if the rows come from `FEWEST_GAMES` or more."""
+    rows = rows.dropna(subset=column)
+    values, games = rows[column].astype(float), pd.factorize(rows["game"], use_na_sentinel=False)[0]
+    low = high = np.nan
+    if len(set(games)) >= FEWEST_GAMES:
+        low, high = interval(values.to_numpy(), games, resamples(games, RESAMPLES, seeded("games")))
+    return {name: float(values.mean()), f"{name}_low": low, f"{name}_high": high}

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from llmplan.games.catalog import known_game, one_game
@@ -20,7 +21,6 @@ from llmplan.models.compare import Comparison, compare_models, groups_of
 from llmplan.models.controlled import Row
 from llmplan.models.verdict import verdict_alone
 from llmplan.readers.turns import Turns
-from llmplan.studies.chess.effort import MEASURES, effort_slopes, move_losses
 from llmplan.studies.chess.estimates import estimate
 from llmplan.studies.chess.material import node_table, soundness
 from llmplan.studies.chess.trees import read_trees
@@ -29,6 +29,7 @@ from odgr_llmplan.errors import InputError
 from odgr_llmplan.parallel import run_jobs
 
 POOLED = "all"  # the name of all samples together
+MEASURES = ["size", "breadth", "depth"]  # of a tree
 
 
 # %% ../../../nbs/llmplan/studies/chess/study.ipynb #57c5e4d7
@@ -57,29 +58,30 @@ def _lines_row(job: tuple[str, list[Turn]]) -> Row:
 
 
 # %% ../../../nbs/llmplan/studies/chess/study.ipynb #84ba1364
-def _overview(losses: pd.DataFrame, texts: pd.DataFrame) -> pd.DataFrame:
+def _loss(turn: Turn) -> float:
+    """It is missing where Stockfish did not value the move, or valued no other."""
+    values = turn.values or {}
+    return 100 * (max(values.values()) - values.get(turn.move, np.nan)) if len(values) > 1 else np.nan
+
+
+def _overview(turns: Sequence[Turn]) -> pd.DataFrame:
+    rows = pd.DataFrame(
+        {"model": turn.model, "game": turn.game, "characters": len(turn.trace or ""), "loss": _loss(turn)}
+        | {measure: getattr(turn.tree, measure) for measure in MEASURES}
+        for turn in turns
+    )
     return pd.DataFrame(
         {"model": model, "games": own["game"].nunique(), "turns": len(own)}
         | {"median_characters": own["characters"].median()}
-        | own[list(MEASURES)].mean().to_dict()
+        | own[MEASURES].mean().to_dict()
         | estimate("loss", own, "loss")
-        for model, own in losses.assign(characters=texts["characters"]).groupby("model")
+        for model, own in rows.groupby("model")
     )
-
-
-def _legality(texts: pd.DataFrame) -> pd.DataFrame:
-    runs = texts.loc[texts.index.repeat(texts["runs"])]
-    runs = runs.assign(legal=runs.groupby(level=0).cumcount() < runs["legal_runs"])
-    rows = [
-        {"model": model, "runs": len(own)} | estimate("legal_runs", own, "legal")
-        for model, own in runs.groupby("model")
-    ]
-    return pd.DataFrame(rows, columns=["model", "runs", "legal_runs", "legal_runs_low", "legal_runs_high"])
 
 
 @dataclass(frozen=True)
 class ChessStudy:
-    """The main comparison, and the tables `models`, `samples`, `lines` and `effort`."""
+    """The main comparison, and the tables `models`, `samples` and `lines`."""
 
     comparison: Comparison
     tables: dict[str, pd.DataFrame]
@@ -99,19 +101,14 @@ def chess_study(
     """The whole study of each named sample's turns. Trees are kept in the folder `cache`, or in the user's cache."""
     if (game := one_game(turn.board for own in samples.values() for turn in own)) != known_game("chess"):
         raise InputError(f"the chess study takes turns of chess, not of {game.spec}")
-    read = {name: read_trees(own, cache, n_jobs) for name, own in samples.items()}
-    extracted = {name: own for name, (own, _) in read.items()}
-    texts = pd.concat([rows for _, rows in read.values()], ignore_index=True)
+    extracted = {name: read_trees(own, cache, n_jobs) for name, own in samples.items()}
     turns = Turns(turn for own in extracted.values() for turn in own)
     for own in samples.values():
         turns.skipped.update(getattr(own, "skipped", {}))
     comparison = compare_models(turns, starts=starts, draws=draws, seed=seed, n_jobs=n_jobs)
-    lines = pd.DataFrame(run_jobs(_lines_row, groups_of(usable(turns)[0], 1), "lines", n_jobs))
-    losses = move_losses(turns)
     tables = {
-        "models": _overview(losses, texts),
+        "models": _overview(turns),
         "samples": _by_sample(extracted, comparison.verdicts, seed, n_jobs),
-        "lines": lines.merge(_legality(texts), how="left", on="model"),
-        "effort": effort_slopes(losses),
+        "lines": pd.DataFrame(run_jobs(_lines_row, groups_of(usable(turns)[0], 1), "lines", n_jobs)),
     }
     return ChessStudy(comparison, tables, extracted)

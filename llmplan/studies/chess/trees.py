@@ -8,20 +8,14 @@ __all__ = []
 # %% ../../../nbs/llmplan/studies/chess/trees.ipynb #b9143631
 import contextlib
 import json
-import re
-from collections.abc import Iterable, Sequence
-from functools import partial, reduce
+from collections.abc import Sequence
+from functools import partial
 from importlib import metadata
 from itertools import groupby
 from pathlib import Path
-from typing import Any
-
-import pandas as pd
 
 from llmplan.core.files import cache_folder, package_text
-from llmplan.extraction.extract import build_tree, read_moves, select
-from llmplan.extraction.readings import Reading
-from llmplan.games.base import Position
+from llmplan.extraction.extract import extract_tree
 from llmplan.trees.tree import Line, Tree
 from llmplan.trees.turn import Turn
 from odgr_llmplan.hashes import digest
@@ -29,77 +23,36 @@ from odgr_llmplan.outputs import replace_file
 from odgr_llmplan.parallel import run_jobs
 from odgr_llmplan.provenance import PROCESS, code_of, is_ours
 
-FORMAT = 2
-_SAN = r"(?:[KQRBN][a-h]?[1-8]?x?[a-h][1-8]|(?:[a-h]x)?[a-h][1-8](?:=[QRBN])?|O-O(?:-O)?)(?![\w-])"
-_RUN = re.compile(rf"(?:[+#!?]{{0,3}} (?:\d{{1,3}}\.{{1,3}} ?)?{_SAN})+")
-Record = dict[str, Any]
-
-
-# %% ../../../nbs/llmplan/studies/chess/trees.ipynb #7750fb66
-def _is_legal(board: Position, line: Line, run: Iterable[str]) -> bool:
-    board = reduce(lambda before, move: before.play(move), line, board)
-    for written in run:
-        move = board.rules.as_move(written, board)
-        if move is None or not board.is_legal(move):
-            return False
-        board = board.play(move)
-    return True
-
-
-def count_runs(text: str, board: Position, readings: Iterable[Reading]) -> tuple[int, int]:
-    """How many runs follow the `readings` of `text`, and how many of them are legal throughout."""
-    runs, end = set(), 0
-    for reading in readings:
-        if reading.span[0] >= end and (run := _RUN.match(text, reading.span[1])):
-            runs.add((reading.line, tuple(re.findall(_SAN, run[0]))))
-            end = run.end()
-    return len(runs), sum(_is_legal(board, line, run) for line, run in runs)
+FORMAT = 3
 
 
 # %% ../../../nbs/llmplan/studies/chess/trees.ipynb #9b398a49
-def _record(turn: Turn) -> Record:
-    kept = select(read_moves(turn.trace or "", turn.board, turn.notation), turn.move)
-    runs, legal = count_runs(turn.trace or "", turn.board, kept)
-    return {"lines": list(build_tree(kept, turn.move).lines()), "runs": runs, "legal_runs": legal}
+def _lines(turn: Turn) -> list[Line]:
+    return list(extract_tree(turn.trace or "", turn.board, turn.move, turn.notation).lines())
 
 
 def _extractor_hash(turn: Turn) -> str:
-    """A hash of the code and the weights that turn a trace into its record."""
-    if not is_ours(_record):  # in a notebook: what the cells stored holds until they are edited or restarted
-        return digest([PROCESS, *(hash(each.__code__) for each in (_record, count_runs, _is_legal))])
-    code = code_of(_record, *filter(is_ours, [type(turn.board), type(turn.board.rules)]))
+    """A hash of the code and the weights that turn a trace into its tree."""
+    if not is_ours(_lines):  # in a notebook: what the cell stored holds until it is edited or restarted
+        return digest([PROCESS, hash(_lines.__code__)])
+    code = code_of(_lines, *filter(is_ours, [type(turn.board), type(turn.board.rules)]))
     return digest([code.key, package_text("reader_weights.csv"), metadata.version("chess")])
 
 
-def _records(folder: Path, turns: Sequence[Turn]) -> tuple[list[Record], bool]:
-    """Each turn's record, and whether they came from the cache."""
-    recipe = [
-        FORMAT,
-        _extractor_hash(turns[0]),
-        *((turn.board.fen, turn.move, turn.trace, repr(turn.notation)) for turn in turns),
-    ]
-    path = folder / f"{digest(recipe)}.json"
+def _match_lines(folder: Path, turns: Sequence[Turn]) -> list[list[Line]]:
+    """The lines of each turn's tree, from the cache if they are there."""
+    texts = ((turn.board.fen, turn.move, turn.trace, repr(turn.notation)) for turn in turns)
+    path = folder / f"{digest([FORMAT, _extractor_hash(turns[0]), *texts])}.json"
     with contextlib.suppress(OSError, ValueError, KeyError):
-        return json.loads(path.read_bytes())["turns"], True
-    records = [_record(turn) for turn in turns]
-    replace_file(path, json.dumps({"format": FORMAT, "turns": records}).encode())
-    return records, False
+        return list(json.loads(path.read_bytes())["trees"])
+    trees = [_lines(turn) for turn in turns]
+    replace_file(path, json.dumps({"format": FORMAT, "trees": trees}).encode())
+    return trees
 
 
-def read_trees(
-    turns: Sequence[Turn], folder: Path | None = None, n_jobs: int = 1
-) -> tuple[list[Turn], pd.DataFrame]:
-    """The turns with their trees, and a row about each turn's text."""
+def read_trees(turns: Sequence[Turn], folder: Path | None = None, n_jobs: int = 1) -> list[Turn]:
+    """The turns with their trees, which are kept in `folder` or else in the user's cache."""
     matches = [list(own) for _, own in groupby(turns, lambda turn: turn.game)]
-    work = partial(_records, folder or cache_folder() / "chess-trees")
-    done = [
-        (record, reused)
-        for records, reused in run_jobs(work, matches, "extracting", n_jobs)
-        for record in records
-    ]
-    extracted, rows = [], []
-    for turn, (record, reused) in zip(turns, done, strict=True):
-        extracted.append(turn.with_tree(Tree.from_lines(record["lines"]), "offline"))
-        row = {"model": turn.model, "game": turn.game, "characters": len(turn.trace or ""), "reused": reused}
-        rows.append(row | {name: record[name] for name in ("runs", "legal_runs")})
-    return extracted, pd.DataFrame(rows)
+    work = partial(_match_lines, folder or cache_folder() / "chess-trees")
+    trees = [Tree.from_lines(lines) for own in run_jobs(work, matches, "extracting", n_jobs) for lines in own]
+    return [turn.with_tree(tree, "offline") for turn, tree in zip(turns, trees, strict=True)]

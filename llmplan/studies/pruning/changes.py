@@ -7,9 +7,8 @@ __all__ = ["change_rates", "paired_tests"]
 
 # %% ../../../nbs/llmplan/studies/pruning/changes.ipynb #a7803e67
 import pandas as pd
-from statsmodels.stats.multitest import multipletests
 
-from llmplan.stats.paired import compare, measures, rate_interval
+from llmplan.stats.paired import compare, holm, measures, rate_interval
 from llmplan.studies.pruning.answers import READINGS
 from llmplan.studies.pruning.edits import (
     CONDITIONS,
@@ -131,5 +130,5 @@ def paired_tests(trials: pd.DataFrame) -> pd.DataFrame:
                 | compare(wide[first], wide[second], games)
             )
         table = pd.DataFrame(rows)
-        tables.append(table.assign(p_holm=multipletests(table["p"], method="holm")[1]))
+        tables.append(table.assign(p_holm=holm(table["p"])))
     return pd.concat(tables, ignore_index=True)
