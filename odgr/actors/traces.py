@@ -47,6 +47,7 @@ POLICIES = {
         seed=7919,
         hidden=(96, 48),
         activation="relu",
+        learning_rate=1.5e-3,
         gamma=0.95,
         progress=0.15,
         step_cost=0.05,
@@ -57,6 +58,7 @@ POLICIES = {
     "second": Training(
         seed=104729,
         hidden=(48, 32, 32),
+        learning_rate=1.5e-3,
         gamma=0.98,
         progress=0.07,
         step_cost=0.02,

@@ -9,7 +9,7 @@ __all__ = []
 import contextlib
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -28,7 +28,7 @@ from odgr.runtime.store import Artifact
 from odgr_llmplan.parallel import progress_bar
 
 TD3_NOISE = 0.2
-BATCHED_SLOTS, FEW_SLOTS = 256, 8  # episodes at once
+BATCHED_SLOTS, FEW_SLOTS = 512, 8  # episodes at once
 
 
 # %% ../../nbs/odgr/agents/deep.ipynb #ef165095
@@ -56,7 +56,7 @@ def _algorithm_options(domain: Domain, training: Training, env: WorldEnv) -> dic
     if training.algorithm == "ppo":
         options["ent_coef"] = 0.02 if is_discrete(domain) else 0.0
         if isinstance(domain, SimulatedDomain):
-            return options | {"n_steps": 32, "batch_size": 1024, "n_epochs": 4}
+            return options | {"n_steps": 16, "batch_size": 1024, "n_epochs": 1}
         return options | {"n_steps": 64, "batch_size": 128}
     options |= {"buffer_size": 300_000, "gradient_steps": 2, "tau": 0.02}
     options["learning_starts"] = env.num_envs * (domain.horizon // domain.action_repeat + 2)
@@ -92,8 +92,14 @@ def make_learner(
     return model
 
 
-def learn(model: BaseAlgorithm, steps: int, description: str) -> None:
+# %% ../../nbs/odgr/agents/deep.ipynb #bc1a8265
+def learn(model: BaseAlgorithm, domain: Domain, steps: int, description: str) -> None:
     """Train for `steps` more."""
+    if isinstance(model, PPO) and isinstance(domain, SimulatedDomain):
+        first = domain.learning_boost * cast(float, model.learning_rate)
+        # SB3 updates after a rollout, so the last update comes up to a rollout after the budget's end.
+        end = model.num_timesteps + steps + model.n_envs * model.n_steps
+        model.lr_schedule = lambda _: first * (end - model.num_timesteps) / steps
     with progress_bar(steps, description, "step") as bar:
 
         def advance(*_: object) -> bool:

@@ -70,7 +70,9 @@ def _attempt(
         assert model.env is not None
         with closing(model.env):
             for extension in range(training.extensions + 1):
-                deep.learn(model, training.steps // 2 if extension else training.steps, f"training {label}")
+                deep.learn(
+                    model, domain, training.steps // 2 if extension else training.steps, f"training {label}"
+                )
                 weights = deep.export_weights(model, domain, training)
                 actor = NetworkPolicy(domain, weights).act
                 if isinstance(domain, SimulatedDomain) and extension < training.extensions:

@@ -17,6 +17,7 @@ from gymnasium import spaces
 from odgr.agents.world import BatchedWorld, RealWorld
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, SimulatedDomain, from_unit, to_unit
+from odgr_llmplan.parallel import progress_bar
 
 Actor = Callable[[Array, Array, np.random.Generator], Array]
 SLIP = 0.1  # at noise 1, the chance that a discrete action is replaced by a random one
@@ -87,7 +88,8 @@ def run_episodes(
     size, levels = len(goals) if batched else 1, np.broadcast_to(noise, len(goals))
     reached, steps = np.zeros(len(goals), bool), []
     limit = max_steps or domain.max_steps * (actor.patience if isinstance(actor, Script) else 1)
-    with closing((BatchedWorld if batched else RealWorld)(domain, size, goals, rng)) as world:
+    world = (BatchedWorld if batched else RealWorld)(domain, size, goals, rng)
+    with closing(world), progress_bar(len(goals), f"acting in {domain.name}", "episode") as bar:
         for first in range(0, len(goals), size):
             live = np.arange(size)
             world.reset(live, first + live, anywhere)
@@ -104,4 +106,5 @@ def run_episodes(
                 reached[first + live], failed = world.step(live, actions)
                 if not len(live := live[~reached[first + live] & ~failed]):
                     break
+            bar.update(size)
     return [Episode(*parts) for parts in zip(goals, _by_episode(steps), reached.tolist(), strict=True)]

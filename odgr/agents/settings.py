@@ -26,7 +26,7 @@ class Training:
         seed: of the first weights and of the episodes.
         hidden: the sizes of the network's hidden layers.
         activation: "tanh" or "relu".
-        learning_rate: of the optimizer.
+        learning_rate: of the optimizer. PPO in a batched simulator starts at 4 times this (parking: 8), and ends at 0.
         gamma: the discount of each decision.
         progress: the reward for each stride by which the cost to the goal falls.
         step_cost: taken off for each decision.

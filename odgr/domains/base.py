@@ -476,6 +476,8 @@ class Domain(GoalSpace, Costs, Environment, Identity):
 class SimulatedDomain(Domain):
     """A domain with a batched simulator."""
 
+    learning_boost = 4  # PPO's first learning rate, in units of that of its settings
+
     @abstractmethod
     def step(self, states: Array, actions: Array) -> tuple[Array, Array]:
         """The next states, and whether each has ended its episode in failure."""

@@ -25,6 +25,7 @@ def cache(tmp_path, monkeypatch):
 
 
 def test_one_seed_trains_one_agent_and_the_global_generators_are_untouched(cache, monkeypatch):
+    pytest.importorskip("stable_baselines3")  # its import draws a random number
     grid, weights = odgr.make_domain("lava-crossing"), []
     before = random.getstate(), np.random.get_state()[1].tolist(), torch.get_rng_state().tolist()  # noqa: NPY002
     for folder, seed in [("a", 1), ("b", 1), ("b", 2)]:
@@ -71,7 +72,22 @@ def test_a_learner_that_stays_refused_is_replaced_by_a_new_one(cache, monkeypatc
     monkeypatch.setattr("odgr.agents.library.measure_success", lambda *_, **__: next(rates))
     training = odgr.Training(steps=1, extensions=1)
     info = odgr.train_agent(odgr.make_domain("lava-crossing"), [(1, 1)], training).info
-    assert (info["success"], info["steps"]) == (0.96, 256 * 32)
+    assert (info["success"], info["steps"]) == (0.96, 512 * 16)
+
+
+@pytest.mark.parametrize("steps", [1, 3 * 8192, 3 * 8192 + 1])
+def test_the_learning_rate_falls_through_each_budget_and_stays_positive(steps):
+    from odgr.agents import deep
+
+    grid, rates = odgr.make_domain("lava-crossing"), []
+    with deep.borrowed_torch(0):
+        model = deep.make_learner(grid, [(4, 2)], odgr.Training(), np.random.default_rng(0))
+        model.train = lambda: rates.append(model.lr_schedule(0))
+        for _ in range(2):  # the second is an extension
+            deep.learn(model, grid, steps, "")
+    first, again = np.split(np.array(rates), 2)
+    assert first[0] == pytest.approx(4e-3) and first[-1] > 0 and (np.diff(first) < 0).all()
+    assert np.allclose(first, again)
 
 
 def test_too_few_q_learning_episodes_are_refused():

@@ -210,6 +210,8 @@ class GridEnv(GoalEnv):
             assert isinstance(self.observation_space, spaces.Dict)
             self.observation_space["observation"] = self.stock.observation_space["image"]
             self.observation_space["direction"] = spaces.Discrete(4)
+        else:
+            self.stock.gen_obs = dict  # most of a step goes on the view, which nobody would read
 
     def _begin(self, goal: Goal, seed: int) -> tuple[Array, Array]:
         self.stock.goal = goal

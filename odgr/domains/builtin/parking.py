@@ -75,7 +75,7 @@ class Parking(SimulatedDomain):
 
     state_names = ("x", "y", "vx", "vy", "cos_h", "sin_h")
     max_steps, horizon, stride = 500, 70, 1.5
-    training_steps = (500_000, 2_000_000)
+    training_steps, learning_boost = (500_000, 2_000_000), 8
     facts = MappingProxyType(
         {
             "library": "highway-env",
@@ -186,14 +186,17 @@ class ParkingEnv(GoalEnv):
         from highway_env.envs.parking_env import ParkingEnv as Stock
 
         self.stock = Stock()
+        self.stock.define_spaces()
+        self.stock.define_spaces = lambda: None  # a reset would do that twice more, to the same effect
+        for kind in (self.stock.observation_type, self.stock.observation_type_parking):
+            kind.observe = partial(_observe, kind)
 
     def _begin(self, goal: Goal, seed: int) -> tuple[Array, Array]:
         from highway_env.vehicle.kinematics import Vehicle
 
         self.stock.reset(seed=seed)
-        for kind in (self.stock.observation_type, self.stock.observation_type_parking):
-            kind.observe = partial(_observe, kind)
         car, road = self.stock.vehicle, self.stock.road
+        car.on_state_update = lambda: None  # it looks for the nearest lane, which parking never reads
         if not self.domain.random_start:
             car.heading = np.pi
         vectors = self.domain.goal_vectors([goal, *self.domain.parked])

@@ -17,6 +17,7 @@ from odgr.domains.base import Domain, Goal, is_discrete
 from odgr.recognizers.graml.embedding import block_means, step_inputs
 from odgr.runtime.store import Artifact
 from odgr_llmplan.hashes import seeded
+from odgr_llmplan.parallel import progress_bar
 
 NOISE = (0.5, 3.0)  # the range of an episode's noise level; the benchmark's is 1
 MOST_SPARE_GOALS = 256
@@ -101,15 +102,16 @@ def make_pairs(
     """Six views for each of about `episodes`, a third of them without actions, with their goals and last places."""
     each = max(2, episodes // len(actors))
     parts, labels, lasts = [], [], []
-    for label, (goal, actor) in enumerate(actors.items()):
-        traces = demonstrate(domain, actor, goal, each, rng, anywhere=ANYWHERE)
-        for with_actions, repeats in VIEWS_AN_EPISODE.items():
-            count = repeats * each
-            inputs = [trace_inputs(domain, trace, with_actions) for trace in traces]
-            for rows in views(inputs, count, rng):
-                parts.append(block_means(augment_actions(domain, rows, rng), domain.action_repeat))
-                lasts.append(rows[-1, : len(domain.state_names)])
-            labels += [label] * count
+    with progress_bar(len(actors), "drawing pairs", "goal") as bar:
+        for label, (goal, actor) in enumerate(actors.items()):
+            traces = demonstrate(domain, actor, goal, each, rng, anywhere=ANYWHERE)
+            for with_actions, repeats in VIEWS_AN_EPISODE.items():
+                inputs = [trace_inputs(domain, trace, with_actions) for trace in traces]
+                for rows in views(inputs, repeats * each, rng):
+                    parts.append(block_means(augment_actions(domain, rows, rng), domain.action_repeat))
+                    lasts.append(rows[-1, : len(domain.state_names)])
+                    labels.append(label)
+            bar.update()
     ends = np.cumsum([len(part) for part in parts])
     arrays = {"rows": np.vstack(parts), "ends": ends, "goals": np.array(labels)}
     arrays["places"] = domain.place(domain.achieved(np.array(lasts))).astype(np.float32)
