@@ -21,6 +21,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(signature: str | None = None, **options: Any) -> Callable[[Function], Function]:
     """`numba.njit` with this `signature` and these `options`, cached on disk if any folder is writable."""
 
+    options |= {
+        "no_cfunc_wrapper": True
+    }  # nothing calls a kernel from C, and the wrapper takes time to compile
+
     def decorate(function: Function) -> Function:
         if is_ours(function) and (code := code_of(function)).settled:
             # numba names its files after this, and knows a recursive call by its last part.

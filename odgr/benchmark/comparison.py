@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats.multitest import multipletests
 
 from odgr.benchmark.engine import run_benchmark
 from odgr.benchmark.trials import name_of
@@ -178,6 +177,11 @@ def _parts(rows: pd.DataFrame, by: str) -> Iterator[tuple[Any, pd.DataFrame]]:
 
 
 # %% ../../nbs/odgr/benchmark/comparison.ipynb #959c9cbe
+def holm(p: pd.Series) -> pd.Series:
+    """Holm's correction. That of statsmodels collects all garbage, which takes longer than a whole comparison."""
+    return (p.sort_values() * np.arange(len(p), 0, -1)).cummax().clip(upper=1).reindex(p.index)
+
+
 def compare_trials(trials: pd.DataFrame, by: str, metric: str, baseline: str | None) -> Comparison:
     """The tables for finished `trials`."""
     rows, scores, differences = _with_values(trials, by, metric), [], []
@@ -200,8 +204,7 @@ def compare_trials(trials: pd.DataFrame, by: str, metric: str, baseline: str | N
     table = pd.DataFrame(
         differences, columns=[by, "recognizer", "versus", "difference", "ci_low", "ci_high", "p"]
     )
-    corrected = multipletests(table["p"].fillna(1), method="holm")[1] if differences else []
-    table["p_holm"] = pd.Series(corrected, dtype=float).where(table["p"].notna())
+    table["p_holm"] = holm(table["p"].astype(float).fillna(1)).where(table["p"].notna())
     table["significant"] = table["p_holm"] < 1 - LEVEL
     columns = [by, "recognizer", metric, "ci_low", "ci_high", "seeds", "n"]
     return Comparison(pd.DataFrame(scores, columns=columns), table, trials, by, metric)

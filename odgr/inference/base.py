@@ -21,7 +21,6 @@ from odgr.core.checks import whole_number
 from odgr.core.errors import PhaseError, UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, goal_list
-from odgr.inference.memory import Episode, with_episode
 from odgr.inference.priors import Priors, log_normalized, prior_weights
 from odgr.inference.saved_file import write_recognizer
 from odgr.inference.tally import Adapted, Check, Tally
@@ -33,6 +32,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from odgr.inference.habits import Probes
+    from odgr.inference.memory import Episode
 
 CHUNK = 4096  # pairs of step and goal that are scored at once, which bounds memory
 
@@ -280,7 +280,7 @@ class _Inferring(_Adapting):
 class _Remembering(_Inferring):
     """The memory of one actor."""
 
-    _remembered: tuple[Episode, ...] = ()  # oldest first
+    _remembered: tuple["Episode", ...] = ()  # oldest first
     _habitual: Adapted | None = None  # `_adapted` joined with them
 
     def remember(self, trace: Trace, goal: object = None) -> Self:
@@ -311,6 +311,8 @@ class _Remembering(_Inferring):
             >>> recognizer.remember(right, "right").remember(down, "down").infer(right[:1]).best
             'right'
         """
+        from odgr.inference.memory import Episode, with_episode  # numba is slow to import
+
         plain, (states, actions) = self._plain(), self._check(trace)
         if states is None:
             raise UnsupportedError("remember needs the episode's states")
@@ -387,6 +389,8 @@ class _Saving(_Remembering):
         }
 
     def _restore(self, state: Mapping[str, Any]) -> Self:
+        from odgr.inference.memory import Episode  # numba is slow to import
+
         self._entries |= state["entries"]
         self.state_columns = state.get("columns", ())
         vars(self).update({name: state["kept"][name] for name in self._kept if name in state["kept"]})

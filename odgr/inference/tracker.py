@@ -9,7 +9,7 @@ __all__ = ["Tracker"]
 import copy
 import itertools
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -134,43 +134,21 @@ class _Slots:
         self._free += slots
 
 
-# %% ../../nbs/odgr/inference/tracker.ipynb #457ae6e0
-class _Steps(NamedTuple):
-    """One step of each actor in a call."""
-
-    states: Any
-    actions: Any
-    columns: tuple[str, ...]  # the names of the states' columns, if they have any
-
-
-class _Stepper:
-    """Advances slots without writing to them."""
-
-    def __init__(self, check: Check, adapted: Adapted) -> None:
-        self._check, self._adapted = check, adapted
-        self._batch = adapted.begin().batch() or _OneByOne(adapted.begin)
-        self.slots = _Slots(self._batch.blank())
-
-    def _try(self, slots: Array, steps: _Steps, part: slice) -> tuple[Rows, Array]:
-        states, actions = (
-            None if values is None else values[part] for values in (steps.states, steps.actions)
-        )
-        checked = self._check(Trace(states, actions, columns=steps.columns))
-        rows, scores = self._batch.advance(self.slots.read(slots[part]), *checked)
-        return rows, self._adapted.posterior(scores)
-
-    def step(self, ids: list[Hashable], slots: Array, steps: _Steps, part: slice) -> tuple[Rows, Array]:
-        """The new rows and the probabilities of the actors in `part`."""
-        try:
-            return self._try(slots, steps, part)
-        except InputError:
-            for row in range(len(ids))[part]:
-                try:
-                    self._try(slots, steps, slice(row, row + 1))
-                except InputError as error:
-                    cause = str(error).replace("states[0]", "its state").replace("actions[0]", "its action")
-                    raise InputError(f"actor {ids[row]!r} (row {row}): {cause}") from None
-            raise
+# %% ../../nbs/odgr/inference/tracker.ipynb #042b8382
+def _naming_faults(
+    advance: Callable[[slice], tuple[Rows, Array]], ids: list[Hashable], part: slice
+) -> tuple[Rows, Array]:
+    """The new rows and the probabilities of the actors in `part`."""
+    try:
+        return advance(part)
+    except InputError:
+        for row in range(len(ids))[part]:
+            try:
+                advance(slice(row, row + 1))
+            except InputError as error:
+                cause = str(error).replace("states[0]", "its state").replace("actions[0]", "its action")
+                raise InputError(f"actor {ids[row]!r} (row {row}): {cause}") from None
+        raise
 
 
 # %% ../../nbs/odgr/inference/tracker.ipynb #db1c2877
@@ -198,9 +176,9 @@ class Tracker:
     """
 
     def __init__(self, check: Check, adapted: Adapted) -> None:
-        self.goals = adapted.goals
-        self._stepper = _Stepper(check, adapted)
-        self._slots = self._stepper.slots
+        self.goals, self._check, self._adapted = adapted.goals, check, adapted
+        self._batch = adapted.begin().batch() or _OneByOne(adapted.begin)
+        self._slots = _Slots(self._batch.blank())
 
     @property
     def ids(self) -> tuple[Hashable, ...]:
@@ -234,15 +212,21 @@ class Tracker:
         if isinstance(ids, set | frozenset) and len(actors) > 1:
             raise InputError("ids must be in the order of the states, and a set has no order: give a list")
         states, columns = with_names(states)
-        steps = _Steps(_state_rows(states, len(actors)), _by_row("actions", actions, len(actors)), columns)
+        steps = _state_rows(states, len(actors)), _by_row("actions", actions, len(actors))
         probabilities = np.empty((len(actors), len(self.goals)))
         if not actors:
             return probabilities
         slots, joining = self._slots.find(actors)
+
+        def advance(part: slice) -> tuple[Rows, Array]:
+            trace = Trace(*(None if values is None else values[part] for values in steps), columns=columns)
+            rows, scores = self._batch.advance(self._slots.read(slots[part]), *self._check(trace))
+            return rows, self._adapted.posterior(scores)
+
         size, changes = max(1, PAIRS_AT_ONCE // len(self.goals)), []
         for first in range(0, len(actors), size):
             part = slice(first, first + size)
-            rows, probabilities[part] = self._stepper.step(actors, slots, steps, part)
+            rows, probabilities[part] = _naming_faults(advance, actors, part)
             changes.append((slots[part], rows))
         self._slots.write(changes, joining)
         return probabilities

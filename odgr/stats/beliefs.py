@@ -21,6 +21,9 @@ from odgr.stats.metrics import LEAST_PROBABILITY
 # %% ../../nbs/odgr/stats/beliefs.ipynb #ed8bf847
 def follow(recognizer: Recognizer, trace: Trace, steps: Array | None = None) -> Array:
     """The probabilities (moments, goals) after each of these rising numbers of `steps`; by default after every step."""
+    if steps is None and trace.final_state is None:  # one check of the trace, and not one a step
+        adapted = recognizer._ready()
+        return adapted.posterior(adapted.begin().add_each(*recognizer._check(trace)))
     ends = np.arange(1, len(trace) + 1) if steps is None else steps
     stream = recognizer.stream()
     return np.array([stream._extend(trace[first:last]).probabilities for first, last in pairwise([0, *ends])])

@@ -9,6 +9,7 @@ __all__ = []
 import csv
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -25,6 +26,7 @@ MAX_NODE = 2**53  # a state is a float, which holds whole numbers exactly up to 
 MAX_BYTES = 2**26  # of a file: some five million edges
 MAX_LINE = 10_000  # characters: more than any edge, and fewer than the csv module takes
 NODE = re.compile(r"[-+]?\d{1,15}(\.0)?")
+PLAIN = re.compile(r"[\d.]+([,;\t ])[\d.]+(?:\1[\d.]+)*")  # a line of numbers alone, as nearly all are
 HEADINGS = {  # the first that fits tells what a column or an attribute holds
     "from": r"u|.*\b(from|source|src|origin)\b.*",
     "to": r"v|.*\b(to|target|dst|dest|destination)\b.*",
@@ -124,6 +126,8 @@ def _from_networkx(graph: Any, weight: str | bool | None) -> Edges:
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #d4470c60
 def _cells(line: str, width: int = 0) -> list[str]:
     """The cells of a line, without the empty ones that follow the first `width`."""
+    if len(line) <= MAX_LINE and (plain := PLAIN.fullmatch(line)):
+        return line.split(plain[1])
     line = re.sub(r",\s+", ",", line.partition("#")[0].strip()[:MAX_LINE])
     unquoted = re.sub(r'"[^"]*"', "", line)
     if mark := next((mark for mark in ";\t," if mark in unquoted), None):
@@ -152,7 +156,7 @@ def _header(path: Path, above: list[str], width: int) -> list[str]:
     return header
 
 
-def _bad_line(place: str, cells: list[str]) -> InputError:
+def _bad_line(place: str, cells: Sequence[str]) -> InputError:
     return InputError(
         f"{place}: expected two whole-number nodes and, on every line or on none, a weight; found {' '.join(cells)[:60]!r}"
     )
@@ -169,7 +173,7 @@ def _ends(header: list[str], path: Path) -> list[int]:
     raise InputError(f"{path}: name one column 'from' and one 'to'; the header has {', '.join(header)}")
 
 
-def _costs(rows: dict[str, list[str]], column: int, grouped: bool) -> list[float]:
+def _costs(rows: dict[str, tuple[str, ...]], column: int, grouped: bool) -> list[float]:
     """The numbers in a column. A comma is a decimal mark, but if `grouped` it may also mark thousands."""
     commas = {place: cells[column] for place, cells in rows.items() if "," in cells[column]}
     if grouped and commas and all(re.fullmatch(r"[1-9]\d{0,2},\d{3}", cell) for cell in commas.values()):
@@ -189,16 +193,21 @@ def _costs(rows: dict[str, list[str]], column: int, grouped: bool) -> list[float
 # %% ../../../nbs/odgr/domains/exact/edges.ipynb #0c3345e5
 def _with_ways_back(pairs: Array, costs: Array, two_way: Array, ask: Path | None) -> tuple[Array, Array]:
     """The edges, and the way back of each `two_way` one that has none. `ask` is a file that does not say."""
-    listed: dict[tuple[int, int], float] = {}
-    for (start, end), cost in zip(pairs.tolist(), costs.tolist(), strict=True):
-        listed[start, end] = min(cost, listed.get((start, end), cost))
-    lacking = two_way & np.array([(end, start) not in listed for start, end in pairs.tolist()])
-    for (start, end), cost in listed.items() if ask and lacking.any() else ():
-        if listed.get((end, start), cost) != cost:
-            raise InputError(
-                f"{ask}: {start} to {end} and the way back have two costs, and other edges have no way back: "
-                "pass directed=True (--directed) if those are one-way, or else directed=False"
-            )
+    nodes, numbered = np.unique(pairs, return_inverse=True)
+    there, back = (
+        np.array([[len(nodes), 1], [1, len(nodes)]]) @ numbered.reshape(-1, 2).T
+    )  # a number for each way
+    ways, own = np.unique(there, return_inverse=True)
+    cheapest, opposite = np.full(len(ways), np.inf), ways.searchsorted(back).clip(max=len(ways) - 1)
+    np.minimum.at(cheapest, own, costs)
+    has_back = ways[opposite] == back
+    lacking, unequal = two_way & ~has_back, has_back & (cheapest[own] != cheapest[opposite])
+    if ask and lacking.any() and unequal.any():
+        start, end = pairs[unequal.argmax()]
+        raise InputError(
+            f"{ask}: {start} to {end} and the way back have two costs, and other edges have no way back: "
+            "pass directed=True (--directed) if those are one-way, or else directed=False"
+        )
     return np.vstack([pairs, pairs[lacking, ::-1]]), np.r_[costs, costs[lacking]]
 
 
@@ -209,21 +218,23 @@ def _from_file(path: Path, weight: str | bool | None, directed: bool | None) -> 
     if first is None:
         raise InputError(f"{path} has no edges: a line is two whole-number nodes, and perhaps a weight")
     header = _header(path, lines[:first], len(_cells(lines[first])))
-    ends, rows = _ends(header, path), {}
+    ends, rows, file = _ends(header, path), {}, str(path)
     for number, line in enumerate(lines[first:], first + 1):
         if cells := _cells(line, len(header)):
-            rows[place := f"{path}, line {number}"] = cells
-            if len(cells) != len(header) or not all(NODE.fullmatch(cells[i]) for i in ends):
+            rows[place := f"{file}, line {number}"] = tuple(cells)  # which the garbage collector leaves alone
+            if len(cells) != len(header) or not (
+                NODE.fullmatch(cells[ends[0]]) and NODE.fullmatch(cells[ends[1]])
+            ):
                 raise _bad_line(place, cells)
-    pairs = np.array([[cells[i] for i in ends] for cells in rows.values()], float).astype(np.int64)
+    pairs = np.column_stack([[float(cells[i]) for cells in rows.values()] for i in ends]).astype(np.int64)
     costs, others = np.ones(len(rows)), [name for i, name in enumerate(header) if i not in ends]
     if name := _cost_name(others, weight, str(path)):
         costs = np.array(_costs(rows, header.index(name), grouped=";" not in lines[first]))
     titled = any(re.search(r"(?i)(?<!not )\b(directed|digraph|asym)\b", line) for line in lines[:first])
     two_way, ask = np.full(len(rows), not (directed or titled)), path if directed is None else None
     for column in [header.index(name) for name in others if _holds(name) == "one-way"]:
-        for place, cells in rows.items():
-            if cells[column].lower() not in ONE_WAY:
+        for place, row in rows.items():
+            if row[column].lower() not in ONE_WAY:
                 raise InputError(f"{place}: {header[column]} must be one of {', '.join(ONE_WAY)}")
         two_way, ask = np.array([not ONE_WAY[cells[column].lower()] for cells in rows.values()]), None
     return Edges(np.unique(pairs), *_with_ways_back(pairs, costs, two_way, ask), True, {})

@@ -36,7 +36,7 @@ def scatter(residuals: Array, seen: Array | None = None) -> Array:
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #91dc1ecb
-@kernel(error_model="numpy", fastmath=True)
+@kernel(inline="always")
 def _whiten(z: Array, whitening: Array, out: Array) -> None:
     """Put each case's `whitening` (features, features, cases) of the queries `z` into `out`."""
     for i in range(len(whitening)):
@@ -51,7 +51,7 @@ def _whiten(z: Array, whitening: Array, out: Array) -> None:
                     out[query, i, case] = total
 
 
-@kernel(error_model="numpy", fastmath=True)
+@kernel(inline="always")
 def _brackets(white: Array, templates: Array, cuts: Array, factors: Array, sums: Array, out: Array) -> None:
     """Put the brackets q of one query and one goal's `templates` into `out` (views, templates * cases)."""
     cases = len(sums)
@@ -73,7 +73,7 @@ def _brackets(white: Array, templates: Array, cuts: Array, factors: Array, sums:
 
 
 # %% ../../../nbs/odgr/recognizers/demonstrations/templates.ipynb #a8118204
-@kernel(error_model="numpy", fastmath=True)
+@kernel(inline="always")
 def _sum_of_powers(q: Array, twice: int, phases: Array) -> tuple[float, float]:
     """The logarithm of the sum of `q ** (-twice / 2)`, and the mean of `phases` with those weights."""
     bits = q.view(np.int32)  # positive floats sort as their bits do, and integers compare faster

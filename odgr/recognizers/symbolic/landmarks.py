@@ -35,8 +35,10 @@ class GoalLandmarks:
         for facts, own in zip(self.facts, self.landmarks, strict=True):
             weights = {landmark: 1 / sharing[landmark] for landmark in sorted(own)}
             if measure == "completion":
-                sets = [task.landmarks[fact] for fact in sorted(facts)]
-                weights = {key: sum(1 / len(each) for each in sets if key in each) for key in weights}
+                weights = dict.fromkeys(weights, 0.0)
+                for needed in (task.landmarks[fact] for fact in sorted(facts)):
+                    for landmark in needed:
+                        weights[landmark] += 1 / len(needed)
             self._weights.append(weights)
 
     def achieved(self, actions: Array) -> list[frozenset[str]]:
