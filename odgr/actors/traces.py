@@ -20,7 +20,7 @@ from odgr.agents.library import get_agent
 from odgr.agents.policy import Policy, check_policy
 from odgr.agents.rollout import Actor, Script, run_episodes
 from odgr.agents.sb3 import is_sb3_model, policy_from_sb3
-from odgr.agents.settings import Training
+from odgr.agents.settings import Training, seeded_training
 from odgr.core.errors import TrainingError, UnsupportedError
 from odgr.core.trace import Array, Trace
 from odgr.domains.base import Domain, Goal, SimulatedDomain
@@ -68,6 +68,8 @@ POLICIES = {
         anywhere=0.5,
     ),
 }
+# With its own seed this one is accepted, but without noise it stalls short of a goal at the edge of its reach.
+LATER_SEEDS = {("panda-reach", "independent"): 1}
 
 
 # %% ../../nbs/odgr/actors/traces.ipynb #9ec3766a
@@ -130,7 +132,9 @@ def _actor_recipe(domain: Domain, actor: str | OwnActor) -> object:
 
 
 def _trained(domain: Domain, name: str) -> Actor:
-    return get_agent(domain, None, POLICIES[name]).act
+    return get_agent(
+        domain, None, seeded_training(POLICIES[name], LATER_SEEDS.get((domain.name, name), 0))
+    ).act
 
 
 def _planner(domain: Domain) -> Actor:

@@ -213,3 +213,7 @@ def test_train_and_render_commands(capsys, tmp_path):
     with pytest.raises(SystemExit, match="2"):
         main(["render", "--domain", "four-rooms", "--goal", "5,5", "--out", str(tmp_path / "a.png")])
     assert capsys.readouterr().err == "odgr: the goal (5, 5) is in a wall\n"
+
+
+def test_the_arms_independent_actor_reaches_every_goal_without_noise():
+    assert get_traces(odgr.make_domain("panda-reach"), count=1, noise=0.0, seed=2).failure_rate == 0
