@@ -64,7 +64,7 @@ def test_an_experiment_has_its_findings_in_its_page_alone(page):
     results = page.with_suffix(".results.md")
     records = (ROOT / "figures" / page.parent.name / "runs").glob(f"{page.stem}*.json")
     written = {name for record in records for name in json.loads(record.read_text())["files"]}
-    tables = [f"{name}.csv" for name in re.findall(r"<!-- table: (\w+)", prose(results))]
+    tables = [f"{name}.csv" for name in re.findall(r"<!-- table: (?:\w+/)?(\w+)", prose(results))]
     shown = {*tables, *(picture.name for picture in pictures(results))}
     assert shown and shown <= written
     assert "## What this does not show" in prose(page) and f"]({results.name})" in prose(page)

@@ -7,8 +7,9 @@ __all__ = []
 
 # %% ../../nbs/odgr/studies/prepare.ipynb #43f7be18
 import operator
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
+from typing import Any
 
 import pandas as pd
 
@@ -72,3 +73,10 @@ def training_costs(kinds: Sequence[str] = ("agents", "networks")) -> pd.DataFram
             facts = {key: info.get(key) for key in ("label", "steps", "success", "seconds")}
             rows.append({"kind": kind, "seed": info["recipe"].get("training", {}).get("seed")} | facts)
     return pd.DataFrame(rows).rename(columns={"seconds": "cpu_s"})
+
+
+# %% ../../nbs/odgr/studies/prepare.ipynb #9dc0a896
+def training_seconds(entries: Collection[Mapping[str, Any]]) -> float:
+    """`entries` are the facts that a `ledger` gathered."""
+    networks = [entry for entry in entries if "data_seconds" in entry]
+    return float(sum(entry.get("seconds", 0) + entry.get("data_seconds", 0) for entry in networks or entries))
