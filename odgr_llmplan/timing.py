@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
 import tracemalloc
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -55,9 +56,8 @@ def cost(work: Work, seconds: float, memory: bool = False) -> tuple[float, float
         return spent, peak
     times: list[float] = []
     while not times or sum(times) < seconds:
-        began = time.process_time()
-        work()
-        times.append(time.process_time() - began)
+        # timeit pauses the garbage collector, whose sweeps of earlier rows' inputs would count against this one.
+        times.append(timeit.timeit(work, timer=time.process_time, number=1))
     if not memory:
         return min(times), float("nan")
     tracemalloc.start()
