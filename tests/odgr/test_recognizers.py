@@ -89,7 +89,7 @@ def test_goals_that_nobody_registered_work(name):
 
 def test_best_is_the_callers_own_object():
     goals = [[4, 4], np.array([7, 3]), "(3, 7)"]
-    recognizer = learned("four-rooms", "gc-draco").adapt(goals)
+    recognizer = learned("four-rooms", "bayes").adapt(goals)
     assert all(
         recognizer.infer(trace).best is goal
         for trace, goal in zip(traces("four-rooms").values(), goals, strict=True)
